@@ -286,6 +286,7 @@ void record(const Event& event) noexcept {
     if (ring == nullptr) return;
   }
   const std::uint64_t head = ring->head.load(std::memory_order_relaxed);
+  ring->prefetch_after(head);
   ring->slots[head % Ring::kSlots] = {
       the_process.load(std::memory_order_relaxed)->clock.ticks(),
       event.address,

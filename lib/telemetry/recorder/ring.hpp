@@ -13,6 +13,17 @@ namespace warmpool::recorder {
 struct Ring {
   static constexpr std::uint64_t kSlots = 8192;
 
+  // The drainer's core read the slots last, so a store to one would wait for that core's cache.
+  void prefetch_after(std::uint64_t position) const noexcept {
+    const Slot& slot = slots[(position + 16) % kSlots];
+#if defined(__x86_64__)
+    // For any x86-64, the built-in would ask for the line only to read it.
+    asm("prefetchw %0" : : "m"(slot));
+#else
+    __builtin_prefetch(&slot, 1);
+#endif
+  }
+
   // Its release pairs with the drainer's load.
   alignas(128) std::atomic<std::uint64_t> head = 0;
   std::uint64_t stop = 0;  // At this head the thread looks at the tail again.
