@@ -9,7 +9,8 @@ warmpool_add_test(preload_test
     wait_test.cpp
   LIBRARIES warmpool_preload warmpool_sim LABEL concurrent)
 
-warmpool_add_test(preload_hooks_test SOURCES fake_service.cpp hooks_test.cpp newer_calls_test.cpp
+warmpool_add_test(preload_hooks_test
+  SOURCES fake_service.cpp hooks_test.cpp newer_calls_test.cpp retry_test.cpp
   LIBRARIES warmpool_hooks warmpool_static warmpool_sim LABEL concurrent)
 
 if(WARMPOOL_SANITIZE OR NOT TARGET warmpool_cli)
