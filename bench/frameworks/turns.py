@@ -13,6 +13,11 @@ import torch
 import warmpool
 
 MIB, ROUNDS = 1 << 20, 3
+ROOM = 80_000 * MIB  # What an 80 GB card leaves free.
+
+# On a larger card both would fit at once, so the rest of it is taken first.
+if (spare := cupy.cuda.runtime.memGetInfo()[0] - ROOM) > 1024 * MIB:
+    cupy.cuda.runtime.malloc(spare)
 
 if "warmpool" in sys.argv:
     warmpool.torch.install()

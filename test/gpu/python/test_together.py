@@ -18,15 +18,17 @@ warmpool.numba.install()
 
 
 def test_each_framework_reuses_the_others_memory():
+    # More than the unfenced budget, up to which Numba's frees may wait while the pool grows.
+    size = torch.cuda.mem_get_info()[1] * 8 // 100
     for allocate in (
         tensors.empty,
         lambda n: cupy.empty(n, "u1"),
         lambda n: cuda.device_array(n, "u1"),
     ):
-        allocate(6 * GIB)
+        allocate(size)
         torch.cuda.synchronize()
-    tensors.empty(6 * GIB)
-    assert warmpool.stats().peak_reserved_bytes < 7 * GIB
+    tensors.empty(size)
+    assert warmpool.stats().peak_reserved_bytes < size + GIB
 
 
 def test_one_array_passes_through_all_three():
