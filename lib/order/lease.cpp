@@ -15,6 +15,10 @@ constexpr std::chrono::microseconds kDistantFences{1000};
 // Streams that take turns with one working set then reserve little more than that set.
 constexpr Bytes kShareOfPool = 32;
 constexpr Bytes kBlocksPerHandOff = 16;
+// `compact` cannot move what other streams have left unfenced, so their leases share a hundredth
+// of the pool. Each may have enough to pass a frame through its thread's cache.
+constexpr Bytes kCompactShareOfPool = 100;
+constexpr Bytes kCompactLease = 24 * kMiB;
 
 }  // namespace
 
@@ -25,6 +29,12 @@ void Budget::set_total(Bytes total) noexcept {
 
 Bytes Budget::first_lease() const noexcept {
   return std::min(leases_ == Leases::paced ? kFirstPacedLease : kFirstEarnedLease, largest_lease_);
+}
+
+Bytes Budget::used() const noexcept {
+  const std::int64_t available = available_.load(std::memory_order_relaxed);
+  return static_cast<Bytes>(
+      std::max<std::int64_t>(static_cast<std::int64_t>(total()) - available, 0));
 }
 
 Bytes Budget::acquire(Bytes wanted) noexcept {
@@ -71,6 +81,11 @@ void Lease::review(const Renewal& renewal) noexcept {
     const bool reuses_its_own = left_of(fenced_, surrendered_ + renewal.free_bytes) > fenced_ / 2;
     if (reuses_its_own) wanted_ = std::max(wanted_, 2 * largest_fence_);
     wanted_ = std::max(wanted_, renewal.pool_bytes / kShareOfPool);
+    if (const Bytes others = left_of(budget_.used(), granted_ + lent_);
+        renewal.compact && others != 0) {
+      const Bytes rest = left_of(renewal.pool_bytes / kCompactShareOfPool, others);
+      wanted_ = std::min(wanted_, std::max(rest, kCompactLease));
+    }
   }
   wanted_ = std::clamp(wanted_, budget_.first_lease(), budget_.largest_lease());
   fences_to_review_ = kFencesPerReview;

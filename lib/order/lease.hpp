@@ -56,6 +56,8 @@ class Budget {
 
   [[nodiscard]] Bytes largest_lease() const noexcept { return largest_lease_; }
   [[nodiscard]] Bytes total() const noexcept { return total_.load(std::memory_order_relaxed); }
+  // What is out, in leases and in orphans.
+  [[nodiscard]] Bytes used() const noexcept;
   [[nodiscard]] Leases leases() const noexcept { return leases_; }
   [[nodiscard]] Bytes first_lease() const noexcept;
 
@@ -78,6 +80,7 @@ struct Renewal {
   // The calls that have reached the stream's heap so far.
   std::uint64_t takes = 0;
   std::uint64_t puts = 0;
+  bool compact = false;
 };
 
 // One stream's part of the budget. Its owner locks it.

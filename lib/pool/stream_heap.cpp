@@ -31,7 +31,8 @@ bool StreamSpans::fence(const StreamRef& stream) {
   close_epoch();
   return kind_ == StreamKind::native &&
          lease.renew({fenced, zones.bytes(), parts_.footprint.reserved(),
-                      parts_.most_for_hand_off(), allocating_.count(), freeing_.count()});
+                      parts_.most_for_hand_off(), allocating_.count(), freeing_.count(),
+                      parts_.settings.compact});
 }
 
 Epoch StreamSpans::close_epoch() noexcept {

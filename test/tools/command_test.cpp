@@ -137,6 +137,16 @@ TEST_F(Replay, AnyFileNameGivesValidJsonAndInertText) {
   EXPECT_THAT(run_command({"replay", path, "--sim"}).out, HasSubstr("caf\\xe9\\x1b.csv"));
 }
 
+TEST_F(Replay, CompactStaysNearThePeakOfThreeStreams) {
+  const json report =
+      report_of(run_command({"replay", std::string(WARMPOOL_TRACES) + "/ddp_train.csv.zst", "--sim",
+                             "--json", "--compact", "--passes", "20"}));
+  EXPECT_EQ(report.at("streams"), 3);
+  EXPECT_EQ(report.at("failed_allocations"), 0);
+  EXPECT_LE(report.at("peak_reserved_bytes"),
+            report.at("peak_live_bytes").get<std::size_t>() * 103 / 100 + 16 * kMiB);
+}
+
 TEST_F(Replay, ABadTraceNamesFileLineAndCause) {
   expect_refusal(run_command({"replay", trace("free,1,8,0\n"), "--sim", "--json"}), 2,
                  "t.csv:2: free of the unknown id");
