@@ -1,5 +1,6 @@
 # The workload is also gpu_soak's, in test/gpu.
-add_library(soak_workload STATIC allocator.cpp endurance.cpp worker.cpp worker_graphs.cpp workload.cpp)
+add_library(soak_workload STATIC allocator.cpp endurance.cpp watchdog.cpp worker.cpp worker_graphs.cpp
+  workload.cpp)
 target_include_directories(soak_workload PUBLIC ${PROJECT_SOURCE_DIR}/test ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(soak_workload PUBLIC warmpool_cuda_headers Threads::Threads)
 

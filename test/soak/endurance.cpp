@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "soak/watchdog.hpp"
+
 namespace warmpool::soak {
 namespace {
 
@@ -22,6 +24,7 @@ constexpr std::size_t kMostGrowth = 16 * kMebibyte;
 // In a shorter run the driver's own tables are still filling.
 constexpr std::chrono::seconds kLongEnoughToJudge{30};
 constexpr std::size_t kFewestSamples = 12;
+constexpr std::chrono::seconds kPatience{10};
 
 std::size_t resident_bytes() {
   malloc_trim(0);  // What each ended thread's malloc arena keeps is no leak.
@@ -89,6 +92,7 @@ void Endurance::run(Rig& rig) const {
 
 void Endurance::run(Rig& rig, Allocator& allocator) const {
   Workload workload(rig, allocator, mix_, seed_);
+  const std::jthread watchdog = watch(workload.operations, kPatience);
   std::vector<std::size_t> host;
   std::vector<std::size_t> device;
   bool of_whole_device = false;
