@@ -60,6 +60,7 @@ def parse_options() -> argparse.Namespace:
     add("--build-dir", type=Path, default=build.ROOT / "build-bench", help="(build-bench)")
     add("--jobs", type=positive, default=len(os.sched_getaffinity(0)), help="for the build")
     add("--pass-ms", type=positive, default=20, help="the length of a timed pass (20)")
+    add("--rounds", type=positive, default=3, help="turns at churn, handoff and trace (3)")
     add("--timeout", type=positive, default=15, help="the seconds that one cell may take (15)")
     options = parser.parse_args()
     options.out = options.out or options.build_dir / "results"
@@ -110,6 +111,18 @@ def measure(child: Child, patterns: tuple[str, ...], results: Results, path: Pat
             results.failures.setdefault(outcome.cell, {})[entrant.name] = outcome.failure
         elif outcome.figures:
             results.figures[outcome.cell][entrant.name] = outcome.figures | {"cell_s": seconds}
+        results.save(path)
+
+
+def measure_again(child: Child, results: Results, path: Path) -> None:
+    """Keeps the faster figures: a shared host has slow spells that outlast an allocator's turn."""
+    name = child.entrant.name
+    timed = [cell for family in lineup.TIMES for cell in results.cells(family)]
+    for outcome in child.measure([cell for cell in timed if name in results.figures[cell]]):
+        if outcome.failure:
+            results.failures.setdefault(outcome.cell, {})[name] = outcome.failure
+        elif outcome.figures:
+            results.keep_faster(outcome.cell, name, outcome.figures)
         results.save(path)
 
 
@@ -188,6 +201,7 @@ def run(options: argparse.Namespace) -> Results:
 
     log, path = options.out / "run.log", options.out / "results.json"
     log.write_text("")
+    children = []
     for entrant in entrants:
         started = time.monotonic()
         if entrant.family in missing:
@@ -196,11 +210,14 @@ def run(options: argparse.Namespace) -> Results:
             program = build.program(options.build_dir, entrant.family)
             child = Child(entrant, program, options.pass_ms, options.timeout, log)
             measure(child, patterns, results, path)
+            children.append(child)
         note = results.allocators.get(entrant.name, {}).get("missing")
         taken = "built" if options.build_only else f"{time.monotonic() - started:.1f} s"
         failed = sum(results.failed(cell, entrant.name) for cell in results.failures)
         suffix = f"; failed cells: {failed}" if failed else ""
         print(f"{entrant.name}: {note or taken}{suffix}", flush=True)
+    for child in children * (options.rounds - 1):
+        measure_again(child, results, path)
     if build.RADAR in families:
         run_radar(options, missing.get(build.RADAR), results)
     for cell in preload_cells:

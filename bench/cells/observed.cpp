@@ -1,9 +1,11 @@
-// What publishing and recording add to a hit. Fresh pools with and without them take turns.
+// What publishing and recording add to a hit. Pools with and without them take turns.
 #include <unistd.h>
 
+#include <array>
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "harness/cell.hpp"
@@ -16,48 +18,67 @@ namespace warmpool::bench {
 namespace {
 
 constexpr std::size_t kBytes = 4 * kKiB;
-// Long enough for the statistics to be published meanwhile.
-constexpr std::size_t kSteps = 3'000'000;
-// Many times what a thread's buffers hold, so that the time to compress and write counts.
-constexpr std::size_t kRecordedSteps = 500'000;
+// Turns are short, so that a slow spell of the host falls on all the pools. Together they span many
+// publications, and many times what a thread's buffers hold, so that writing the trace counts.
+constexpr std::size_t kSteps = 50'000;
+constexpr std::size_t kPublishingTurns = 200;
+constexpr std::size_t kRecordingTurns = 20;
 
-double ns_a_pair(const Contender& contender, const NamedSettings& settings, std::size_t threads,
-                 std::size_t steps) {
-  const auto allocator = contender.make_with(settings);
-  std::vector<std::unique_ptr<Lane>> lanes(threads);
-  for (std::size_t i = 0; i < threads; ++i) lanes[i] = allocator->lane(stream_at(i));
-  std::vector<double> ns(threads);
-  Team team(threads);
-  for (const std::size_t count : {steps / 10, steps}) {
+class Subject {
+ public:
+  Subject(const Contender& contender, const NamedSettings& settings, std::size_t threads)
+      : allocator_(contender.make_with(settings)), lanes_(threads) {
+    for (std::size_t i = 0; i < threads; ++i) lanes_[i] = allocator_->lane(stream_at(i));
+  }
+
+  double ns_a_pair(Team& team) {
+    std::vector<double> ns(lanes_.size());
     team.run([&](std::size_t i) {
-      Lane& lane = *lanes[i];
-      ns[i] = ns_per_step(count, [&] {
-        for (std::size_t step = 0; step < count; ++step) {
+      Lane& lane = *lanes_[i];
+      ns[i] = ns_per_step(kSteps, [&] {
+        for (std::size_t step = 0; step < kSteps; ++step) {
           lane.deallocate(lane.allocate(kBytes), kBytes);
         }
       });
     });
+    return median(ns);
   }
-  return median(ns);
+
+ private:
+  std::unique_ptr<Allocator> allocator_;
+  std::vector<std::unique_ptr<Lane>> lanes_;
+};
+
+// The mean ns a pair of a quiet pool, and of one with `settings`. A median would leave out the few
+// turns in which statistics are published.
+std::pair<double, double> compare(const Contender& contender, const NamedSettings& settings,
+                                  std::size_t threads, std::size_t turns) {
+  std::array subjects = {Subject(contender, {{"publish", "off"}}, threads),
+                         Subject(contender, settings, threads)};
+  Team team(threads);
+  for (Subject& subject : subjects) subject.ns_a_pair(team);
+  std::array<double, 2> means{};
+  for (std::size_t turn = 0; turn < turns; ++turn) {
+    for (const std::size_t which : {turn % 2, 1 - turn % 2}) {
+      means[which] += subjects[which].ns_a_pair(team) / static_cast<double>(turns);
+    }
+  }
+  return {means[0], means[1]};
 }
 
 Figures observed(const Contender& contender, std::size_t threads) {
   if (!contender.make_with) return {};
-  std::vector<double> quiet(kTimedPasses);
-  std::vector<double> published(kTimedPasses);
-  for (std::size_t turn = 0; turn < quiet.size(); ++turn) {
-    quiet[turn] = ns_a_pair(contender, {{"publish", "off"}}, threads, kSteps);
-    published[turn] = ns_a_pair(contender, {{"publish", "on"}}, threads, kSteps);
-  }
+  const auto [quiet, published] =
+      compare(contender, {{"publish", "on"}}, threads, kPublishingTurns);
   const std::filesystem::path trace = std::filesystem::temp_directory_path() /
                                       ("warmpool-bench-" + std::to_string(getpid()) + ".trace");
-  const double recorded =
-      ns_a_pair(contender, {{"publish", "off"}, {"record", trace}}, threads, kRecordedSteps);
+  const auto [unrecorded, recorded] =
+      compare(contender, {{"publish", "off"}, {"record", trace}}, threads, kRecordingTurns);
   std::filesystem::remove(trace);
-  return {{"quiet_ns", median(quiet)},
-          {"published_ns", median(published)},
-          {"publishing_share", median(published) / median(quiet) - 1},
-          {"recording_ns", (recorded - median(quiet)) / 2}};
+  return {{"quiet_ns", quiet},
+          {"published_ns", published},
+          {"publishing_share", published / quiet - 1},
+          {"recording_ns", (recorded - unrecorded) / 2}};
 }
 
 }  // namespace

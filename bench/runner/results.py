@@ -27,6 +27,14 @@ class Results:
     def get(self, cell: str, allocator: str, figure: str) -> float | None:
         return self.figures.get(cell, {}).get(allocator, {}).get(figure)
 
+    def keep_faster(self, cell: str, allocator: str, figures: Figures) -> None:
+        """Of two rounds, the faster one's times, and the larger count of driver allocations."""
+        earlier = self.figures[cell][allocator]
+        kept = earlier | figures if figures["ns"] < earlier["ns"] else dict(earlier)
+        if (count := "third_pass_driver_allocations") in figures:
+            kept[count] = max(earlier[count], figures[count])
+        self.figures[cell][allocator] = kept
+
     def failed(self, cell: str, allocator: str) -> bool:
         return allocator in self.failures.get(cell, {})
 
