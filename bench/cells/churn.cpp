@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "harness/cell.hpp"
-#include "harness/device.hpp"
+#include "harness/lanes.hpp"
 #include "harness/team.hpp"
 #include "harness/timing.hpp"
 #include "harness/working_set.hpp"
@@ -15,18 +15,6 @@ namespace {
 constexpr std::size_t kMixedLiveBlocks = 128;
 // Too long for a branch predictor to learn.
 constexpr std::size_t kMixedPlanLength = 65536;
-
-using Lanes = std::vector<std::unique_ptr<Lane>>;
-
-Lanes open_lanes(Allocator& allocator, std::size_t count) {
-  Lanes lanes(count);
-  for (std::size_t i = 0; i < count; ++i) lanes[i] = allocator.lane(stream_at(i));
-  return lanes;
-}
-
-void allocate_and_free(Lane& lane, std::size_t bytes, std::size_t steps) {
-  for (std::size_t i = 0; i < steps; ++i) lane.deallocate(lane.allocate(bytes), bytes);
-}
 
 template <typename Work>
 Figures time_median_thread(const Trial& trial, Team& team, std::size_t threads, const Work& work) {

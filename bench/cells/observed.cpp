@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "harness/cell.hpp"
-#include "harness/device.hpp"
+#include "harness/lanes.hpp"
 #include "harness/team.hpp"
 #include "harness/timing.hpp"
 #include "harness/working_set.hpp"
@@ -27,26 +27,19 @@ constexpr std::size_t kRecordingTurns = 20;
 class Subject {
  public:
   Subject(const Contender& contender, const NamedSettings& settings, std::size_t threads)
-      : allocator_(contender.make_with(settings)), lanes_(threads) {
-    for (std::size_t i = 0; i < threads; ++i) lanes_[i] = allocator_->lane(stream_at(i));
-  }
+      : allocator_(contender.make_with(settings)), lanes_(open_lanes(*allocator_, threads)) {}
 
   double ns_a_pair(Team& team) {
     std::vector<double> ns(lanes_.size());
     team.run([&](std::size_t i) {
-      Lane& lane = *lanes_[i];
-      ns[i] = ns_per_step(kSteps, [&] {
-        for (std::size_t step = 0; step < kSteps; ++step) {
-          lane.deallocate(lane.allocate(kBytes), kBytes);
-        }
-      });
+      ns[i] = ns_per_step(kSteps, [&] { allocate_and_free(*lanes_[i], kBytes, kSteps); });
     });
     return median(ns);
   }
 
  private:
   std::unique_ptr<Allocator> allocator_;
-  std::vector<std::unique_ptr<Lane>> lanes_;
+  Lanes lanes_;
 };
 
 // The mean ns a pair of a quiet pool, and of one with `settings`. A median would leave out the few
