@@ -1,4 +1,4 @@
-// Shows where a soak hangs, also under compute-sanitizer, where no debugger can attach.
+// Shows where a soak hangs, also under compute-sanitizer, where cuda-gdb may give no stacks.
 #pragma once
 
 #include <atomic>
