@@ -12,8 +12,9 @@ add_dependencies(concurrent_tests sim_soak)
 add_test(NAME soak.ManySeedsReuseNoBlockEarlyAndLeakNothing
   COMMAND sim_soak --operations 200000 --steps 8000 --reach-all)
 add_test(NAME soak.TheGpusWorkloadHasNoRaceOfItsOwn COMMAND sim_soak --seconds 1 --steps 50)
+add_test(NAME soak.ThreadsThatTakeTurnsFinish COMMAND sim_soak --seconds 1 --threads 4 --steps 50 --in-turn)
 set_tests_properties(soak.ManySeedsReuseNoBlockEarlyAndLeakNothing soak.TheGpusWorkloadHasNoRaceOfItsOwn
-  PROPERTIES LABELS concurrent TIMEOUT 900 ENVIRONMENT WARMPOOL_DRIVER=sim)
+  soak.ThreadsThatTakeTurnsFinish PROPERTIES LABELS concurrent TIMEOUT 900 ENVIRONMENT WARMPOOL_DRIVER=sim)
 
 # The sanitizers' runtimes must be loaded before any preload.
 if(TARGET warmpool_cli AND TARGET warmpool_preload AND NOT WARMPOOL_SANITIZE)

@@ -68,6 +68,7 @@ Endurance::Endurance(Options& options)
       plain_(options.flag("--plain")) {
   mix_.threads = static_cast<unsigned>(options.number("--threads", 16));
   mix_.steps = static_cast<unsigned>(options.number("--steps", 600));
+  mix_.in_turn = options.flag("--in-turn");
   mix_.blocks_per_stream = 4;
   mix_.usual_sizes = {512, 4096, 4096, 100'000, kMebibyte, 3 * kMebibyte};
   options.require_no_more();

@@ -13,7 +13,7 @@ namespace warmpool::soak {
 class Endurance {
  public:
   static constexpr const char* kOptions =
-      "[--seconds N] [--threads N] [--steps EACH] [--seed N] [--plain]";
+      "[--seconds N] [--threads N] [--steps EACH] [--seed N] [--plain] [--in-turn]";
 
   explicit Endurance(Options& options);
 

@@ -48,6 +48,7 @@ void Worker::run() {
   for (std::size_t left = 1 + below(2 * std::size_t{workload_.mix.steps}); left > 0; --left) {
     const auto step = steps[any_step(random_)].second;
     (this->*step)(any_seat());
+    workload_.let_others_run();
   }
 
   for (CUgraphExec graph : graphs_) rig_.destroy_graph(graph);

@@ -24,11 +24,33 @@ void Workload::run_generation() {
 
 void Workload::run_lives(std::uint64_t seed) {
   for (unsigned life = 0; life < mix.lives; ++life) {
-    std::async(std::launch::async, [&] {
+    // The turn lasts until the thread is joined: its end destroys its per-thread stream.
+    take_turn();
+    std::future<void> ended = std::async(std::launch::async, [&] {
       rig.enter_thread();
       Worker(*this, seed + life).run();
-    }).get();
+    });
+    ended.wait();
+    pass_turn();
+    ended.get();
   }
+}
+
+void Workload::take_turn() {
+  if (!mix.in_turn) return;
+  const unsigned ticket = next_ticket_++;
+  for (unsigned now = 0; (now = serving_) != ticket;) serving_.wait(now);
+}
+
+void Workload::pass_turn() {
+  if (!mix.in_turn) return;
+  ++serving_;
+  serving_.notify_all();
+}
+
+void Workload::let_others_run() {
+  pass_turn();
+  take_turn();
 }
 
 void Workload::empty_mailbox() {

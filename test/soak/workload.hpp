@@ -48,6 +48,9 @@ struct Mix {
   // If there are any, most requests are for these sizes, so that the caches have hits.
   std::vector<std::size_t> usual_sizes{};
   bool shares_legacy_stream = false;
+  // One thread runs at a time, step by step. compute-sanitizer deadlocks with the driver when one
+  // thread destroys a stream or a graph while another waits, also without a pool.
+  bool in_turn = false;
 };
 
 // A block on its way to another thread, with an event after its last use.
@@ -66,6 +69,9 @@ class Workload {
   // Empties the mailbox, and destroys the shared stream.
   void finish();
 
+  // For a worker, between its steps.
+  void let_others_run();
+
   [[nodiscard]] bool has_room_for_a_letter();
   void post(const Letter& letter);
   std::optional<Letter> collect();
@@ -81,8 +87,13 @@ class Workload {
 
  private:
   void run_lives(std::uint64_t seed);
+  void take_turn();
+  void pass_turn();
 
   std::uint64_t next_seed_;
+  // Tickets, so that the turns go round. The change of `serving_` pairs with the wait for it.
+  std::atomic<unsigned> next_ticket_ = 0;
+  std::atomic<unsigned> serving_ = 0;
   std::mutex mutex_;
   std::deque<Letter> mailbox_;
 };
