@@ -22,26 +22,26 @@ struct PinnedFlags {
 class WARMPOOL_API RawBuffer {
  public:
   RawBuffer() noexcept = default;
-  RawBuffer(Pool& pool, std::size_t count, std::size_t item_bytes, Alignment alignment,
-            Stream stream);
-  RawBuffer(const Attachment& attachment, std::size_t count, std::size_t item_bytes,
-            Alignment alignment);
-  RawBuffer(Pool& pool, std::size_t count, std::size_t item_bytes, PinnedFlags flags,
-            Stream stream);
-  RawBuffer(const Attachment& attachment, std::size_t count, std::size_t item_bytes,
-            PinnedFlags flags);
-  RawBuffer(RawBuffer&& other) noexcept;
-  RawBuffer& operator=(RawBuffer&& other) noexcept;
+  WARMPOOL_HOT RawBuffer(Pool& pool, std::size_t count, std::size_t item_bytes, Alignment alignment,
+                         Stream stream);
+  WARMPOOL_HOT RawBuffer(const Attachment& attachment, std::size_t count, std::size_t item_bytes,
+                         Alignment alignment);
+  WARMPOOL_HOT RawBuffer(Pool& pool, std::size_t count, std::size_t item_bytes, PinnedFlags flags,
+                         Stream stream);
+  WARMPOOL_HOT RawBuffer(const Attachment& attachment, std::size_t count, std::size_t item_bytes,
+                         PinnedFlags flags);
+  WARMPOOL_HOT RawBuffer(RawBuffer&& other) noexcept;
+  WARMPOOL_HOT RawBuffer& operator=(RawBuffer&& other) noexcept;
   RawBuffer(const RawBuffer&) = delete;
   RawBuffer& operator=(const RawBuffer&) = delete;
-  ~RawBuffer();
+  WARMPOOL_HOT ~RawBuffer();
 
   [[nodiscard]] void* data() const noexcept { return data_; }
   [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
   [[nodiscard]] Stream stream() const noexcept { return stream_; }
-  void set_stream(Stream stream);
-  void record_use(Stream stream);
-  void* release() noexcept;
+  WARMPOOL_HOT void set_stream(Stream stream);
+  WARMPOOL_HOT void record_use(Stream stream);
+  WARMPOOL_HOT void* release() noexcept;
 
  private:
   friend class Parts;

@@ -4,6 +4,16 @@
 
 #define WARMPOOL_API __attribute__((visibility("default")))
 
+/* Binds a call when the program loads, where the compiler can. Binding it lazily would cost its
+ * first use several microseconds, which no warm-up could take away. */
+#if __has_attribute(noplt)
+#define WARMPOOL_HOT __attribute__((noplt))
+#else
+#define WARMPOOL_HOT
+#endif
+
+#define WARMPOOL_C_API WARMPOOL_API WARMPOOL_HOT
+
 /* CUstream and cudaStream_t both point to this, so no CUDA header is needed. */
 struct CUstream_st;
 

@@ -75,37 +75,37 @@ class WARMPOOL_API Pool {
   ~Pool();
 
   /// As cudaMalloc: the block is usable at once on any stream.
-  [[nodiscard]] void* allocate(std::size_t bytes);
-  [[nodiscard]] void* allocate(std::size_t bytes, Alignment alignment);
+  [[nodiscard]] WARMPOOL_HOT void* allocate(std::size_t bytes);
+  [[nodiscard]] WARMPOOL_HOT void* allocate(std::size_t bytes, Alignment alignment);
 
   /// As cudaMallocAsync: the block is usable on `stream`, and on streams ordered after this call.
-  [[nodiscard]] void* allocate(std::size_t bytes, Stream stream);
-  [[nodiscard]] void* allocate(std::size_t bytes, Alignment alignment, Stream stream);
+  [[nodiscard]] WARMPOOL_HOT void* allocate(std::size_t bytes, Stream stream);
+  [[nodiscard]] WARMPOOL_HOT void* allocate(std::size_t bytes, Alignment alignment, Stream stream);
 
   /// As `allocate`, but any failure gives null.
-  [[nodiscard]] void* allocate(std::size_t bytes, const std::nothrow_t& tag) noexcept;
-  [[nodiscard]] void* allocate(std::size_t bytes, Stream stream,
-                               const std::nothrow_t& tag) noexcept;
+  [[nodiscard]] WARMPOOL_HOT void* allocate(std::size_t bytes, const std::nothrow_t& tag) noexcept;
+  [[nodiscard]] WARMPOOL_HOT void* allocate(std::size_t bytes, Stream stream,
+                                            const std::nothrow_t& tag) noexcept;
 
   /// For real-time loops: gives null where `allocate` would grow the pool or wait.
-  [[nodiscard]] void* try_allocate(std::size_t bytes, Stream stream);
+  [[nodiscard]] WARMPOOL_HOT void* try_allocate(std::size_t bytes, Stream stream);
 
   /// As cudaMallocPitch, with or without a stream. The pitch is a multiple of 512.
-  [[nodiscard]] Pitched allocate_pitched(std::size_t width_bytes, std::size_t height);
-  [[nodiscard]] Pitched allocate_pitched(std::size_t width_bytes, std::size_t height,
-                                         Stream stream);
+  [[nodiscard]] WARMPOOL_HOT Pitched allocate_pitched(std::size_t width_bytes, std::size_t height);
+  [[nodiscard]] WARMPOOL_HOT Pitched allocate_pitched(std::size_t width_bytes, std::size_t height,
+                                                      Stream stream);
 
   /// As cudaFree: waits for all work on the device.
-  void deallocate(void* block);
+  WARMPOOL_HOT void deallocate(void* block);
 
   /// As cudaFreeAsync: does not wait for the device. `stream` must be ordered after the block's
   /// allocation and after its last use, except for uses declared with `record_use`.
-  void deallocate(void* block, Stream stream);
+  WARMPOOL_HOT void deallocate(void* block, Stream stream);
 
   /// Declares that `stream` uses a device or pinned block too, before or after that work is queued.
   /// The block is not reused until all that is queued on `stream` at the time of the free has
   /// finished. `stream` must outlive the free.
-  void record_use(void* block, Stream stream);
+  WARMPOOL_HOT void record_use(void* block, Stream stream);
 
   /// See `Attachment`. Default streams, and one that is being captured, gain nothing by it.
   [[nodiscard]] Attachment attach(Stream stream);
@@ -115,20 +115,21 @@ class WARMPOOL_API Pool {
 
   /// As cudaHostAlloc, with its flags: the host may use the block at once. Every block is portable
   /// and mapped, whatever the flags.
-  [[nodiscard]] void* allocate_pinned(std::size_t bytes, unsigned flags = 0);
-  [[nodiscard]] void* allocate_pinned(std::size_t bytes, const std::nothrow_t& tag) noexcept;
-  [[nodiscard]] void* allocate_pinned(std::size_t bytes, unsigned flags,
-                                      const std::nothrow_t& tag) noexcept;
+  [[nodiscard]] WARMPOOL_HOT void* allocate_pinned(std::size_t bytes, unsigned flags = 0);
+  [[nodiscard]] WARMPOOL_HOT void* allocate_pinned(std::size_t bytes,
+                                                   const std::nothrow_t& tag) noexcept;
+  [[nodiscard]] WARMPOOL_HOT void* allocate_pinned(std::size_t bytes, unsigned flags,
+                                                   const std::nothrow_t& tag) noexcept;
 
   /// Gives null where `allocate_pinned` would grow the pool or wait.
-  [[nodiscard]] void* try_allocate_pinned(std::size_t bytes, unsigned flags = 0);
+  [[nodiscard]] WARMPOOL_HOT void* try_allocate_pinned(std::size_t bytes, unsigned flags = 0);
 
   /// As cudaFreeHost: waits for all work on the device.
-  void deallocate_pinned(void* block);
+  WARMPOOL_HOT void deallocate_pinned(void* block);
 
   /// Does not wait for its own device. The block is reused once all that is queued on `stream` now
   /// has finished. The host must not touch it after this call.
-  void deallocate_pinned(void* block, Stream stream);
+  WARMPOOL_HOT void deallocate_pinned(void* block, Stream stream);
 
   /// As `owns`, `trim`, `set_limit` and `stats`, for pinned memory. A share is of the host's
   /// memory.
@@ -211,7 +212,7 @@ class WARMPOOL_API Pool {
 /// The pool that the whole process shares for the current device, or for a given one. It is made
 /// on first use with the settings of the `WARMPOOL_*` variables, and never destroyed. Every copy of
 /// the library in the process gets the same one, with the settings of the copy that was used first.
-WARMPOOL_API Pool& default_pool();
-WARMPOOL_API Pool& default_pool(int device);
+WARMPOOL_API WARMPOOL_HOT Pool& default_pool();
+WARMPOOL_API WARMPOOL_HOT Pool& default_pool(int device);
 
 }  // namespace warmpool

@@ -19,3 +19,12 @@ add_test(NAME api.C.CallsKeepCudasContracts COMMAND c_test)
 add_test(NAME api.Cxx17.AProgramNeedsNoCudaHeaderOrLibrary COMMAND cxx17_test)
 set_tests_properties(api.C.CallsKeepCudasContracts api.Cxx17.AProgramNeedsNoCudaHeaderOrLibrary
   PROPERTIES ENVIRONMENT WARMPOOL_DRIVER=sim FAIL_REGULAR_EXPRESSION violation TIMEOUT 300)
+
+# Clang has no attribute for this.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_READELF)
+  add_test(NAME api.NoAllocationOrFreeIsBoundLazily
+    COMMAND ${CMAKE_READELF} --relocs --wide $<TARGET_FILE:c_test> $<TARGET_FILE:api_test>)
+  set_tests_properties(api.NoAllocationOrFreeIsBoundLazily PROPERTIES
+    PASS_REGULAR_EXPRESSION "GLOB_DAT[^\n]* warmpool_malloc"
+    FAIL_REGULAR_EXPRESSION "JUMP_SLO[^\n]* (warmpool_|_ZN8warmpool[^\n]*(allocate|RawBuffer|default_pool))")
+endif()

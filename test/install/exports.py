@@ -7,7 +7,8 @@ from pathlib import Path
 
 nm, library, include = sys.argv[1:]
 text = "\n".join(path.read_text() for path in Path(include).iterdir())
-declarations = re.sub(r"^#define WARMPOOL_API.*", "", text, flags=re.MULTILINE)
+declarations = re.sub(r"^#define WARMPOOL_.*", "", text, flags=re.MULTILINE)
+declarations = declarations.replace("WARMPOOL_C_API", "WARMPOOL_API")
 classes = set(re.findall(r"(?:class|struct) WARMPOOL_API (\w+)", declarations))
 functions = set(re.findall(r"(?<!class )(?<!struct )WARMPOOL_API [^(;{]*?(\w+)\(", declarations))
 
