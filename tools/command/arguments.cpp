@@ -71,9 +71,26 @@ void add_shared_flags(CLI::App& command, Arguments& arguments, SettingFlags& fla
   add_setting_flags(command, flags);
 }
 
+void add_replay_flags(CLI::App& command, ReplayOptions& options) {
+  command.add_option("TRACE", options.trace, "A recorded trace, a CSV trace or an RMM log")
+      ->required()
+      ->type_name("")
+      ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+  add_number(command, "--passes", options.passes, 1, kMaxPasses,
+             "Run the trace this many times on one pool (default 1)");
+  add_number(command, "--trace-device", options.trace_device, 0, 1023,
+             "Which of the trace's devices to replay (default: its first)");
+  command.add_flag("--verify", options.verify,
+                   "Write to both ends of each block, and check them at its free");
+}
+
+bool names_run(int argc, const char* const* argv) {
+  return argc > 1 && std::string_view(argv[1]) == "run";
+}
+
 // Takes what follows the "--" of `run` out of CLI11's sight, and returns how many arguments remain.
 int split_off_command(int argc, const char* const* argv, std::vector<std::string>& command) {
-  if (argc < 2 || std::string_view(argv[1]) != "run") return argc;
+  if (!names_run(argc, argv)) return argc;
   const auto* const dashes = std::find(argv, argv + argc, std::string_view("--"));
   if (dashes != argv + argc) command.assign(dashes + 1, argv + argc);
   return static_cast<int>(dashes - argv);
@@ -136,29 +153,20 @@ Arguments parse_arguments(int argc, const char* const* argv) {
 
   CLI::App& replay =
       *app.add_subcommand("replay", "Run an allocation trace, and report its memory and time");
-  replay.add_option("TRACE", arguments.replay.trace, "A recorded trace, a CSV trace or an RMM log")
-      ->required()
-      ->type_name("")
-      ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
-  add_number(replay, "--passes", arguments.replay.passes, 1, kMaxPasses,
-             "Run the trace this many times on one pool (default 1)");
-  add_number(replay, "--trace-device", arguments.replay.trace_device, 0, 1023,
-             "Which of the trace's devices to replay (default: its first)");
-  replay.add_flag("--verify", arguments.replay.verify,
-                  "Write to both ends of each block, and check them at its free");
-  add_shared_flags(replay, arguments, flags);
-
   CLI::App& report = report::add_command(app, arguments.report);
-
   CLI::App& doctor =
       *app.add_subcommand("doctor", "Show the driver, devices and settings, and test the pool");
-  add_shared_flags(doctor, arguments, flags);
-
   CLI::App& run = *app.add_subcommand("run", "Run an unchanged CUDA program with the pool");
   run.footer(kRunFooter);
   add_setting_flags(run, flags);
 
-  add_stats_commands(app, arguments.stats);
+  // Making the other commands' flags would be a seventh of what `run` adds to a command's start.
+  if (!names_run(argc, argv)) {
+    add_replay_flags(replay, arguments.replay);
+    add_shared_flags(replay, arguments, flags);
+    add_shared_flags(doctor, arguments, flags);
+    add_stats_commands(app, arguments.stats);
+  }
 
   try {
     app.parse(words_to_parse(split_off_command(argc, argv, arguments.run.command), argv));
