@@ -7,7 +7,18 @@ import sys
 import time
 from pathlib import Path
 
-from runner import build, chart, lineup, machine, preload, preload_traces, radar, tables, targets
+from runner import (
+    build,
+    chart,
+    first_calls,
+    lineup,
+    machine,
+    preload,
+    preload_traces,
+    radar,
+    tables,
+    targets,
+)
 from runner.child import Child
 from runner.launch import Launcher
 from runner.results import BenchError, Results, is_peer
@@ -210,6 +221,7 @@ def run(options: argparse.Namespace) -> Results:
             program = build.program(options.build_dir, entrant.family)
             child = Child(entrant, program, options.pass_ms, options.timeout, log)
             measure(child, patterns, results, path)
+            first_calls.repeat(child, results)
             children.append(child)
         note = results.allocators.get(entrant.name, {}).get("missing")
         taken = "built" if options.build_only else f"{time.monotonic() - started:.1f} s"

@@ -36,14 +36,14 @@ void time_allocations(Lane& lane, std::size_t bytes, std::vector<double>& ns) {
 }
 
 // Has no times if the contender cannot warm up.
-Run run_fresh(const Contender& contender, Memory memory, std::size_t bytes, std::size_t count) {
+Run run_fresh(const Contender& contender, Memory memory, std::size_t bytes) {
   cudaStream_t stream = stream_at(0);
   const auto allocator = memory == Memory::device ? contender.make({}) : contender.make_pinned();
   // Twice what is live, for blocks that are freed and not yet known to be finished.
   if (!allocator->warm_up(bytes, 2 * kLiveBlocks)) return {};
   const std::uint64_t before = allocator->driver_allocations().value_or(0);
   const auto lane = allocator->lane(stream);
-  Run run{std::vector<double>(count)};
+  Run run{std::vector<double>(kAllocations)};
   Team(1).run([&](std::size_t /*member*/) {
     allocator->warm_up_thread(stream);
     time_allocations(*lane, bytes, run.ns);
@@ -56,15 +56,11 @@ Run run_fresh(const Contender& contender, Memory memory, std::size_t bytes, std:
 Figures warmed(const Trial& trial, Memory memory, std::size_t bytes) {
   const Contender& contender = trial.contender;
   if (memory == Memory::device ? !contender.make : !contender.make_pinned) return {};
-  Run run = run_fresh(contender, memory, bytes, kAllocations);
+  Run run = run_fresh(contender, memory, bytes);
   if (run.ns.empty()) return {};
-  // These tell what a first allocation costs from what running its code for the first time does.
-  std::vector<double> again(3);
-  for (double& ns : again) ns = run_fresh(contender, memory, bytes, 1).ns.front();
 
   std::sort(run.ns.begin() + 1, run.ns.end());
   return {{"first_ns", run.ns.front()},
-          {"first_again_ns", median(again)},
           {"median_ns", run.ns[kAllocations / 2]},
           {"p999_ns", run.ns[kAllocations / 1000 * 999]},
           {"worst_ns", run.ns.back()},

@@ -60,7 +60,7 @@ WORKLOADS = (
         ("--json", "--frames", "300"),
         (DEFAULT, STAGED, OPT_INS),
     ),
-    Workload("preload/once", "bench-preload-once", 15, _whole_process),
+    Workload("preload/once", "bench-preload-once", 51, _whole_process),
     Workload("preload/no-cuda", None, 201, _whole_process, ("/bin/true",), (DEFAULT, VARIABLE)),
 )
 

@@ -81,7 +81,8 @@ def _warmed(results: Results, cell: str, allocator: str) -> str:
     figures = results.figures[cell].get(allocator)
     if not figures:
         return ""
-    times = "{first_ns:,.0f} ({first_again_ns:,.0f}); {p999_ns:,.0f}".format(**figures)
+    first = figures["first_ns"]
+    times = f"{first:,.0f} ({figures.get('worst_first_ns', first):,.0f}); {figures['p999_ns']:,.0f}"
     return f"{times}; {figures['driver_allocations']:,.0f}"
 
 
@@ -168,8 +169,8 @@ SECTIONS: tuple[tuple[str, str, str, Entry], ...] = (
     (
         "After a warm-up",
         "warmed",
-        "ns for a warmed thread's first allocation in a new process (in brackets: in later pools "
-        "of that process); ns at p99.9 of those after it; driver allocations since the warm-up.",
+        "ns for a warmed thread's first allocation, median process (in brackets: the slowest); "
+        "ns at p99.9 of those after it; driver allocations since the warm-up.",
         _warmed,
     ),
 )
