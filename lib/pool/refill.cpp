@@ -76,11 +76,10 @@ Extent Refill::run() {
   if (const Extent block = stream_.lock()->take(request_)) return block;
   const Zone zone = request_.zone();
   stream_.lock()->zones[zone].keep_epochs_apart(false);  // It needs its own spans after all.
-  const Bytes hand_off = shared_.harvest(
+  const std::optional<Bytes> hand_off = shared_.harvest(
       zone, &stream_, reach_, [&] { return shared_.zones[zone].find(request_) != nullptr; });
   if (zone == kLargeZone && !parts_.memory.is_pinned()) {
-    stream_.lock()->source_lease = hand_off;
-    if (const Extent block = hand_off != 0 ? from_hand_off(hand_off) : Extent{}) return block;
+    if (const Extent block = from_hand_off(hand_off)) return block;
   }
   if (const Extent block = from_shared()) return block;
   return zone == kLargeZone ? run_large() : run_small();
@@ -116,11 +115,13 @@ Bytes Refill::batch_from(Extent span) const {
 }
 
 // The blocks of a batch need not be neighbours, so this takes many spans. Up to two batches, since
-// two fences may have finished.
-Extent Refill::from_hand_off(Bytes batch) {
+// two fences may have finished. What an earlier harvest has left over is taken as the last was.
+Extent Refill::from_hand_off(std::optional<Bytes> harvested) {
   SpanHeap& heap = shared_.zones[kLargeZone];
   const Bytes size = request_.padded();
   const auto spans = stream_.lock();
+  const Bytes batch = spans->source_lease = harvested.value_or(spans->source_lease);
+  if (batch == 0) return {};
   for (Bytes blocks = 2 * (batch / size + 1); blocks > 0;) {
     const Span* span = heap.find({size});
     if (span == nullptr) break;

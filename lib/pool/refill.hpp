@@ -2,6 +2,7 @@
 // caller holds the shared heap's lock.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "heap/window.hpp"
@@ -41,7 +42,7 @@ class Refill {
   }
 
  private:
-  Extent from_hand_off(Bytes batch);
+  Extent from_hand_off(std::optional<Bytes> harvested);
   Extent from_shared();
   Extent from_adjacent_spans();
   Extent from_large_zone(bool own_too);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "pool/idle_clock.hpp"
 #include "pool/pending_blocks.hpp"
@@ -22,9 +23,9 @@ class SharedSpans {
   }
 
   // Brings a zone's finished spans here from streams other than `except`, until `enough` is true.
-  // Gives the size of the last such stream's batches; see Note [Hand-off].
-  Bytes harvest(Zone zone, const StreamHeap* except, Reach reach,
-                const std::function<bool()>& enough);
+  // Gives the size of the last such stream's batches, if it asked one; see Note [Hand-off].
+  std::optional<Bytes> harvest(Zone zone, const StreamHeap* except, Reach reach,
+                               const std::function<bool()>& enough);
 
   // Brings every finished span here.
   void harvest_all(const StreamHeap* except = nullptr);

@@ -64,6 +64,24 @@ TEST_F(HandOffs, InQuickSuccessionShareTheirFencesAndMisses) {
   EXPECT_LE(pool().stats().peak_reserved_bytes, Bytes{8} * 36 * kFrame);
 }
 
+TEST_F(HandOffs, ThatHavePiledUpAreStillTakenInBatches) {
+  constexpr std::uint64_t kMostOfThem = 192;
+  std::vector<void*> blocks(512);
+  for (void*& block : blocks) block = pool().allocate(kFrame, stream);
+  std::uint64_t hits = 0;
+  // A pause of the machine's may end the batches.
+  for (int attempt = 0; attempt < 10 && hits < kMostOfThem; ++attempt) {
+    settle();
+    // Every other one, so that they do not merge.
+    for (std::size_t i = 0; i < blocks.size(); i += 2) pool().deallocate(blocks[i], other);
+    const std::uint64_t before = pool().stats().stream_heap_hits;
+    for (std::size_t i = 0; i < blocks.size(); i += 2) blocks[i] = pool().allocate(kFrame, stream);
+    hits = pool().stats().stream_heap_hits - before;
+  }
+  EXPECT_GE(hits, kMostOfThem);
+  for (void* block : blocks) pool().deallocate(block, stream);
+}
+
 TEST_F(HandOffs, InBatchesStillWaitForTheConsumersWork) {
   ASSERT_LE(settle().fences, kBlocksARound / 15);
   for (int frame = 0; frame < 200; ++frame) {
