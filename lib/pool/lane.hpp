@@ -25,6 +25,18 @@ class alignas(128) Lane {
     return take_from_heap(block_size_for(bytes));
   }
 
+  // The two halves of `allocate`. What `pop` gives, this very thread has freed.
+  Address pop(Bytes bytes) noexcept {
+    const OwnerGate::Entered entered(gate_);
+    if (!entered) return Address::null;
+    if (bytes <= kLargestSmall) {
+      const ThreadCache::Block* block = cache_.pop(size_class_of(bytes));
+      return block != nullptr ? hit(*block) : Address::null;
+    }
+    return cache_.large_bytes() == round_up(bytes, kUnit) ? hit(cache_.pop_large()) : Address::null;
+  }
+  Address take_from_heap(Bytes size);
+
   // Refuses, with no change, anything but the start of an untracked live block. `claimed` is called
   // once the free is certain, and before anyone else can have the block.
   template <typename Claimed>
@@ -73,16 +85,6 @@ class alignas(128) Lane {
  private:
   [[nodiscard]] Stamp stamp() const noexcept { return stream_stamp_ | labels::current; }
 
-  Address pop(Bytes bytes) noexcept {
-    const OwnerGate::Entered entered(gate_);
-    if (!entered) return Address::null;
-    if (bytes <= kLargestSmall) {
-      const ThreadCache::Block* block = cache_.pop(size_class_of(bytes));
-      return block != nullptr ? hit(*block) : Address::null;
-    }
-    return cache_.large_bytes() == round_up(bytes, kUnit) ? hit(cache_.pop_large()) : Address::null;
-  }
-
   // By value, or each store would make the compiler read the block again.
   Address hit(const ThreadCache::Block block) noexcept {
     block.slot->store(block.record.stamped(stamp()), std::memory_order_release);
@@ -105,7 +107,6 @@ class alignas(128) Lane {
     return true;
   }
 
-  Address take_from_heap(Bytes size);
   // Takes the block apart, so that the caller can keep it in registers.
   Freed put_in_heap(Address address, Slot* slot, Record record);
   bool borrow_room(const ThreadCache::Block& block, StreamSpans& spans) noexcept;

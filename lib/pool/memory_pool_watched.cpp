@@ -1,10 +1,14 @@
 // The hits of a pool whose calls are recorded, or have their stacks sampled.
 #include "pool/memory_pool.hpp"
+#include "telemetry/recorder/append.hpp"
 #include "telemetry/sampled_stack.hpp"
 
 namespace warmpool::detail {
 
-void* MemoryPool::allocate_out_of_line(Bytes bytes, Stream stream, Effort effort) {
+using recorder::Follows;
+
+// Flattened, so that what it fixes of the arguments costs nothing.
+[[gnu::flatten]] void* MemoryPool::allocate_out_of_line(Bytes bytes, Stream stream, Effort effort) {
   return allocate_out_of_line(bytes, kUnit, stream, effort);
 }
 
@@ -16,19 +20,28 @@ void* MemoryPool::allocate_out_of_line(Bytes bytes, Bytes alignment, std::option
   const SampledStack stack(arenas_.stacks(), bytes);
   Arena* arena = bytes - 1 < kLargestBlock && alignment == kUnit ? arenas_.latest() : nullptr;
   if (Lane* lane = stream ? find_lane(arena, *stream) : find_finished_lane(arena)) {
-    if (const Address block = lane->allocate(bytes); block != Address::null) {
-      arena->journal().allocated({block, bytes}, lane->stream_number());
+    const Address cached = lane->pop(bytes);
+    const Address block =
+        cached != Address::null ? cached : lane->take_from_heap(block_size_for(bytes));
+    if (block != Address::null) {
+      if (const Journal& journal = arena->journal(); journal.is_open()) {
+        recorder::append(journal.allocation({block, bytes}, lane->stream_number()),
+                         block == cached ? Follows::nothing : Follows::any_thread);
+      }
       return pointer_to(block);
     }
   }
   return allocate_slowly(bytes, alignment, stream, effort);
 }
 
-void MemoryPool::deallocate_out_of_line(Address address, Stream stream) {
+[[gnu::flatten]] void MemoryPool::deallocate_out_of_line(Address address, Stream stream) {
   Arena* arena = arenas_.is_watched() ? arenas_.latest() : nullptr;
   if (Lane* lane = find_lane(arena, stream)) {
-    const Lane::Freed freed =
-        lane->deallocate(address, [&] { arena->journal().freed(address, lane->stream_number()); });
+    const Lane::Freed freed = lane->deallocate(address, [&] {
+      if (const Journal& journal = arena->journal(); journal.is_open()) {
+        recorder::append(journal.free(address, lane->stream_number()), Follows::any_thread);
+      }
+    });
     if (freed == Lane::Freed::done) return;
     if (freed == Lane::Freed::needs_fence) return arena->fence(*lane->stream());
   }

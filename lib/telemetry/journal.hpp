@@ -22,21 +22,27 @@ class Journal {
   [[nodiscard]] bool is_open() const noexcept { return open_; }
 
   // With a null address, it ran out of memory.
-  void allocated(Extent requested, std::uint64_t stream, std::uint64_t nanoseconds = 0,
-                 LabelId label = labels::current.label()) const noexcept {
-    if (!open_) return;
-    recorder::record({.op = requested.begin != Address::null ? Op::allocate : Op::failure,
-                      .pool = pool_,
-                      .label = static_cast<std::uint32_t>(label),
-                      .address = number(requested.begin),
-                      .bytes = requested.size,
-                      .stream = stream,
-                      .took_nanoseconds = nanoseconds});
+  [[nodiscard]] recorder::Event allocation(Extent requested, std::uint64_t stream,
+                                           std::uint64_t nanoseconds = 0,
+                                           LabelId label = labels::current.label()) const noexcept {
+    return {.op = requested.begin != Address::null ? Op::allocate : Op::failure,
+            .pool = pool_,
+            .label = static_cast<std::uint32_t>(label),
+            .address = number(requested.begin),
+            .bytes = requested.size,
+            .stream = stream,
+            .took_nanoseconds = nanoseconds};
+  }
+  [[nodiscard]] recorder::Event free(Address block, std::uint64_t stream) const noexcept {
+    return {.op = Op::free, .pool = pool_, .address = number(block), .stream = stream};
   }
 
+  void allocated(Extent requested, std::uint64_t stream, std::uint64_t nanoseconds = 0,
+                 LabelId label = labels::current.label()) const noexcept {
+    if (open_) recorder::record(allocation(requested, stream, nanoseconds, label));
+  }
   void freed(Address block, std::uint64_t stream = kNoStream) const noexcept {
-    if (!open_) return;
-    recorder::record({.op = Op::free, .pool = pool_, .address = number(block), .stream = stream});
+    if (open_) recorder::record(free(block, stream));
   }
   void last_free_took(std::uint64_t nanoseconds) const noexcept {
     if (open_) recorder::last_free_took(nanoseconds);

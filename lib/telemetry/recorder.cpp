@@ -2,13 +2,13 @@
 
 #include <pthread.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <condition_variable>
 #include <system_error>
 
 #include "telemetry/log.hpp"
 #include "telemetry/printable.hpp"
+#include "telemetry/recorder/append.hpp"
 #include "telemetry/recorder/writer.hpp"
 
 namespace warmpool::recorder {
@@ -44,8 +44,6 @@ struct Process {
 constinit std::atomic<Process*> the_process = nullptr;
 constinit bool forked = false;
 
-// The initial-exec model makes this one load, with no call, also from a shared library.
-[[gnu::tls_model("initial-exec")]] thread_local constinit Ring* own_ring = nullptr;
 thread_local constinit std::uint32_t own_number = 0;
 thread_local constinit bool own_thread_writes = false;
 
@@ -116,7 +114,7 @@ Ring* take_ring(Process& process) {
   const std::lock_guard lock(process.mutex);
   if (process.spare_rings.empty()) {
     process.spare_rings.reserve(process.rings.size() + 1);
-    process.rings.push_back(new Ring);
+    process.rings.push_back(new Ring(process.clock));
     process.spare_rings.push_back(process.rings.back());
   }
   Ring* ring = process.spare_rings.back();
@@ -125,33 +123,6 @@ Ring* take_ring(Process& process) {
   ring->thread = own_number;
   pthread_setspecific(process.ring_key, ring);
   return ring;
-}
-
-// Called for a thread's first event, and then at each half of its ring.
-[[gnu::noinline]] Ring* make_room() noexcept {
-  const Borrowed borrowed;
-  const auto writer = current_writer();
-  if (!writer) return nullptr;
-  Process& process = *the_process;
-  try {
-    if (own_ring == nullptr) own_ring = take_ring(process);
-  } catch (...) {
-    writer->stop();
-    return nullptr;
-  }
-  Ring& ring = *own_ring;
-  constexpr std::uint64_t kHalf = Ring::kSlots / 2;
-  const std::uint64_t head = ring.head.load(std::memory_order_relaxed);
-  ring.stop = head - head % kHalf + kHalf;
-  const std::uint64_t tail = ring.tail.load(std::memory_order_acquire);
-  if (ring.stop - tail > Ring::kSlots) {
-    writer->drain(ring);
-  } else if (head != tail) {
-    const std::lock_guard lock(process.mutex);
-    process.drain_wanted = true;
-    process.wake.notify_one();
-  }
-  return &ring;
 }
 
 std::vector<Ring*> rings_of(Process& process) {
@@ -278,26 +249,33 @@ std::uint16_t add_pool(const RecordedPool& pool) noexcept {
   return writer ? writer->add_pool(pool) : 0;
 }
 
-void record(const Event& event) noexcept {
-  if (!on()) return;
-  Ring* ring = own_ring;
-  if (ring == nullptr || ring->head.load(std::memory_order_relaxed) == ring->stop) [[unlikely]] {
-    ring = make_room();
-    if (ring == nullptr) return;
+Ring* make_room() noexcept {
+  const Borrowed borrowed;
+  const auto writer = current_writer();
+  if (!writer) return nullptr;
+  Process& process = *the_process;
+  try {
+    if (own_ring == nullptr) own_ring = take_ring(process);
+  } catch (...) {
+    writer->stop();
+    return nullptr;
   }
-  const std::uint64_t head = ring->head.load(std::memory_order_relaxed);
-  ring->prefetch_after(head);
-  ring->slots[head % Ring::kSlots] = {
-      the_process.load(std::memory_order_relaxed)->clock.ticks(),
-      event.address,
-      event.bytes,
-      event.stream,
-      event.label,
-      static_cast<std::uint32_t>(std::min<std::uint64_t>(event.took_nanoseconds, UINT32_MAX)),
-      event.pool,
-      static_cast<std::uint8_t>(event.op)};
-  ring->head.store(head + 1, std::memory_order_release);
+  Ring& ring = *own_ring;
+  constexpr std::uint64_t kHalf = Ring::kSlots / 2;
+  const std::uint64_t head = ring.head.load(std::memory_order_relaxed);
+  ring.stop = head - head % kHalf + kHalf;
+  const std::uint64_t tail = ring.tail.load(std::memory_order_acquire);
+  if (ring.stop - tail > Ring::kSlots) {
+    writer->drain(ring);
+  } else if (head != tail) {
+    const std::lock_guard lock(process.mutex);
+    process.drain_wanted = true;
+    process.wake.notify_one();
+  }
+  return &ring;
 }
+
+void record(const Event& event) noexcept { append(event, Follows::any_thread); }
 
 void last_free_took(std::uint64_t nanoseconds) noexcept {
   record({.op = static_cast<RecordedEvent::Op>(kFreeTook), .took_nanoseconds = nanoseconds});

@@ -6,6 +6,12 @@
 
 namespace warmpool::recorder {
 
+// Whose earlier readings a reading must not be smaller than.
+enum class Follows {
+  any_thread,
+  nothing,  // Cheaper. For an event that depends only on its own thread's, whose order is kept.
+};
+
 class Clock {
  public:
   Clock();
@@ -13,8 +19,8 @@ class Clock {
   [[nodiscard]] bool counts_cycles() const noexcept { return counts_cycles_; }
 
   // Since construction. A tick has no fixed length, so each block pairs one with `nanoseconds`.
-  [[nodiscard]] std::uint64_t ticks() const noexcept {
-    return counts_cycles_ ? cycles() - first_cycle_ : nanoseconds();
+  [[nodiscard]] std::uint64_t ticks(Follows follows = Follows::any_thread) const noexcept {
+    return counts_cycles_ ? cycles(follows) - first_cycle_ : nanoseconds();
   }
 
   [[nodiscard]] std::uint64_t nanoseconds() const noexcept {
@@ -24,13 +30,14 @@ class Clock {
 
  private:
   // The barrier keeps the reading behind the load that brought a block from another thread.
-  static std::uint64_t cycles() noexcept {
+  static std::uint64_t cycles([[maybe_unused]] Follows follows) noexcept {
 #if defined(__x86_64__)
-    __builtin_ia32_lfence();
+    if (follows == Follows::any_thread) __builtin_ia32_lfence();
     return __builtin_ia32_rdtsc();
 #elif defined(__aarch64__)
     std::uint64_t count = 0;
-    asm volatile("isb; mrs %0, cntvct_el0" : "=r"(count) : : "memory");
+    if (follows == Follows::any_thread) asm volatile("isb" : : : "memory");
+    asm volatile("mrs %0, cntvct_el0" : "=r"(count) : : "memory");
     return count;
 #else
     return 0;
@@ -39,7 +46,7 @@ class Clock {
 
   bool counts_cycles_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-  std::uint64_t first_cycle_ = counts_cycles_ ? cycles() : 0;
+  std::uint64_t first_cycle_ = counts_cycles_ ? cycles(Follows::any_thread) : 0;
 };
 
 }  // namespace warmpool::recorder

@@ -13,6 +13,9 @@ namespace warmpool::recorder {
 struct Ring {
   static constexpr std::uint64_t kSlots = 8192;
 
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): see `slots`.
+  explicit Ring(const Clock& its_clock) : clock(its_clock) {}
+
   // The drainer's core read the slots last, so a store to one would wait for that core's cache.
   void prefetch_after(std::uint64_t position) const noexcept {
     const Slot& slot = slots[(position + 16) % kSlots];
@@ -27,6 +30,7 @@ struct Ring {
   // Its release pairs with the drainer's load.
   alignas(128) std::atomic<std::uint64_t> head = 0;
   std::uint64_t stop = 0;  // At this head the thread looks at the tail again.
+  const Clock clock;       // The process's, on a cache line that is at hand.
 
   // Its release pairs with the thread's load, which lets it use the slots again.
   alignas(128) std::atomic<std::uint64_t> tail = 0;
