@@ -5,17 +5,22 @@
 
 namespace warmpool {
 
+// One turn of a spin.
+inline void relax() noexcept {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
 // Waits a little longer each time. It ends up sleeping, so that a real-time thread lets the one
 // it waits for run.
 class Backoff {
  public:
   void pause() noexcept {
     if (++tries_ < 100) {
-#if defined(__x86_64__)
-      __builtin_ia32_pause();
-#elif defined(__aarch64__)
-      asm volatile("yield");
-#endif
+      relax();
     } else if (tries_ < 120) {
       std::this_thread::yield();
     } else {

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <mutex>
 #include <utility>
 
@@ -35,6 +36,33 @@ class SpinLock {
   }
 
   std::atomic<bool> held_ = false;  // The exchange pairs with the store in `unlock`.
+};
+
+// Spins for a while before it sleeps. For a lock that is usually held for less time than it takes
+// to wake a thread, during which it would stand idle.
+class SpinningMutex {
+ public:
+  void lock() {
+    if (!mutex_.try_lock()) lock_contended();
+    seems_held_.store(true, std::memory_order_relaxed);
+  }
+  void unlock() noexcept {
+    seems_held_.store(false, std::memory_order_relaxed);
+    mutex_.unlock();
+  }
+
+ private:
+  [[gnu::noinline]] void lock_contended() {
+    using Clock = std::chrono::steady_clock;
+    for (const auto end = Clock::now() + std::chrono::microseconds(50); Clock::now() < end;) {
+      relax();
+      if (!seems_held_.load(std::memory_order_relaxed) && mutex_.try_lock()) return;
+    }
+    mutex_.lock();
+  }
+
+  std::mutex mutex_;
+  std::atomic<bool> seems_held_ = false;  // Lets waiters spin without writing. It guards no data.
 };
 
 // A value that can be reached only with its lock held.

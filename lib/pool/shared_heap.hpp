@@ -45,6 +45,6 @@ class SharedSpans {
   std::size_t next_victim_ = 0;
 };
 
-using SharedHeap = Guarded<SharedSpans>;
+using SharedHeap = Guarded<SharedSpans, SpinningMutex>;
 
 }  // namespace warmpool
