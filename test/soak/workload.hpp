@@ -49,7 +49,7 @@ struct Mix {
   std::vector<std::size_t> usual_sizes{};
   bool shares_legacy_stream = false;
   // One thread runs at a time, step by step. compute-sanitizer deadlocks with the driver when one
-  // thread destroys a stream or a graph while another waits, also without a pool.
+  // thread destroys a stream or a graph while others make calls, also without a pool.
   bool in_turn = false;
 };
 
