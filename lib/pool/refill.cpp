@@ -76,9 +76,13 @@ Extent Refill::run() {
   if (const Extent block = stream_.lock()->take(request_)) return block;
   const Zone zone = request_.zone();
   stream_.lock()->zones[zone].keep_epochs_apart(false);  // It needs its own spans after all.
-  const std::optional<Bytes> hand_off = shared_.harvest(
+  const Bytes before = shared_.zones[zone].bytes();
+  const Bytes hand_off = shared_.harvest(
       zone, &stream_, reach_, [&] { return shared_.zones[zone].find(request_) != nullptr; });
   if (zone == kLargeZone && !parts_.memory.is_pinned()) {
+    if (const Bytes brought = shared_.zones[zone].bytes() - before; brought != 0) {
+      shared_.handed_off = hand_off != 0 ? brought : 0;
+    }
     if (const Extent block = from_hand_off(hand_off)) return block;
   }
   if (const Extent block = from_shared()) return block;
@@ -115,19 +119,25 @@ Bytes Refill::batch_from(Extent span) const {
 }
 
 // The blocks of a batch need not be neighbours, so this takes many spans. Up to two batches, since
-// two fences may have finished. What an earlier harvest has left over is taken as the last was.
-Extent Refill::from_hand_off(std::optional<Bytes> harvested) {
+// two fences may have finished. A stream that takes batches takes those that have piled up too.
+Extent Refill::from_hand_off(Bytes batch) {
   SpanHeap& heap = shared_.zones[kLargeZone];
   const Bytes size = request_.padded();
   const auto spans = stream_.lock();
-  const Bytes batch = spans->source_lease = harvested.value_or(spans->source_lease);
+  Bytes blocks = 2 * (batch / size + 1);
+  if (batch == 0) {
+    blocks = std::min(2 * (spans->source_lease / size), shared_.handed_off / size);
+    if (blocks != 0 && heap.find({size}) != nullptr) batch = spans->source_lease;
+  }
+  spans->source_lease = batch;
   if (batch == 0) return {};
-  for (Bytes blocks = 2 * (batch / size + 1); blocks > 0;) {
+  while (blocks > 0) {
     const Span* span = heap.find({size});
     if (span == nullptr) break;
     const Extent extent = span->extent;
     const Bytes taken = std::min(blocks, extent.size / size);
     spans->adopt(kLargeZone, heap.cut(extent.begin, {extent.begin, taken * size}));
+    shared_.handed_off = left_of(shared_.handed_off, taken * size);
     blocks -= taken;
   }
   return spans->take(request_);

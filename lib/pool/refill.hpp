@@ -2,7 +2,6 @@
 // caller holds the shared heap's lock.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "heap/window.hpp"
@@ -42,7 +41,7 @@ class Refill {
   }
 
  private:
-  Extent from_hand_off(std::optional<Bytes> harvested);
+  Extent from_hand_off(Bytes batch);
   Extent from_shared();
   Extent from_adjacent_spans();
   Extent from_large_zone(bool own_too);

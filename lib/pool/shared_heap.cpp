@@ -4,11 +4,11 @@
 
 namespace warmpool {
 
-std::optional<Bytes> SharedSpans::harvest(Zone zone, const StreamHeap* except, Reach reach,
-                                          const std::function<bool()>& enough) {
+Bytes SharedSpans::harvest(Zone zone, const StreamHeap* except, Reach reach,
+                           const std::function<bool()>& enough) {
   pending.collect(zones);
   const auto& all = streams.all();
-  std::optional<Bytes> hand_off;
+  Bytes hand_off = 0;
   for (std::size_t left = all.size(); left > 0 && !enough(); --left) {
     StreamHeap& victim = *all[next_victim_++ % all.size()];
     if (&victim == except) continue;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 
 #include "pool/idle_clock.hpp"
 #include "pool/pending_blocks.hpp"
@@ -23,9 +22,9 @@ class SharedSpans {
   }
 
   // Brings a zone's finished spans here from streams other than `except`, until `enough` is true.
-  // Gives the size of the last such stream's batches, if it asked one; see Note [Hand-off].
-  std::optional<Bytes> harvest(Zone zone, const StreamHeap* except, Reach reach,
-                               const std::function<bool()>& enough);
+  // Gives the size of the last such stream's batches; see Note [Hand-off].
+  Bytes harvest(Zone zone, const StreamHeap* except, Reach reach,
+                const std::function<bool()>& enough);
 
   // Brings every finished span here.
   void harvest_all(const StreamHeap* except = nullptr);
@@ -40,6 +39,8 @@ class SharedSpans {
   ZoneHeaps zones;  // Spans leave it only by `cut`, which the idle clock watches.
   StreamTable streams;
   PendingBlocks pending;
+  // What the last harvest of batches has brought, less the batches taken since.
+  Bytes handed_off = 0;
 
  private:
   std::size_t next_victim_ = 0;

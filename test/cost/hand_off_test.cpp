@@ -82,6 +82,20 @@ TEST_F(HandOffs, ThatHavePiledUpAreStillTakenInBatches) {
   for (void* block : blocks) pool().deallocate(block, stream);
 }
 
+TEST_F(HandOffs, ThatHaveEndedLeaveTheProducerNoClaim) {
+  ASSERT_LE(settle().fences, kBlocksARound / 15);
+  pool().trim();
+  constexpr std::size_t kBlocks = 25;
+  CUstream third = new_stream();
+  for (int turn = 0; turn < 6; ++turn) {
+    CUstream own = turn % 2 == 0 ? stream : third;
+    std::vector<void*> blocks(kBlocks);
+    for (void*& block : blocks) block = pool().allocate(kFrame, own);
+    for (void* block : blocks) pool().deallocate(block, own);
+  }
+  EXPECT_LE(pool().stats().reserved_bytes, kBlocks * kFrame * 5 / 4);
+}
+
 TEST_F(HandOffs, InBatchesStillWaitForTheConsumersWork) {
   ASSERT_LE(settle().fences, kBlocksARound / 15);
   for (int frame = 0; frame < 200; ++frame) {
