@@ -20,11 +20,15 @@ add_library(warmpool_bench_harness STATIC
   cells/pinned.cpp
   cells/scattered.cpp
   cells/sorts.cpp
+  cells/streams.cpp
+  cells/threaded_streams.cpp
   cells/traces.cpp
   cells/turns.cpp
   cells/warmed.cpp
   harness/device.cpp
   harness/main.cpp
+  harness/meter.cpp
+  harness/streams.cpp
   harness/team.cpp
   harness/timing.cpp
   harness/working_set.cpp)

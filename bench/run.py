@@ -116,7 +116,7 @@ def measure(child: Child, patterns: tuple[str, ...], results: Results, path: Pat
         results.figures.setdefault(cell, {})
 
     started = time.monotonic()
-    for outcome in child.measure([c for c in selected if lineup.matches(c, entrant.cells)]):
+    for outcome in child.measure([cell for cell in selected if entrant.runs(cell)]):
         seconds, started = time.monotonic() - started, time.monotonic()
         if outcome.failure:
             results.failures.setdefault(outcome.cell, {})[entrant.name] = outcome.failure

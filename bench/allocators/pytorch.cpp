@@ -1,5 +1,6 @@
 #include <c10/core/AllocatorConfig.h>
 #include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/cuda/CUDAStream.h>
 #include <torch/csrc/api/include/torch/version.h>
 
 #include <memory>
@@ -10,6 +11,36 @@
 
 namespace warmpool::bench {
 namespace {
+
+using Cache = c10::cuda::CUDACachingAllocator::CUDAAllocator;
+
+class CacheLane final : public Lane {
+ public:
+  CacheLane(Cache& cache, cudaStream_t stream)
+      : cache_(cache),
+        handle_(stream),
+        stream_(c10::cuda::getStreamFromExternal(stream, kDevice)),
+        deleter_(cache.raw_deleter()) {}
+
+  // The cheapest way in: no DataPtr, and no look-up of the current stream.
+  void* allocate(std::size_t bytes) override {
+    return cache_.raw_alloc_with_stream(bytes, handle_);
+  }
+  void deallocate(void* block, std::size_t /*bytes*/) override { cache_.raw_delete(block); }
+
+  // The DataPtr is the one that `Cache::allocate` would have made, and its destructor frees the
+  // block. recordStream ignores a DataPtr with any other deleter.
+  void deallocate_foreign(void* block, std::size_t /*bytes*/) override {
+    const c10::DataPtr owner(block, block, deleter_, stream_.device());
+    cache_.recordStream(owner, stream_);
+  }
+
+ private:
+  Cache& cache_;
+  cudaStream_t handle_;
+  c10::cuda::CUDAStream stream_;
+  c10::DeleterFnPtr deleter_;
+};
 
 /// PyTorch has one allocator for the process, so a fresh one is that one, emptied.
 class PyTorch final : public Allocator {
@@ -25,17 +56,8 @@ class PyTorch final : public Allocator {
 
   ~PyTorch() override { cache_.emptyCache(); }
 
-  // The cheapest way in: no DataPtr, and no look-up of the current stream.
-  void* allocate(std::size_t bytes, cudaStream_t stream) {
-    return cache_.raw_alloc_with_stream(bytes, stream);
-  }
-
-  void deallocate(void* block, std::size_t /*bytes*/, cudaStream_t /*stream*/) {
-    cache_.raw_delete(block);
-  }
-
   std::unique_ptr<Lane> lane(cudaStream_t stream) override {
-    return std::make_unique<StreamLane<PyTorch>>(*this, stream);
+    return std::make_unique<CacheLane>(cache_, stream);
   }
 
   std::optional<std::size_t> peak_reserved_bytes() override {
@@ -58,7 +80,7 @@ class PyTorch final : public Allocator {
       throw std::runtime_error("PyTorch ignored expandable_segments");
   }
 
-  c10::cuda::CUDACachingAllocator::CUDAAllocator& cache_;
+  Cache& cache_;
 };
 
 }  // namespace

@@ -19,6 +19,11 @@ class PoolLane final : public Lane {
   void* allocate(std::size_t bytes) override { return pool_.allocate(bytes, stream_); }
   void deallocate(void* block, std::size_t /*bytes*/) override { pool_.deallocate(block, stream_); }
 
+  void deallocate_used_by(Lane& user, void* block, std::size_t /*bytes*/) override {
+    pool_.record_use(block, static_cast<PoolLane&>(user).stream_);
+    pool_.deallocate(block, stream_);
+  }
+
  private:
   Pool& pool_;
   Handle stream_;
@@ -88,6 +93,7 @@ class Warmpool final : public Allocator {
   }
 
   std::optional<std::uint64_t> page_moves() override { return pool_.stats().page_moves; }
+  std::optional<std::uint64_t> fences() override { return pool_.stats().fences; }
 
  private:
   Pool pool_;

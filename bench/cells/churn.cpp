@@ -1,4 +1,5 @@
 // Each thread allocates and frees on a stream of its own, or with no stream.
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
@@ -12,7 +13,6 @@
 namespace warmpool::bench {
 namespace {
 
-constexpr std::size_t kMixedLiveBlocks = 128;
 // Too long for a branch predictor to learn.
 constexpr std::size_t kMixedPlanLength = 65536;
 
@@ -29,9 +29,22 @@ Figures one_size(const Trial& trial, std::size_t threads, std::size_t bytes) {
   const auto allocator = trial.contender.make({threads * bytes});
   const Lanes lanes = open_lanes(*allocator, threads);
   Team team(threads);
-  return time_median_thread(trial, team, threads, [&](std::size_t i, std::size_t steps) {
+  Figures figures = time_median_thread(trial, team, threads, [&](std::size_t i, std::size_t steps) {
     allocate_and_free(*lanes[i], bytes, steps);
   });
+  add_peaks(figures, *allocator, threads * bytes);
+  return figures;
+}
+
+// As if the threads kept in step. Counting while they run would add to the time.
+std::size_t planned_peak(const std::vector<std::unique_ptr<WorkingSet>>& sets) {
+  std::vector<std::size_t> sums;
+  for (const auto& set : sets) {
+    const std::vector<std::size_t> bytes = set->planned_live_bytes();
+    sums.resize(bytes.size());
+    for (std::size_t i = 0; i < bytes.size(); ++i) sums[i] += bytes[i];
+  }
+  return *std::max_element(sums.begin(), sums.end());
 }
 
 Figures mixed(const Trial& trial, std::size_t threads) {
@@ -44,8 +57,10 @@ Figures mixed(const Trial& trial, std::size_t threads) {
     sets[i]->fill(kMixedLiveBlocks);
     sets[i]->plan(kMixedPlanLength);
   });
+  const std::size_t peak_live_bytes = planned_peak(sets);
   Figures figures = time_median_thread(
       trial, team, threads, [&](std::size_t i, std::size_t steps) { sets[i]->replace(steps); });
+  add_peaks(figures, *allocator, peak_live_bytes);
   team.run([&](std::size_t i) { sets[i]->clear(); });
   return figures;
 }
@@ -55,9 +70,11 @@ Figures without_stream(const Trial& trial) {
   const auto allocator = trial.contender.make({kBytes});
   const auto lane = allocator->lane_without_stream();
   if (!lane) return {};
-  return time_passes(trial.pass_time, [&](std::size_t steps) {
+  Figures figures = time_passes(trial.pass_time, [&](std::size_t steps) {
     return ns_per_step(steps, [&] { allocate_and_free(*lane, kBytes, steps); });
   });
+  add_peaks(figures, *allocator, kBytes);
+  return figures;
 }
 
 }  // namespace

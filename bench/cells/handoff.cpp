@@ -92,9 +92,8 @@ Figures handoff(const Trial& trial, std::size_t pair_count, std::size_t bytes) {
     });
     return median(ns);
   });
-  if (const auto reserved = allocator->peak_reserved_bytes()) {
-    figures["peak_reserved_bytes"] = static_cast<double>(*reserved);
-  }
+  // A full queue, and a block in the hands of each thread.
+  add_peaks(figures, *allocator, pair_count * (kQueueDepth + 2) * bytes);
   return figures;
 }
 

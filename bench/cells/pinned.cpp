@@ -36,9 +36,7 @@ Figures churn(const Trial& trial, std::size_t threads, std::size_t bytes) {
   };
   Figures figures = trial.contender.caches ? time_passes(trial.pass_time, pass)
                                            : time_passes_of(kUncachedSteps, pass);
-  if (const auto reserved = allocator->peak_reserved_bytes()) {
-    figures["peak_reserved_bytes"] = static_cast<double>(*reserved);
-  }
+  add_peaks(figures, *allocator, threads * bytes);
   return figures;
 }
 
@@ -77,8 +75,8 @@ Figures hold(const Trial& trial) {
   for (void*& block : blocks) block = lane->allocate(kBytes);
   const auto reserved = static_cast<double>(allocator->peak_reserved_bytes().value_or(0));
   for (void* block : blocks) lane->deallocate(block, kBytes);
-  return {{"peak_reserved_bytes", reserved},
-          {"ratio", reserved / static_cast<double>(blocks.size() * kBytes)}};
+  const auto live = static_cast<double>(blocks.size() * kBytes);
+  return {{"peak_reserved_bytes", reserved}, {"peak_live_bytes", live}, {"ratio", reserved / live}};
 }
 
 }  // namespace

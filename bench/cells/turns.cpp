@@ -39,7 +39,8 @@ Figures take_turns(const Trial& trial, std::size_t set_bytes) {
     check(cudaStreamSynchronize(stream_at(turn % 2)), "cudaStreamSynchronize");
   }
   const auto reserved = static_cast<double>(allocator->peak_reserved_bytes().value_or(0));
-  return {{"peak_reserved_bytes", reserved}, {"ratio", reserved / static_cast<double>(set_bytes)}};
+  const auto live = static_cast<double>(set_bytes);
+  return {{"peak_reserved_bytes", reserved}, {"peak_live_bytes", live}, {"ratio", reserved / live}};
 }
 
 }  // namespace

@@ -25,6 +25,15 @@ class Lane {
 
   virtual void* allocate(std::size_t bytes) = 0;
   virtual void deallocate(void* block, std::size_t bytes) = 0;
+
+  /// Frees a block that another lane allocated and this lane's stream has used.
+  virtual void deallocate_foreign(void* block, std::size_t bytes) { deallocate(block, bytes); }
+
+  /// Frees a block of this lane that the stream of `user` still uses. `user` is a lane of the same
+  /// allocator, and is ordered after all of this stream's work on the block.
+  virtual void deallocate_used_by(Lane& user, void* block, std::size_t bytes) {
+    user.deallocate_foreign(block, bytes);
+  }
 };
 
 /// Starts empty, and gives all its memory back when destroyed. It outlives its lanes.
@@ -47,6 +56,7 @@ class Allocator {
   virtual std::optional<std::size_t> peak_reserved_bytes() { return std::nullopt; }
   virtual std::optional<std::uint64_t> driver_allocations() { return std::nullopt; }
   virtual std::optional<std::uint64_t> page_moves() { return std::nullopt; }
+  virtual std::optional<std::uint64_t> fences() { return std::nullopt; }
 };
 
 /// The lane of an allocator whose own calls take the stream.
@@ -86,7 +96,7 @@ struct Sorts {
 
 /// What a cell tells an allocator in advance.
 struct Forecast {
-  /// About the most that will be live. Cells that measure memory leave it zero, which forbids
+  /// About the most that will be live. Cells that measure only memory leave it zero, which forbids
   /// reserving ahead.
   std::size_t live_bytes = 0;
   /// What the cell should fit in, for a contender that runs under a limit. Zero if it has no bound.

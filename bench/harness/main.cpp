@@ -27,6 +27,10 @@ Cells all_cells() {
   add_sort_cells(cells);
   add_warmed_cells(cells);
   add_observed_cells(cells);
+  add_tail_cells(cells);
+  // Last, because their hundreds of streams outlive them and slow every wait for the device.
+  add_stream_cells(cells);
+  add_threaded_stream_cells(cells);
   return cells;
 }
 

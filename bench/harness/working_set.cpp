@@ -57,6 +57,21 @@ void WorkingSet::replace(std::size_t count) {
   }
 }
 
+std::vector<std::size_t> WorkingSet::planned_live_bytes() const {
+  std::vector<Slot> slots = slots_;
+  std::size_t bytes = 0;
+  for (std::size_t i = 0; i < live_; ++i) bytes += slots[i].bytes;
+  const std::size_t round = plan_.size() - kLookAhead;
+  std::vector<std::size_t> after(2 * round);
+  for (std::size_t i = 0; i < after.size(); ++i) {
+    const Replacement& step = plan_[i % round];
+    bytes = bytes - slots[step.slot].bytes + step.bytes;
+    slots[step.slot].bytes = step.bytes;
+    after[i] = bytes;
+  }
+  return after;
+}
+
 void WorkingSet::clear() {
   for (std::size_t i = 0; i < live_; ++i) lane_.deallocate(slots_[i].block, slots_[i].bytes);
   live_ = 0;

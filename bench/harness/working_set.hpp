@@ -24,6 +24,7 @@ struct Sizes {
 };
 
 inline constexpr Sizes kMixedSizes{256, 16 * kMiB};
+inline constexpr std::size_t kMixedLiveBlocks = 128;
 
 struct Replacement {
   std::uint32_t slot;
@@ -44,6 +45,9 @@ class WorkingSet {
 
   /// Frees a block and allocates another, `count` times, from the plan's start and round again.
   void replace(std::size_t count);
+
+  /// The bytes that would be live after each replacement, in two rounds of the plan from now.
+  [[nodiscard]] std::vector<std::size_t> planned_live_bytes() const;
 
   void clear();
 

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .lineup import Entrant
-from .results import BenchError, Figures
+from .results import BenchError, Figures, is_out_of_memory
 
 # After this many failures in a row, the fault is taken to be the allocator's and not the cell's.
+# Running out of memory does not count.
 MOST_FAILURES = 3
 
 
@@ -70,7 +71,8 @@ class Child:
         while waiting and failures < MOST_FAILURES:
             for outcome in self._run_process(_next_batch(waiting)):
                 waiting.remove(outcome.cell)
-                failures = failures + 1 if outcome.failure else 0
+                broke = outcome.failure and not is_out_of_memory(outcome.failure)
+                failures = failures + 1 if broke else 0
                 yield outcome
         for cell in waiting:
             yield Outcome(cell, {}, f"not tried after {MOST_FAILURES} failures in a row")

@@ -8,6 +8,7 @@ from .results import BenchError
 
 TIMES = ("churn", "handoff", "trace")
 MEMORY = ("memory", "turns", "scattered")
+METERED = ("tails", "streams")
 PINNED = ("pinned", "pinning")
 
 # Words of --only that stand for several families of cells.
@@ -20,6 +21,10 @@ class Entrant:
     family: str  # Its program is bench-<family>.
     cells: tuple[str, ...]
     variables: dict[str, str] = field(default_factory=dict)
+    skips: tuple[str, ...] = ()
+
+    def runs(self, cell: str) -> bool:
+        return matches(cell, self.cells) and not matches(cell, self.skips)
 
     @property
     def contender(self) -> str:
@@ -33,6 +38,9 @@ class Entrant:
 
 WARMPOOL = Entrant("warmpool", "warmpool", ("*",))
 
+# Skipped by peers that keep the handles of the streams that they have seen.
+DYING_STREAMS = ("streams/per-request",)
+
 # Few peers hold a million blocks: most take minutes to get there and back.
 LINEUP = (
     WARMPOOL,
@@ -43,19 +51,19 @@ LINEUP = (
     Entrant("floor", "cuda", ("churn",)),
     Entrant("floor-attached", "cuda", ("churn",)),
     Entrant("cudaMalloc", "cuda", (*TIMES, "no-stream", "scattered")),
-    Entrant("cudaMallocAsync", "cuda", (*TIMES, *MEMORY, "tight")),
+    Entrant("cudaMallocAsync", "cuda", (*TIMES, *MEMORY, *METERED, "tight")),
     Entrant("cudaHostAlloc", "cuda", PINNED),
     Entrant("cub", "cub", (*TIMES, *MEMORY)),
-    Entrant("pytorch", "pytorch", (*TIMES, *MEMORY, "live/4KiB")),
-    Entrant("pytorch-expandable", "pytorch", (*TIMES, *MEMORY)),
+    Entrant("pytorch", "pytorch", (*TIMES, *MEMORY, *METERED, "live/4KiB")),
+    Entrant("pytorch-expandable", "pytorch", (*TIMES, *MEMORY, "streams"), skips=DYING_STREAMS),
     Entrant("pytorch-pinned", "pytorch_pinned", (*PINNED, "pinned-memory")),
     # Small blocks only: it pins another block whenever its one thread falls behind.
     Entrant("pytorch-pinned-background", "pytorch_pinned", ("pinned/*/4KiB",)),
     Entrant("pytorch-pinned-registered", "pytorch_pinned", ("pinning",)),
-    Entrant("rmm-pool", "rmm", (*TIMES, *MEMORY)),
-    Entrant("rmm-pool-grown", "rmm", TIMES),
-    Entrant("rmm-arena", "rmm", TIMES),
-    Entrant("rmm-binning", "rmm", (*TIMES, "live/4KiB")),
+    Entrant("rmm-pool", "rmm", (*TIMES, *MEMORY, *METERED), skips=DYING_STREAMS),
+    Entrant("rmm-pool-grown", "rmm", (*TIMES, "streams"), skips=DYING_STREAMS),
+    Entrant("rmm-arena", "rmm", (*TIMES, *METERED), skips=DYING_STREAMS),
+    Entrant("rmm-binning", "rmm", (*TIMES, *METERED, "live/4KiB"), skips=DYING_STREAMS),
 )
 
 

@@ -1,6 +1,7 @@
 """What a run measured, and its JSON file."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -13,6 +14,10 @@ class BenchError(Exception):
 
 def is_peer(allocator: str) -> bool:
     return not allocator.startswith(("warmpool", "floor"))
+
+
+def is_out_of_memory(failure: str) -> bool:
+    return re.search(r"out.of.memory|bad_alloc", failure) is not None
 
 
 @dataclass
@@ -28,11 +33,12 @@ class Results:
         return self.figures.get(cell, {}).get(allocator, {}).get(figure)
 
     def keep_faster(self, cell: str, allocator: str, figures: Figures) -> None:
-        """Of two rounds, the faster one's times, and the larger count of driver allocations."""
+        """Of two rounds, the faster one's times, and the larger of what should stay small."""
         earlier = self.figures[cell][allocator]
         kept = earlier | figures if figures["ns"] < earlier["ns"] else dict(earlier)
-        if (count := "third_pass_driver_allocations") in figures:
-            kept[count] = max(earlier[count], figures[count])
+        for name in ("third_pass_driver_allocations", "peak_reserved_bytes"):
+            if name in figures:
+                kept[name] = max(earlier[name], figures[name])
         self.figures[cell][allocator] = kept
 
     def failed(self, cell: str, allocator: str) -> bool:
@@ -41,12 +47,12 @@ class Results:
     def cells(self, family: str) -> list[str]:
         return [cell for cell in self.figures if cell.startswith(family + "/")]
 
-    def fastest_peer(self, cell: str) -> tuple[str, float] | None:
+    def fastest_peer(self, cell: str, figure: str = "ns") -> tuple[str, float] | None:
         """The name and time of the fastest peer that ran the whole workload."""
         times = [
-            (allocator, figures["ns"])
+            (allocator, figures[figure])
             for allocator, figures in self.figures.get(cell, {}).items()
-            if is_peer(allocator) and "ns" in figures and "shortened" not in figures
+            if is_peer(allocator) and figure in figures and "shortened" not in figures
         ]
         return min(times, key=lambda entry: entry[1], default=None)
 

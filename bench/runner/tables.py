@@ -1,19 +1,16 @@
 """Turns results into the Markdown of docs/performance.md."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from . import preload, preload_traces, radar
-from .results import BenchError, Figures, Results
-from .targets import scattered_outcome, verdicts
+from .results import BenchError, Figures, Results, is_out_of_memory
+from .sections import SECTIONS, Entry
+from .targets import verdicts
 
 BEGIN = "<!-- bench:begin -->"
 END = "<!-- bench:end -->"
-
-RATIOS = "In brackets: the fastest peer's time ÷ this one, so above 1 is faster than every peer."
-
-Entry = Callable[[Results, str, str], str]
 
 
 def _table(header: list[str], rows: Iterable[list[str]], align: str = "--:") -> str:
@@ -24,166 +21,30 @@ def _table(header: list[str], rows: Iterable[list[str]], align: str = "--:") -> 
     return "\n".join([line(header), rule, *map(line, rows)])
 
 
-def _time(results: Results, cell: str, allocator: str) -> str:
-    ns, peer = results.get(cell, allocator, "ns"), results.fastest_peer(cell)
-    if ns is None:
-        return ""
-    if results.get(cell, allocator, "shortened"):
-        return f"{ns:,.0f} (first {results.get(cell, allocator, 'steps'):,.0f} only)"
-    if peer is None:
-        return f"{ns:,.0f}"
-    ratio = peer[1] / ns
-    text = f"{ns:,.0f} ({ratio:,.1f})" if ratio >= 1 else f"{ns:,.0f} ({ratio:.2g})"
-    return f"**{text}**" if allocator == peer[0] else text
-
-
-def _figure(name: str, digits: int, unit: float = 1) -> Entry:
-    def entry(results: Results, cell: str, allocator: str) -> str:
-        value = results.get(cell, allocator, name)
-        return "" if value is None else f"{value / unit:,.{digits}f}"
-
-    return entry
-
-
-def _live(results: Results, cell: str, allocator: str) -> str:
-    figures = results.figures[cell].get(allocator)
-    if not figures:
-        return ""
-    subset = f" ({figures['ns_subset']:,.0f})" if "ns_subset" in figures else ""
-    return "{ns_few:,.0f} → {ns_many:,.0f}{0} ns; {host_bytes:,.0f} B".format(subset, **figures)
-
-
-def _tight(results: Results, cell: str, allocator: str) -> str:
-    figures = results.figures[cell].get(allocator)
-    if not figures:
-        return ""
-    if not figures["completes"]:
-        return "out of memory"
-    reserved = figures["peak_reserved_bytes"]
-    memory = f"{reserved / 2**20:,.0f} MiB ({reserved / figures['peak_live_bytes']:.3f})"
-    moves = f"; {figures['page_moves']:,.0f} moves" if "page_moves" in figures else ""
-    return f"{memory}; {figures['ms']:,.1f} ms{moves}"
-
-
-def _scattered(results: Results, cell: str, allocator: str) -> str:
-    figures = results.figures[cell].get(allocator)
-    return scattered_outcome(figures) if figures else ""
-
-
-def _observed(results: Results, cell: str, allocator: str) -> str:
-    figures = results.figures[cell].get(allocator)
-    if not figures:
-        return ""
-    return "{quiet_ns:,.1f} → {published_ns:,.1f}; {recording_ns:,.0f}".format(**figures)
-
-
-def _warmed(results: Results, cell: str, allocator: str) -> str:
-    figures = results.figures[cell].get(allocator)
-    if not figures:
-        return ""
-    first = figures["first_ns"]
-    times = f"{first:,.0f} ({figures.get('worst_first_ns', first):,.0f}); {figures['p999_ns']:,.0f}"
-    return f"{times}; {figures['driver_allocations']:,.0f}"
-
-
-def _sort(results: Results, cell: str, allocator: str) -> str:
-    figures = results.figures[cell].get(allocator)
-    if not figures:
-        return ""
-    own, peer = figures["ns"], figures["async_ns"]
-    return f"{peer / 1000:,.1f} → {own / 1000:,.1f} ({peer / own:.3f})"
-
-
 def _column(cell: str) -> str:
     family, *parts = re.sub(r"(\d)([KMG]iB|B)", r"\1 \2", cell).split("/")
-    units = dict.fromkeys(("churn", "pinned", "observed", "sort"), "thread") | {"handoff": "pair"}
-    unit = units.get(family)
+    units = dict.fromkeys(("churn", "tails", "pinned", "observed", "sort"), "thread")
+    unit = "pair" if family == "handoff" else units.get(family)
     if unit:
         parts[0] += f" {unit}" if parts[0] == "1" else f" {unit}s"
     return ", ".join(parts)
 
 
-# The heading (empty to continue a section), the family of cells, what the entries are, and how
-# one is written.
-SECTIONS: tuple[tuple[str, str, str, Entry], ...] = (
-    ("Allocate and free", "churn", f"ns a pair of calls, median thread. {RATIOS}", _time),
-    ("No stream given", "no-stream", "ns a pair of calls, on an idle device.", _time),
-    ("Traces", "trace", "ns an operation, second pass.", _time),
-    (
-        "",
-        "trace",
-        "Driver allocations in the third pass.",
-        _figure("third_pass_driver_allocations", 0),
-    ),
-    ("", "memory", "Peak reserved ÷ peak live bytes, first pass.", _figure("ratio", 3)),
-    (
-        "Traces in little memory",
-        "tight",
-        "Peak reserved over four passes (÷ peak live); time and page moves a pass, after the "
-        "first. An entry with figures completed every pass.",
-        _tight,
-    ),
-    (
-        "One large block from scattered memory",
-        "scattered",
-        "90% of the device is filled with blocks and every other one is freed. Then one block of "
-        "40% of the device is asked for.",
-        _scattered,
-    ),
-    ("Allocate on one thread, free on another", "handoff", "ns a block, median pair.", _time),
-    (
-        "",
-        "handoff",
-        "Peak reserved MiB, pre-sizing included.",
-        _figure("peak_reserved_bytes", 0, 2**20),
-    ),
-    ("Two streams taking turns", "turns", "Peak reserved ÷ one working set.", _figure("ratio", 3)),
-    (
-        "A million live blocks",
-        "live",
-        "Time of a call with 10 thousand → 1 million blocks live (in brackets: 1 million live, "
-        "but only a fixed 10 thousand replaced); host memory a block.",
-        _live,
-    ),
-    (
-        "Publishing and recording",
-        "observed",
-        "ns an allocate and free without → with publishing; ns that recording adds to each call.",
-        _observed,
-    ),
-    (
-        "Pinned memory",
-        "pinned",
-        "ns an allocation and a stream-ordered free, median thread.",
-        _time,
-    ),
-    ("", "pinned", "Peak pinned KiB in those runs.", _figure("peak_reserved_bytes", 0, 2**10)),
-    ("", "pinning", "ms to pin one new block.", _figure("ns", 0, 1e6)),
-    ("", "pinned-memory", "Peak reserved ÷ live bytes, 100 blocks.", _figure("ratio", 3)),
-    (
-        "Thrust's sort",
-        "sort",
-        "µs a sort with temporaries from cudaMallocAsync → from the pool, and their ratio.",
-        _sort,
-    ),
-    (
-        "After a warm-up",
-        "warmed",
-        "ns for a warmed thread's first allocation, median process (in brackets: the slowest); "
-        "ns at p99.9 of those after it; driver allocations since the warm-up.",
-        _warmed,
-    ),
-)
-
-
 def _grid(results: Results, family: str, entry: Entry) -> str:
-    """A row for each allocator that has a figure to show, or "" if none has."""
-    cells = results.cells(family)
-    rows = []
-    for name in results.allocators:
-        entries = ["failed" if results.failed(c, name) else entry(results, c, name) for c in cells]
-        if set(entries) - {"", "failed"}:
-            rows.append([name, *entries])
+    """A row for each allocator and a column for each cell that has a figure to show, or ""."""
+
+    def shown(cell: str, name: str) -> str:
+        if not results.failed(cell, name):
+            return entry(results, cell, name)
+        return "out of memory" if is_out_of_memory(results.failures[cell][name]) else "failed"
+
+    names = results.allocators
+    cells = [c for c in results.cells(family) if any(entry(results, c, name) for name in names)]
+    rows = [
+        [name, *(shown(cell, name) for cell in cells)]
+        for name in names
+        if any(entry(results, cell, name) for cell in cells)
+    ]
     return _table(["allocator", *map(_column, cells)], rows) if rows else ""
 
 

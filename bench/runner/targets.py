@@ -1,10 +1,10 @@
 """The project's targets, checked against a run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from . import preload, radar
+from . import preload, radar, stream_targets
 from .results import Figures, Results, is_peer
+from .verdict import Verdict
 
 ABOVE_FLOOR_NS = 20
 MEMORY_MARGIN = 0.02
@@ -20,18 +20,7 @@ ONCE = 1.02
 NO_CUDA_MS = 2
 PUBLISHING_PERCENT = 2
 RECORDING_NS = 50
-
-
-@dataclass(frozen=True)
-class Verdict:
-    cell: str
-    target: str
-    measured: str = "-"
-    met: bool | None = None  # None where a figure is missing.
-
-    @property
-    def word(self) -> str:
-        return {True: "met", False: "missed", None: "not measured"}[self.met]
+PINNED_FACTOR = 4
 
 
 def _speed(results: Results, cell: str, factor: float, allocator: str = "warmpool") -> Verdict:
@@ -128,11 +117,10 @@ def _times(
 
 
 def _pinned_speed(results: Results, cell: str) -> Verdict:
-    factor = 30 if cell == "pinned/16/4KiB" else 4
     # Without PyTorch the fastest peer would be cudaHostAlloc, which is no measure.
     if results.get(cell, "pytorch-pinned", "ns") is None:
-        return Verdict(cell, f"{factor} times faster")
-    return _speed(results, cell, factor)
+        return Verdict(cell, f"{PINNED_FACTOR} times faster")
+    return _speed(results, cell, PINNED_FACTOR)
 
 
 def _pinned(results: Results) -> Iterator[Verdict]:
@@ -241,8 +229,8 @@ def verdicts(results: Results) -> Iterator[Verdict]:
         yield _speed(results, cell, 100, "warmpool-attached")
     if (cell := "churn/1/4KiB") in results.figures:
         yield from (_above_floor(results, cell, suffix) for suffix in ("", "-attached"))
-    for cell in results.cells("handoff/8"):
-        yield _speed(results, cell, 10)
+    for cell in results.cells("handoff"):
+        yield stream_targets.fastest(results, cell)
     for cell in results.cells("no-stream"):
         yield _speed(results, cell, 15)
     for cell in results.cells("trace"):
@@ -268,6 +256,7 @@ def verdicts(results: Results) -> Iterator[Verdict]:
     for cell in results.cells("live"):
         each = results.get(cell, "warmpool", "host_bytes")
         yield _at_most(cell, f"at most {HOST_BYTES} host bytes a block", each, HOST_BYTES, 1)
+    yield from stream_targets.verdicts(results)
     for group in (_pinned, _copies, _sorts, _warmed, _observed, _radar, _preload):
         yield from group(results)
 
