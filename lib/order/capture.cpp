@@ -11,6 +11,12 @@ using driver::api;
 // CUDA_ERROR_LOSSY_QUERY, which CUDA 12.0's headers lack: an edge is not a plain dependency.
 constexpr int kLossyQuery = 402;
 
+// What the graph's user object owns.
+struct Watch {
+  GoneCaptures::List capture;  // A list of one, so that reporting it cannot fail.
+  std::shared_ptr<GoneCaptures> gone;
+};
+
 }  // namespace
 
 std::optional<CaptureState> CaptureState::of(CUstream handle) {
@@ -31,17 +37,29 @@ std::optional<CaptureState> CaptureState::of(CUstream handle) {
   return state;
 }
 
-std::shared_ptr<Capture> Capture::watch(CUgraph graph, Signal signal) {
-  auto capture = std::make_shared<Capture>();
-  capture->signal_ = std::move(signal);
-  auto holder = std::make_unique<std::shared_ptr<Capture>>(capture);
+void GoneCaptures::add(List captures) noexcept {
+  const std::lock_guard lock(mutex_);
+  captures_.splice(captures_.end(), captures);
+  news_.store(true, std::memory_order_relaxed);
+}
+
+GoneCaptures::List GoneCaptures::take() noexcept {
+  const std::lock_guard lock(mutex_);
+  news_.store(false, std::memory_order_relaxed);
+  return std::exchange(captures_, {});
+}
+
+std::shared_ptr<Capture> Capture::watch(const CaptureState& state, Serial serial,
+                                        std::shared_ptr<GoneCaptures> gone) {
+  auto capture = std::make_shared<Capture>(state.id, serial);
+  auto holder = std::make_unique<Watch>(Watch{{capture}, std::move(gone)});
   CUuserObject object = nullptr;
   driver::check(api().user_object_create(&object, holder.get(), on_gone, 1,
                                          CU_USER_OBJECT_NO_DESTRUCTOR_SYNC),
                 "watch the graph");
   static_cast<void>(holder.release());  // The user object owns it now.
   const CUresult result =
-      api().graph_retain_user_object(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+      api().graph_retain_user_object(state.graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
   if (result != CUDA_SUCCESS) api().user_object_release(object, 1);
   driver::check(result, "watch the graph");
   return capture;
@@ -49,10 +67,9 @@ std::shared_ptr<Capture> Capture::watch(CUgraph graph, Signal signal) {
 
 // It may make no CUDA call, and may run after the pool is gone.
 void Capture::on_gone(void* holder) noexcept {
-  const std::unique_ptr<std::shared_ptr<Capture>> owned(
-      static_cast<std::shared_ptr<Capture>*>(holder));
-  (*owned)->gone_.store(true, std::memory_order_release);
-  (*owned)->signal_->store(true, std::memory_order_release);
+  const std::unique_ptr<Watch> owned(static_cast<Watch*>(holder));
+  owned->capture.front()->gone_.store(true, std::memory_order_release);
+  owned->gone->add(std::move(owned->capture));
 }
 
 const Nodes& Capture::parents_of(CUgraphNode node) {

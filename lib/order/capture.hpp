@@ -1,7 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <list>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <unordered_map>
 #include <unordered_set>
@@ -25,14 +27,38 @@ struct CaptureState {
   static std::optional<CaptureState> of(CUstream handle);
 };
 
+class Capture;
+
+// The captures whose graphs have gone since the pool last looked. It may outlive the pool.
+class GoneCaptures {
+ public:
+  using List = std::list<std::shared_ptr<Capture>>;
+
+  // Allocates nothing. Even an empty list counts as news.
+  void add(List captures) noexcept;
+  List take() noexcept;
+  [[nodiscard]] bool has_news() const noexcept { return news_.load(std::memory_order_relaxed); }
+
+ private:
+  std::mutex mutex_;
+  List captures_;
+  std::atomic<bool> news_ = false;  // Written under the mutex, which orders the rest.
+};
+
 // One capture, and then its graph and that graph's executables.
 class Capture {
  public:
-  // Set with release when any graph is gone; pairs with whoever exchanges it.
-  using Signal = std::shared_ptr<std::atomic<bool>>;
+  // Counts an arena's captures, from 1, in the order in which it first saw them.
+  enum class Serial : std::uint64_t { none = 0 };
 
-  // Has the driver report when the graph is gone.
-  static std::shared_ptr<Capture> watch(CUgraph graph, Signal signal);
+  Capture(cuuint64_t id, Serial serial) : id_(id), serial_(serial) {}
+
+  // Has the driver report to `gone` when the graph is gone.
+  static std::shared_ptr<Capture> watch(const CaptureState& state, Serial serial,
+                                        std::shared_ptr<GoneCaptures> gone);
+
+  [[nodiscard]] cuuint64_t id() const noexcept { return id_; }
+  [[nodiscard]] Serial serial() const noexcept { return serial_; }
 
   // True once the graph and its executables are destroyed and the last launch has ended.
   [[nodiscard]] bool is_gone() const noexcept { return gone_.load(std::memory_order_acquire); }
@@ -44,6 +70,11 @@ class Capture {
 
   // How many nodes with a programmatic edge `nodes_before` has met, on any stream.
   [[nodiscard]] std::size_t loose_nodes() const noexcept { return loose_nodes_; }
+
+  // Numbers the capture's streams as they turn up, so that graphs of one shape number them alike.
+  std::size_t branch_of(CUstream handle) {
+    return branches_.try_emplace(handle, branches_.size()).first->second;
+  }
 
   GraphGroup group{};
 
@@ -58,11 +89,13 @@ class Capture {
   const Nodes& parents_of(CUgraphNode node);
   bool extend(Past& past, const Nodes& frontier);
 
+  const cuuint64_t id_;
+  const Serial serial_;
   std::atomic<bool> gone_ = false;  // Set with release on a thread of the driver's.
-  Signal signal_;
   std::size_t loose_nodes_ = 0;
   std::unordered_map<CUgraphNode, Nodes> parents_;
   std::unordered_map<CUstream, Past> pasts_;
+  std::unordered_map<CUstream, std::size_t> branches_;
 };
 
 }  // namespace warmpool

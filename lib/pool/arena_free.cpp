@@ -162,7 +162,7 @@ bool Arena::deallocate_in_capture(Lane& finished_lane, Address address, const St
     Waits waits{holds_of(seized), {}};
     if (auto after =
             point && seized.uses ? end_of_temporary(*seized.uses, *point, stream) : std::nullopt) {
-      waits.holds.of(point->capture).after = std::move(*after);
+      waits.holds.of(point->capture).last_use = {std::move(*after), stream.handle};
       graphs_.put_temporary(seized.block.extent(), *point->capture, std::move(waits.holds));
       finished_lane.tally()->freed(seized.block.record.size());
       return;

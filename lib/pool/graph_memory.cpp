@@ -9,13 +9,18 @@ GraphFamily family_of(const Capture& capture) {
   return {capture.group, capture.group == GraphGroup{} ? &capture : nullptr};
 }
 
-bool may_reuse(const Holds& holds, const Capture& capture,
+bool may_reuse(const Holds& holds, const Capture& capture, const Roster* roster,
                const std::unordered_set<CUgraphNode>& before) {
   return std::all_of(holds.all().begin(), holds.all().end(), [&](const Hold& hold) {
-    if (hold.capture.get() != &capture) {
-      return hold.capture->is_gone() || family_of(*hold.capture) == family_of(capture);
+    if (!hold.capture) {
+      if (hold.folded.roster.get() != roster) return hold.is_gone();
+      // The capture's own hold may be among these, and its nodes are lost.
+      return !hold.folded.covers(capture);
     }
-    return std::all_of(hold.after.begin(), hold.after.end(),
+    if (hold.capture.get() != &capture) {
+      return hold.is_gone() || family_of(*hold.capture) == family_of(capture);
+    }
+    return std::all_of(hold.last_use.after.begin(), hold.last_use.after.end(),
                        [&](CUgraphNode node) { return before.contains(node); });
   });
 }
@@ -27,16 +32,24 @@ std::optional<CapturePoint> GraphMemory::locate(CUstream handle) {
   if (!state) return std::nullopt;
   const std::lock_guard lock(mutex_);
   auto known = captures_.find(state->id);
-  if (known == captures_.end())
-    known = captures_.emplace(state->id, Capture::watch(state->graph, signal_)).first;
+  if (known == captures_.end()) {
+    const Capture::Serial serial{++captures_seen_};
+    known = captures_.emplace(state->id, Capture::watch(*state, serial, gone_)).first;
+  }
   return CapturePoint{known->second, handle, std::move(state->frontier)};
 }
 
 void GraphMemory::set_group(Capture& capture, GraphGroup group) {
   const std::lock_guard lock(mutex_);
+  if (capture.is_gone())
+    return;  // `collect` may have passed, and would never take it off the roster.
+  auto roster = rosters_.find(group);
+  if (roster == rosters_.end()) roster = rosters_.emplace(group, std::make_shared<Roster>()).first;
+  roster->second->add(captures_.at(capture.id()));
+  regrouped_ |= capture.group != GraphGroup{} && capture.group != group;
   auto own = families_.extract({GraphGroup{}, &capture});
   capture.group = group;
-  if (own) families_[family_of(capture)].merge(own.mapped());
+  if (own) families_[family_of(capture)].merge(std::move(own.mapped()));
 }
 
 std::size_t GraphMemory::loose_nodes(const CapturePoint& point) {
@@ -45,65 +58,47 @@ std::size_t GraphMemory::loose_nodes(const CapturePoint& point) {
   return point.capture->loose_nodes();
 }
 
-// The block's place in the smallest run of adjacent temporaries that this point may use.
-Extent GraphMemory::best_run(const Temporaries& temporaries, const Request& request,
-                             const CapturePoint& point, Fit fit) {
-  const auto& before = point.capture->nodes_before(point.handle, *point.frontier);
-  Extent best;
-  Extent run;
-  const auto end_run = [&] {
-    if (fits(fit, run, request) && (!best || run.size < best.size)) best = run;
-    run = {};
-  };
-  for (const auto& [begin, temporary] : temporaries) {
-    if (temporary.zone != request.zone() || !may_reuse(temporary.holds, *point.capture, before))
-      continue;
-    if (begin != run.end() || fit == Fit::whole) end_run();
-    run = {run ? run.begin : begin, run.size + temporary.size};
-  }
-  end_run();
-  return !best || fit == Fit::whole ? best
-                                    : Extent{round_up(best.begin, request.alignment), request.size};
-}
-
-void GraphMemory::split_at(Temporaries& temporaries, Address address) {
-  auto& [begin, low] = *std::prev(temporaries.upper_bound(address));
-  if (begin == address || begin + low.size <= address) return;
-  temporaries.emplace(address, Temporary{begin + low.size - address, low.zone, low.holds});
-  low.size = address - begin;
-}
-
 std::optional<GraphMemory::Reused> GraphMemory::take_temporary(const Request& request,
                                                                const CapturePoint& point, Fit fit) {
   const std::lock_guard lock(mutex_);
-  const auto family = families_.find(family_of(*point.capture));
+  Capture& capture = *point.capture;
+  const std::size_t branch = capture.branch_of(point.handle);
+  const auto family = families_.find(family_of(capture));
   if (!point.frontier || family == families_.end()) return std::nullopt;
-  Temporaries& temporaries = family->second;
-  Reused reused{best_run(temporaries, request, point, fit), {}};
+  const auto group = rosters_.find(capture.group);
+  const std::shared_ptr<Roster> roster = group == rosters_.end() ? nullptr : group->second;
+  const auto& before = capture.nodes_before(point.handle, *point.frontier);
+  const auto usable = [&](const Holds& holds) {
+    return may_reuse(holds, capture, roster.get(), before);
+  };
+  Reused reused{family->second.find(request, fit, branch, usable), {}};
   if (!reused.block) return std::nullopt;
-  split_at(temporaries, reused.block.begin);
-  split_at(temporaries, reused.block.end());
-  const auto first = temporaries.find(reused.block.begin);
-  const auto last = temporaries.lower_bound(reused.block.end());
-  for (auto piece = first; piece != last; ++piece) reused.holds.add(piece->second.holds);
-  temporaries.erase(first, last);
+  for (const Holds& holds : family->second.take(reused.block))
+    reused.holds.inherit(holds, capture, roster);
   bytes_ -= reused.block.size;
   return reused;
 }
 
 void GraphMemory::put_temporary(Extent block, const Capture& capture, Holds holds) {
   const std::lock_guard lock(mutex_);
+  std::size_t branch = 0;
+  for (const Hold& hold : holds.all()) {
+    if (hold.capture.get() == &capture) branch = hold.capture->branch_of(hold.last_use.stream);
+  }
   // Its graph may have gone, and been collected, since the caller looked.
-  if (!holds.any_left()) signal_->store(true, std::memory_order_release);
-  families_[family_of(capture)].emplace(
-      block.begin, Temporary{block.size, zone_of(block.size), std::move(holds)});
+  if (!holds.any_left()) {
+    to_sweep_.insert(family_of(capture));
+    gone_->add({});
+  }
+  families_[family_of(capture)].put(block, branch, std::move(holds));
   bytes_ += block.size;
 }
 
 void GraphMemory::keep(Extent block, Holds holds, std::vector<StreamPoint> points) {
   const std::lock_guard lock(mutex_);
-  if (!holds.any_left()) signal_->store(true, std::memory_order_release);
-  kept_.push_back({{block, zone_of(block.size), std::move(points)}, std::move(holds)});
+  const Capture::Serial holder = holds.living_holder();
+  if (holder == Capture::Serial::none) gone_->add({});
+  kept_.emplace(holder, Kept{{block, zone_of(block.size), std::move(points)}, std::move(holds)});
   bytes_ += block.size;
 }
 
@@ -111,28 +106,50 @@ std::vector<GraphMemory::Released> GraphMemory::collect() {
   std::vector<Released> released;
   if (!has_news()) return released;
   const std::lock_guard lock(mutex_);
-  if (!signal_->exchange(false)) return released;
-  std::erase_if(captures_, [](const auto& entry) { return entry.second->is_gone(); });
-  for (auto& [family, temporaries] : families_) {
-    for (auto entry = temporaries.begin(); entry != temporaries.end();) {
-      if (entry->second.holds.any_left()) {
-        ++entry;
-      } else {
-        released.push_back({{entry->first, entry->second.size}, entry->second.zone, {}});
-        entry = temporaries.erase(entry);
-      }
-    }
+  for (const std::shared_ptr<Capture>& capture : gone_->take()) {
+    forget(*capture);
+    to_sweep_.insert(family_of(*capture));
+    release_kept(capture->serial(), released);
   }
-  std::erase_if(families_, [](const auto& entry) { return entry.second.empty(); });
-  for (Kept& kept : std::exchange(kept_, {})) {
-    if (kept.holds.any_left()) {
-      kept_.push_back(std::move(kept));
-    } else {
-      released.push_back(std::move(kept.memory));
-    }
+  release_kept(Capture::Serial::none, released);
+  if (regrouped_) {
+    for (const auto& [family, temporaries] : families_) to_sweep_.insert(family);
   }
+  for (const GraphFamily& family : std::exchange(to_sweep_, {}))
+    release_temporaries(family, released);
   for (const Released& memory : released) bytes_ -= memory.extent.size;
   return released;
+}
+
+void GraphMemory::forget(const Capture& capture) {
+  // A capture that could not be watched is reported too, and a second try has the same id.
+  const auto known = captures_.find(capture.id());
+  if (known != captures_.end() && known->second.get() == &capture) captures_.erase(known);
+  auto [roster, end] = regrouped_ ? std::pair(rosters_.begin(), rosters_.end())
+                                  : rosters_.equal_range(capture.group);
+  while (roster != end) {
+    roster->second->remove(capture);
+    roster = roster->second->empty() ? rosters_.erase(roster) : std::next(roster);
+  }
+}
+
+// Releases the blocks filed under a graph that is gone, or files them under another holder.
+void GraphMemory::release_kept(Capture::Serial serial, std::vector<Released>& released) {
+  while (auto entry = kept_.extract(serial)) {
+    entry.key() = entry.mapped().holds.living_holder();
+    if (entry.key() == Capture::Serial::none) {
+      released.push_back(std::move(entry.mapped().memory));
+    } else {
+      kept_.insert(std::move(entry));
+    }
+  }
+}
+
+void GraphMemory::release_temporaries(const GraphFamily& family, std::vector<Released>& released) {
+  const auto entry = families_.find(family);
+  if (entry == families_.end()) return;
+  entry->second.release([&](Extent extent, Zone zone) { released.push_back({extent, zone, {}}); });
+  if (entry->second.empty()) families_.erase(entry);
 }
 
 Bytes GraphMemory::bytes() const {
@@ -148,10 +165,8 @@ void GraphMemory::sample(Stats& stats) const {
 
 void GraphMemory::list(std::vector<Extent>& extents) const {
   const std::lock_guard lock(mutex_);
-  for (const auto& [family, temporaries] : families_) {
-    for (const auto& [begin, temporary] : temporaries) extents.push_back({begin, temporary.size});
-  }
-  for (const Kept& kept : kept_) extents.push_back(kept.memory.extent);
+  for (const auto& [family, temporaries] : families_) temporaries.list(extents);
+  for (const auto& [holder, kept] : kept_) extents.push_back(kept.memory.extent);
 }
 
 }  // namespace warmpool

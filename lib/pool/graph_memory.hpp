@@ -3,9 +3,11 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include "pool/hold.hpp"
 #include "pool/stream_heap.hpp"
+#include "pool/temporaries.hpp"
 
 namespace warmpool {
 
@@ -52,37 +54,38 @@ class GraphMemory {
 
   // What the graphs that are gone have left. Quick if none is.
   std::vector<Released> collect();
-  [[nodiscard]] bool has_news() const noexcept { return signal_->load(std::memory_order_relaxed); }
+  [[nodiscard]] bool has_news() const noexcept { return gone_->has_news(); }
 
   [[nodiscard]] Bytes bytes() const;
   void sample(Stats& stats) const;
   void list(std::vector<Extent>& extents) const;
 
  private:
-  struct Temporary {
-    Bytes size = 0;
-    Zone zone = kLargeZone;
-    Holds holds;
-  };
-
   struct Kept {
     Released memory;
     Holds holds;
   };
 
-  using Temporaries = std::map<Address, Temporary>;
+  void forget(const Capture& capture);
+  void release_kept(Capture::Serial serial, std::vector<Released>& released);
+  void release_temporaries(const GraphFamily& family, std::vector<Released>& released);
 
-  static Extent best_run(const Temporaries& temporaries, const Request& request,
-                         const CapturePoint& point, Fit fit);
-  static void split_at(Temporaries& temporaries, Address address);
+  const std::shared_ptr<GoneCaptures> gone_ = std::make_shared<GoneCaptures>();
 
-  const Capture::Signal signal_ = std::make_shared<std::atomic<bool>>(false);
-
-  mutable std::mutex mutex_;  // Guards the rest, and each Capture's group and nodes.
+  // Guards the rest, and each Capture's group and nodes. It comes before the mutexes of a Roster
+  // and of `gone_`.
+  mutable std::mutex mutex_;
+  std::uint64_t captures_seen_ = 0;
   std::map<cuuint64_t, std::shared_ptr<Capture>> captures_;
+  std::map<GraphGroup, std::shared_ptr<Roster>> rosters_;
   // Apart, so that an allocation need not look through every graph's.
   std::map<GraphFamily, Temporaries> families_;
-  std::vector<Kept> kept_;
+  // The families in which `collect` may find a temporary that no graph holds.
+  std::set<GraphFamily> to_sweep_;
+  // Once a capture has changed its group, a graph may hold temporaries outside its family.
+  bool regrouped_ = false;
+  // Each block is filed under one graph that holds it, and is looked at when that graph is gone.
+  std::multimap<Capture::Serial, Kept> kept_;
   Bytes bytes_ = 0;
 };
 

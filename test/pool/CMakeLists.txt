@@ -1,7 +1,7 @@
 warmpool_add_test(pool_test
   SOURCES allocation_test.cpp capacity_test.cpp check_test.cpp control_groups_test.cpp
     device_test.cpp failure_test.cpp
-    graph_test.cpp pinned_test.cpp pinned_capacity_test.cpp
+    graph_test.cpp graph_scale_test.cpp pinned_test.cpp pinned_capacity_test.cpp
     pipeline_test.cpp reuse_test.cpp stranding_test.cpp
   LIBRARIES warmpool_internals warmpool_sim PREFIX pool.)
 
