@@ -9,6 +9,11 @@
 #include "harness/allocator.hpp"
 #include "harness/device.hpp"
 
+// libtorch_cuda, which this program does not load, would otherwise call this.
+namespace c10::cuda::_internal {  // NOLINT: the names are PyTorch's
+void setHasPrimaryContext(bool (*func)(DeviceIndex));
+}
+
 namespace warmpool::bench {
 namespace {
 
@@ -48,6 +53,7 @@ class PyTorch final : public Allocator {
   explicit PyTorch(bool expandable) : cache_(*c10::cuda::CUDACachingAllocator::get()) {
     c10::CachingAllocator::setAllocatorSettings(expandable ? "expandable_segments:True"
                                                            : "expandable_segments:False");
+    c10::cuda::_internal::setHasPrimaryContext([](c10::DeviceIndex at) { return at == kDevice; });
     cache_.init(c10::cuda::device_count());
     if (reserved().current != 0) throw std::runtime_error("PyTorch's cache did not empty");
     require_segments(expandable);

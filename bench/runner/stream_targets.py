@@ -58,7 +58,7 @@ def _against_async(results: Results, cell: str, target: str, figure: str, factor
 
 
 def _times(results: Results, cell: str) -> Iterator[Verdict]:
-    yield _until_finished(results, cell) if cell == AHEAD else fastest(results, cell)
+    yield _until_finished(results, cell) if cell in (AHEAD, OFFLOAD) else fastest(results, cell)
     if cell == PER_REQUEST:
         yield fastest(results, cell, "lasting_ns", f"{cell}, lasting")
     if cell in THREADED:
