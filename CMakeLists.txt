@@ -6,6 +6,7 @@ option(WARMPOOL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WARMPOOL_BUILD_BENCH "Build the benchmark (needs nvcc)" OFF)
 option(WARMPOOL_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(WARMPOOL_USE_NVCC "Build the tests and examples that have kernels, if nvcc is found" ON)
+option(WARMPOOL_JOIN_SOURCES "Compile the files of a folder as one, which takes far less time" ON)
 option(WARMPOOL_WERROR "Treat warnings as errors" OFF)
 set(WARMPOOL_SANITIZE "" CACHE STRING "Sanitizers to build with: thread, or address,undefined")
 

@@ -29,6 +29,20 @@ endif()
 
 find_package(Threads REQUIRED)
 
+# Most of a file's compile time goes into headers that its neighbours include too. The files of one
+# folder must therefore not give one name to two things, even in unnamed namespaces.
+function(warmpool_join_sources target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${WARMPOOL_JOIN_SOURCES} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source IN LISTS sources)
+    get_filename_component(folder ${source} ABSOLUTE)
+    get_filename_component(folder ${folder} DIRECTORY)
+    get_filename_component(folder ${folder} NAME)
+    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${folder})
+  endforeach()
+endfunction()
+
 # GCC 12 sees overlapping copies in `"text" + std::string` when it optimises (its bug 105651).
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)

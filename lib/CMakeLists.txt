@@ -11,6 +11,11 @@ file(GLOB sources CONFIGURE_DEPENDS
   telemetry/recorder/*.cpp telemetry/snapshot/*.cpp)
 
 add_library(warmpool_objects OBJECT ${sources})
+warmpool_join_sources(warmpool_objects)
+# It inlines all that it can see, and must not see the slow paths.
+set_property(SOURCE pool/memory_pool_watched.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+# The trace reader has this file too, and a program that links both must take only one.
+set_property(SOURCE telemetry/printable.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(warmpool_objects PRIVATE . ${PROJECT_SOURCE_DIR}/include)
 # From headers alone: the preload must not bring spdlog or fmt into a program that has its own.
 target_link_libraries(warmpool_objects PRIVATE
@@ -32,7 +37,7 @@ endforeach()
 set_target_properties(warmpool PROPERTIES
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-set_property(SOURCE driver/layout.cpp PROPERTY COMPILE_DEFINITIONS
+target_compile_definitions(warmpool_objects PRIVATE
   WARMPOOL_LIBDIR_FROM_BINDIR="${WARMPOOL_LIBDIR_FROM_BINDIR}")
 # Never unloaded: thread, fork and exit handlers point into it.
 target_link_options(warmpool PRIVATE

@@ -5,14 +5,18 @@ include(GoogleTest)
 add_custom_target(concurrent_tests)
 
 # warmpool_add_test(<name> SOURCES ... [LIBRARIES ...] [LABEL <label>] [PREFIX <text>]
-#                   [ENVIRONMENT <NAME=value>] [SERIAL])
+#                   [ENVIRONMENT <NAME=value>] [SERIAL] [OPTIMISED])
 # Builds build/test/<name>, and registers each of its tests as a process of its own.
+# Optimising a test takes longer than it saves, so only the library under it is optimised.
 function(warmpool_add_test name)
-  cmake_parse_arguments(ARG "SERIAL" "LABEL;PREFIX;ENVIRONMENT" "SOURCES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(ARG "SERIAL;OPTIMISED" "LABEL;PREFIX;ENVIRONMENT" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(${name} ${ARG_SOURCES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/test)
   target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
+  if(NOT ARG_OPTIMISED)
+    target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+  endif()
   set(properties TIMEOUT 300)
   if(ARG_LABEL)
     list(APPEND properties LABELS ${ARG_LABEL})

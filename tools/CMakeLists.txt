@@ -22,6 +22,7 @@ add_executable(warmpool_cli
   command/results_text.cpp
   command/run.cpp
   command/verifier.cpp)
+warmpool_join_sources(warmpool_cli)
 set_target_properties(warmpool_cli PROPERTIES OUTPUT_NAME warmpool)
 target_include_directories(warmpool_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(warmpool_cli PRIVATE WARMPOOL_COMMAND_VERSION="${PROJECT_VERSION}")

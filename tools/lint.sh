@@ -68,7 +68,7 @@ check_tidy() {
   tool=$(apt_tool clang-tidy)
   have_command python3 || install_packages python3
   install_build_dependencies
-  configure "$BUILD" -DWARMPOOL_BUILD_BENCH=OFF
+  configure "$BUILD" -DWARMPOOL_BUILD_BENCH=OFF -DWARMPOOL_JOIN_SOURCES=OFF
   if [[ $(cached "$BUILD" WARMPOOL_HAVE_NVCC) == ON ]]; then
     configure "$BUILD" -DWARMPOOL_BUILD_BENCH=ON
   fi

@@ -79,6 +79,7 @@ class WARMPOOL_API Pool {
   [[nodiscard]] WARMPOOL_HOT void* allocate(std::size_t bytes, Alignment alignment);
 
   /// As cudaMallocAsync: the block is usable on `stream`, and on streams ordered after this call.
+  /// It may wait for freed blocks in flight, rather than grow the pool past its bound.
   [[nodiscard]] WARMPOOL_HOT void* allocate(std::size_t bytes, Stream stream);
   [[nodiscard]] WARMPOOL_HOT void* allocate(std::size_t bytes, Alignment alignment, Stream stream);
 

@@ -64,11 +64,12 @@ struct WARMPOOL_API Settings {
   bool compact = false;
   /// For compute-sanitizer: exact, uncached blocks, poisoned when freed. Lists leaks at exit.
   bool check = false;
-  /// The unit in which the mapped backing grows: a power of two from 2 MiB. Unset, it is chosen.
+  /// The size of the mapped backing's pages: a power of two from 2 MiB. Unset, it follows the
+  /// block.
   std::optional<std::size_t> page_size;
   /// The most that one thread keeps for one stream in blocks of up to 1 MiB.
   std::size_t thread_cache = std::size_t{32} << 20;
-  /// How much freed memory all streams together may choose to leave without a fence.
+  /// The most freed memory that all streams together may choose to leave without a fence.
   Amount unfenced_budget = Amount::share(0.05);
   /// The most host memory that the pool may pin. A share is of the host's memory.
   std::optional<Amount> pinned_limit;

@@ -31,7 +31,7 @@ void AddressSpace::close() noexcept {
     driver::api().address_free(number(range.reserved.begin), range.reserved.size);
   }
   ranges_.clear();
-  vacant_.clear();
+  vacant_ = {};
 }
 
 bool AddressSpace::extend(Side side, Bytes size) {
@@ -50,7 +50,7 @@ bool AddressSpace::reserve(Side side, Bytes size) {
     return false;
   }
   ranges_.push_back({{Address{begin}, padded}, side});
-  vacant_.emplace(round_up(Address{begin}, page_), size);
+  gaps_of(side).add({round_up(Address{begin}, page_), size});
   return true;
 }
 
@@ -61,36 +61,49 @@ const AddressSpace::Range* AddressSpace::range_of(Address address) const noexcep
   return nullptr;
 }
 
-std::vector<Extent> AddressSpace::vacant(Side side) const {
+void AddressSpace::Gaps::add(Extent gap) {
+  if (!gap) return;
+  by_address.emplace(gap.begin, gap.size);
+  by_size.emplace(gap.size, gap.begin);
+}
+
+void AddressSpace::Gaps::remove(Extent gap) {
+  by_address.erase(gap.begin);
+  by_size.erase({gap.size, gap.begin});
+}
+
+std::vector<Extent> AddressSpace::largest_vacant(Side side, std::size_t most) const {
+  const auto& gaps = gaps_of(side).by_size;
   std::vector<Extent> found;
-  for (const auto& [begin, size] : vacant_) {
-    if (range_of(begin)->side == side) found.push_back({begin, size});
+  for (auto gap = gaps.rbegin(); gap != gaps.rend() && found.size() < most; ++gap) {
+    found.push_back({gap->second, gap->first});
   }
   return found;
 }
 
+Extent AddressSpace::vacant_around(Side side, Address address) const {
+  const auto& gaps = gaps_of(side).by_address;
+  const auto above = gaps.upper_bound(address);
+  if (above == gaps.begin()) return {};
+  const Extent gap{std::prev(above)->first, std::prev(above)->second};
+  return gap.contains(address) ? gap : Extent{};
+}
+
 void AddressSpace::occupy(Extent pages) {
-  const auto gap = std::prev(vacant_.upper_bound(pages.begin));
-  const Extent old{gap->first, gap->second};
-  if (old.end() > pages.end()) vacant_.emplace(pages.end(), old.end() - pages.end());
-  if (old.begin < pages.begin) {
-    gap->second = pages.begin - old.begin;
-  } else {
-    vacant_.erase(gap);
-  }
+  const Side side = range_of(pages.begin)->side;
+  const Extent gap = vacant_around(side, pages.begin);
+  gaps_of(side).remove(gap);
+  gaps_of(side).add(Extent::between(gap.begin, pages.begin));
+  gaps_of(side).add(Extent::between(pages.end(), gap.end()));
 }
 
 void AddressSpace::vacate(Extent pages) {
-  auto gap = vacant_.emplace(pages.begin, pages.size).first;
-  if (const auto above = vacant_.find(pages.end()); above != vacant_.end()) {
-    gap->second += above->second;
-    vacant_.erase(above);
-  }
-  if (gap == vacant_.begin()) return;
-  if (const auto below = std::prev(gap); below->first + below->second == pages.begin) {
-    below->second += gap->second;
-    vacant_.erase(gap);
-  }
+  const Side side = range_of(pages.begin)->side;
+  const Extent below = vacant_around(side, pages.begin - 1);
+  const Extent above = vacant_around(side, pages.end());
+  gaps_of(side).remove(below);
+  gaps_of(side).remove(above);
+  gaps_of(side).add({pages.begin - below.size, below.size + pages.size + above.size});
 }
 
 }  // namespace warmpool

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "heap/units.hpp"
@@ -24,7 +25,10 @@ class AddressSpace {
   // Adds a range that holds at least `size` bytes. False if that is refused.
   bool extend(Side side, Bytes size);
 
-  [[nodiscard]] std::vector<Extent> vacant(Side side) const;
+  // Up to `most` of the largest gaps.
+  [[nodiscard]] std::vector<Extent> largest_vacant(Side side, std::size_t most) const;
+  // The gap that holds the address, or none.
+  [[nodiscard]] Extent vacant_around(Side side, Address address) const;
   // Whole pages, inside one range.
   void occupy(Extent pages);
   void vacate(Extent pages);
@@ -39,13 +43,25 @@ class AddressSpace {
     Side side;
   };
 
+  struct Gaps {
+    std::map<Address, Bytes> by_address;
+    std::set<std::pair<Bytes, Address>> by_size;
+
+    void add(Extent gap);
+    void remove(Extent gap);
+  };
+
+  Gaps& gaps_of(Side side) { return vacant_[static_cast<std::size_t>(side)]; }
+  [[nodiscard]] const Gaps& gaps_of(Side side) const {
+    return vacant_[static_cast<std::size_t>(side)];
+  }
   bool reserve(Side side, Bytes size);
   [[nodiscard]] const Range* range_of(Address address) const noexcept;
 
   Bytes page_;
   Bytes capacity_;
   std::vector<Range> ranges_;
-  std::map<Address, Bytes> vacant_;
+  std::array<Gaps, 2> vacant_;
 };
 
 }  // namespace warmpool

@@ -57,7 +57,7 @@ Bytes Footprint::device_free() const {
   return free;
 }
 
-Bytes Footprint::room() const { return std::min(left_of(limit(), reserved()), device_room()); }
+Bytes Footprint::room() const { return room_given(device_room()); }
 
 Bytes Footprint::device_room() const {
   // An integrated GPU's free figure leaves out the page cache, which the kernel would give up.

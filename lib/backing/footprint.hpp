@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 
@@ -32,6 +33,10 @@ class Footprint {
   // These ask the driver. The room is what more may be taken: `device_room` leaves the headroom
   // free, and `room` keeps to the limit too. For pinned memory the device is the host.
   [[nodiscard]] Bytes room() const;
+  // As `room`, from a reading of `device_room`.
+  [[nodiscard]] Bytes room_given(Bytes on_device) const noexcept {
+    return std::min(left_of(limit(), reserved()), on_device);
+  }
   [[nodiscard]] Bytes device_room() const;
   [[nodiscard]] Bytes device_free() const;
 

@@ -34,76 +34,76 @@ std::optional<Bytes> Pages::granularity(const driver::Context& context) {
   return size;
 }
 
-Pages::Pages(const driver::Context& context, Footprint& footprint, Bytes page)
+Pages::Pages(const driver::Context& context, Footprint& footprint)
     : footprint_(footprint),
-      page_(page),
       properties_(properties_of(context)),
       access_{{properties_.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}} {}
 
-std::vector<Pages::Handle> Pages::create(std::size_t count) {
-  std::vector<Handle> handles;
-  handles.reserve(count);
-  while (handles.size() < count && footprint_.claim(page_)) {
-    Handle handle = 0;
-    const CUresult result = footprint_.times.call(DriverCall::mem_create, api().mem_create, &handle,
-                                                  page_, &properties_, 0ULL);
-    if (result != CUDA_SUCCESS) {
-      footprint_.cancel(page_);
-      if (result == CUDA_ERROR_OUT_OF_MEMORY) break;
-      release(handles);
-      driver::throw_failure(result, "create a page");
-    }
-    footprint_.confirm();
-    handles.push_back(handle);
-    created_.emplace(handle, false);
+std::optional<Pages::Handle> Pages::create(Bytes size) {
+  if (!footprint_.claim(size)) return std::nullopt;
+  Handle handle = 0;
+  const CUresult result = footprint_.times.call(DriverCall::mem_create, api().mem_create, &handle,
+                                                size, &properties_, 0ULL);
+  if (result != CUDA_SUCCESS) {
+    footprint_.cancel(size);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) return std::nullopt;
+    driver::throw_failure(result, "create a page");
   }
-  return handles;
+  footprint_.confirm();
+  created_.emplace(handle, Created{size});
+  largest_created_ = std::max(largest_created_, size);
+  return handle;
 }
 
 void Pages::release(std::span<const Handle> handles) noexcept {
   const auto release_one = [&](auto page) {
-    failed_releases_ -= page->second ? 1U : 0U;
+    failed_releases_ -= page->second.release_failed ? 1U : 0U;
     if (footprint_.times.call(DriverCall::mem_release, api().mem_release, page->first) ==
         CUDA_SUCCESS) {
-      footprint_.gave_back(page_);
+      footprint_.gave_back(page->second.size);
       return created_.erase(page);
     }
-    page->second = true;
+    page->second.release_failed = true;
     ++failed_releases_;
     return std::next(page);
   };
   for (auto page = created_.begin(); failed_releases_ > 0 && page != created_.end();) {
-    page = page->second ? release_one(page) : std::next(page);
+    page = page->second.release_failed ? release_one(page) : std::next(page);
   }
   for (const Handle handle : handles) release_one(created_.find(handle));
 }
 
-void Pages::map(Extent where, std::span<const Handle> handles) {
-  Address page = where.begin;
-  for (const Handle handle : handles) {
-    const auto entry = mapped_.emplace(page, handle).first;
-    const CUresult result = footprint_.times.call(DriverCall::mem_map, api().mem_map, number(page),
-                                                  page_, Bytes{0}, handle, 0ULL);
+void Pages::map(std::span<const Page> pages, std::span<const Extent> runs) {
+  for (const Page& page : pages) {
+    const auto entry = mapped_.emplace(page.extent.begin, page).first;
+    const CUresult result =
+        footprint_.times.call(DriverCall::mem_map, api().mem_map, number(page.extent.begin),
+                              page.extent.size, Bytes{0}, page.handle, 0ULL);
     if (result != CUDA_SUCCESS) mapped_.erase(entry);
     driver::check(result, "map a page");
-    page = page + page_;
   }
-  driver::check(
-      footprint_.times.call(DriverCall::mem_set_access, api().mem_set_access, number(where.begin),
-                            where.size, access_.data(), access_.size()),
-      "give the device access to its pages");
+  for (const Extent run : runs) {
+    driver::check(
+        footprint_.times.call(DriverCall::mem_set_access, api().mem_set_access, number(run.begin),
+                              run.size, access_.data(), access_.size()),
+        "give the device access to its pages");
+  }
 }
 
-void Pages::handles_at(Extent where, std::vector<Handle>& handles) const {
-  for (Address page = where.begin; page < where.end(); page = page + page_) {
-    handles.push_back(mapped_.at(page));
+std::vector<Pages::Page> Pages::under(Extent where) const {
+  std::vector<Page> pages;
+  auto entry = mapped_.upper_bound(where.begin);
+  if (entry != mapped_.begin()) --entry;
+  for (; entry != mapped_.end() && entry->first < where.end(); ++entry) {
+    if (entry->second.extent.overlap(where)) pages.push_back(entry->second);
   }
+  return pages;
 }
 
 Extent Pages::run_from(Mapped::iterator& page, Address end) {
   Extent run{page->first, 0};
   for (; page != mapped_.end() && page->first == run.end() && run.end() < end; ++page)
-    run.size += page_;
+    run.size += page->second.extent.size;
   return run;
 }
 
@@ -135,7 +135,7 @@ bool Pages::unmap(Extent where) noexcept {
 
 void Pages::close() noexcept {
   unmap(kEverywhere);
-  for (auto& [handle, failed] : created_) failed = true;
+  for (auto& [handle, page] : created_) page.release_failed = true;
   failed_releases_ = created_.size();
   release({});
 }

@@ -15,25 +15,41 @@ class Pages {
  public:
   using Handle = CUmemGenericAllocationHandle;
 
+  struct Page {
+    Handle handle = 0;
+    Extent extent;  // Where it is mapped, or will be.
+  };
+
   // The device's smallest page, or nothing if it has no virtual memory.
   static std::optional<Bytes> granularity(const driver::Context& context);
 
-  Pages(const driver::Context& context, Footprint& footprint, Bytes page);
+  Pages(const driver::Context& context, Footprint& footprint);
 
-  // Gives fewer than `count` if the limit or the device's memory is reached.
-  std::vector<Handle> create(std::size_t count);
+  // Gives nothing if the limit or the device's memory is reached.
+  std::optional<Handle> create(Bytes size);
+  [[nodiscard]] Bytes largest_created() const noexcept { return largest_created_; }
 
   // A page that is still mapped goes when it is unmapped. A failure is retried on the next call.
   void release(std::span<const Handle> handles) noexcept;
 
-  // Maps one handle at each page of `where`. After a failure some may be mapped.
-  void map(Extent where, std::span<const Handle> handles);
+  // Maps pages that together fill the `runs`. After a failure some may be mapped.
+  void map(std::span<const Page> pages, std::span<const Extent> runs);
 
   // Lets another device use the pages, present and future.
   void grant(int device);
 
-  // Appends the handles that are mapped at `where`.
-  void handles_at(Extent where, std::vector<Handle>& handles) const;
+  // The pages under `where`, all of which is mapped, in address order.
+  [[nodiscard]] std::vector<Page> under(Extent where) const;
+
+  // Shows `visit` the pages that lie wholly inside `where`, from the top, until it returns false.
+  template <typename Visit>
+  bool visit_inside(Extent where, Visit visit) const {
+    for (auto entry = std::make_reverse_iterator(mapped_.lower_bound(where.end()));
+         entry != mapped_.rend() && entry->first >= where.begin; ++entry) {
+      if (entry->second.extent.end() <= where.end() && !visit(entry->second)) return false;
+    }
+    return true;
+  }
 
   // Unmaps whatever is mapped in `where`. False if the driver refused.
   bool unmap(Extent where) noexcept;
@@ -42,17 +58,22 @@ class Pages {
   void close() noexcept;
 
  private:
-  using Mapped = std::map<Address, Handle>;
+  using Mapped = std::map<Address, Page>;
+
+  struct Created {
+    Bytes size = 0;
+    bool release_failed = false;
+  };
 
   // The adjacent mapped pages from `page` on, below `end`. Leaves `page` behind them.
   Extent run_from(Mapped::iterator& page, Address end);
 
   Footprint& footprint_;
-  Bytes page_;
   CUmemAllocationProp properties_;
   std::vector<CUmemAccessDesc> access_;
   Mapped mapped_;
-  std::map<Handle, bool> created_;  // True once its release has failed.
+  std::map<Handle, Created> created_;
+  Bytes largest_created_ = 0;
   std::size_t failed_releases_ = 0;
 };
 

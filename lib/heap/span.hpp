@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "heap/units.hpp"
@@ -30,6 +31,14 @@ struct Span {
   [[nodiscard]] constexpr Span part(Extent where) const {
     const Extent overlap = recent.overlap(where);
     return overlap ? Span{where, overlap, latest, earlier} : freed(where, earlier);
+  }
+
+  // The parts that are finished once `epoch` is, the higher first. Either may be empty.
+  [[nodiscard]] constexpr std::array<Extent, 2> finished_by(Epoch epoch) const {
+    if (latest <= epoch) return {extent};
+    if (earlier > epoch) return {};
+    return {Extent::between(recent.end(), extent.end()),
+            Extent::between(extent.begin, recent.begin)};
   }
 
   // `size` is less than the span's.

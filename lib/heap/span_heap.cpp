@@ -119,8 +119,13 @@ void SpanHeap::set_frontier(Address frontier) noexcept {
   }
 }
 
-const Span* SpanHeap::at_frontier() const noexcept {
-  const SpanNode* node = by_end_.find(bins_.frontier);
+const Span* SpanHeap::beginning_at(Address address) const noexcept {
+  const SpanNode* node = by_begin_.find(address);
+  return node != nullptr ? &node->span : nullptr;
+}
+
+const Span* SpanHeap::ending_at(Address address) const noexcept {
+  const SpanNode* node = by_end_.find(address);
   return node != nullptr ? &node->span : nullptr;
 }
 
@@ -183,39 +188,30 @@ Span SpanHeap::cut(Address begin, Extent part) {
 
 std::vector<Span> SpanHeap::spans(Bytes at_least) const {
   std::vector<Span> found;
-  for (unsigned bin = bins_.first_from(Bins::bin_of(at_least)); bin != Bins::kNone;
-       bin = bins_.first_from(bin + 1)) {
-    for (const SpanNode* node = bins_.head(bin); node != nullptr; node = node->bin_next) {
-      found.push_back(node->span);
-    }
-  }
+  visit_from(at_least, [&](const Span& span) {
+    found.push_back(span);
+    return true;
+  });
   return found;
 }
 
-template <typename Visit>
-void SpanHeap::visit_largest(unsigned most, Visit visit) const noexcept {
-  for (unsigned bin = bins_.last(); bin != Bins::kNone; bin = bins_.last_below(bin)) {
-    for (const SpanNode* node = bins_.head(bin); node != nullptr; node = node->bin_next) {
-      if (most-- == 0) return;
-      visit(node->span);
-    }
-  }
-}
-
 Bytes SpanHeap::bytes_finished_by(Epoch epoch) const noexcept {
-  constexpr unsigned kMostCounted = 64;
+  unsigned left = 64;
   Bytes finished = 0;
-  visit_largest(kMostCounted, [&](const Span& span) {
-    if (span.earlier > epoch) return;
-    finished += span.extent.size - (span.latest > epoch ? span.recent.size : 0);
+  visit_largest([&](const Span& span) {
+    for (const Extent part : span.finished_by(epoch)) finished += part.size;
+    return --left != 0;
   });
   return finished;
 }
 
 Bytes SpanHeap::largest_span() const noexcept {
+  unsigned left = Bins::kMostCompared;
   Bytes largest = 0;
-  visit_largest(Bins::kMostCompared,
-                [&](const Span& span) { largest = std::max(largest, span.extent.size); });
+  visit_largest([&](const Span& span) {
+    largest = std::max(largest, span.extent.size);
+    return --left != 0;
+  });
   return largest;
 }
 

@@ -60,8 +60,6 @@ class SpanHeap {
   // Says where the heap has last grown; see Note [Frontier].
   void set_frontier(Address frontier) noexcept;
   [[nodiscard]] Address frontier() const noexcept { return bins_.frontier; }
-  // The span that ends there, or null. Valid until the heap changes.
-  [[nodiscard]] const Span* at_frontier() const noexcept;
 
   // The span that `take` would use, or null. Valid until the heap changes.
   [[nodiscard]] const Span* find(const Request& request) const noexcept;
@@ -72,6 +70,31 @@ class SpanHeap {
 
   // The spans of about `at_least` bytes and more, smaller ones first.
   [[nodiscard]] std::vector<Span> spans(Bytes at_least = 0) const;
+
+  // Shows `visit` those same spans until it returns false. It must not change the heap.
+  template <typename Visit>
+  void visit_from(Bytes at_least, Visit visit) const {
+    for (unsigned bin = bins_.first_from(Bins::bin_of(at_least)); bin != Bins::kNone;
+         bin = bins_.first_from(bin + 1)) {
+      for (const SpanNode* node = bins_.head(bin); node != nullptr; node = node->bin_next) {
+        if (!visit(node->span)) return;
+      }
+    }
+  }
+
+  // Likewise, from the span at the frontier and the largest ones downwards.
+  template <typename Visit>
+  void visit_largest(Visit visit) const {
+    for (unsigned bin = bins_.last(); bin != Bins::kNone; bin = bins_.last_below(bin)) {
+      for (const SpanNode* node = bins_.head(bin); node != nullptr; node = node->bin_next) {
+        if (!visit(node->span)) return;
+      }
+    }
+  }
+
+  // These two give null if there is no such span. It is valid until the heap changes.
+  [[nodiscard]] const Span* beginning_at(Address address) const noexcept;
+  [[nodiscard]] const Span* ending_at(Address address) const noexcept;
 
   [[nodiscard]] Bytes bytes() const noexcept { return bytes_; }
 
@@ -89,8 +112,6 @@ class SpanHeap {
   [[nodiscard]] Bytes open_bytes(const Span& span) const noexcept {
     return span.latest == open_.epoch ? span.recent.size : 0;
   }
-  template <typename Visit>
-  void visit_largest(unsigned most, Visit visit) const noexcept;
   SpanNode& replace(SpanNode* low, SpanNode* high, const Span& merged) noexcept;
   SpanNode& add(const Span& span);
   void remove(SpanNode& node) noexcept;  // Leaves the byte counts to the caller.

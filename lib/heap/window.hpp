@@ -20,7 +20,7 @@ struct Window {
 };
 
 // Where `size` bytes fit over adjacent pieces with the fewest vacant pages, and of equal places
-// the lowest. Sorts the pieces. Vacant pieces are made of whole pages.
+// the lowest. Sorts the pieces and drops repeated ones. Vacant pieces are made of whole pages.
 Window cheapest_window(std::vector<Piece>& pieces, Bytes size, Bytes page);
 
 }  // namespace warmpool

@@ -22,9 +22,10 @@ namespace {
 namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
-// After each snapshot of a shortage there is none for this long, nor for `kRest` times its cost.
+// After each snapshot of a shortage there is none for this long, nor for `kRestPerCost` times its
+// cost.
 constexpr std::chrono::seconds kShortestRest{1};
-constexpr int kRest = 100;
+constexpr int kRestPerCost = 100;
 
 // For the files that nobody has asked for.
 constexpr std::size_t kMostKept = 16;
@@ -133,7 +134,8 @@ std::string save_on_out_of_memory(const std::string& setting, const std::string&
     line = failure.what();
     last.line = line.erase(0, line.starts_with(kName) ? kName.size() : 0);
   }
-  last.next = Clock::now() + std::max<Clock::duration>(kShortestRest, stopwatch.elapsed() * kRest);
+  last.next =
+      Clock::now() + std::max<Clock::duration>(kShortestRest, stopwatch.elapsed() * kRestPerCost);
   return line;
 }
 

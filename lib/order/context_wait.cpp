@@ -83,12 +83,17 @@ void ContextWait::stock(CUdeviceptr block) noexcept {
 void ContextWait::prefer(Wait wait) noexcept { preferred = wait; }
 
 void ContextWait::wait() {
+  const WaitLog::Count wait = log_->begin();
+  wait_once();
+  log_->end(wait);
+  count_.fetch_add(1, std::memory_order_relaxed);
+}
+
+void ContextWait::wait_once() {
   const driver::Scope scope(context_.handle);
   const Wait quicker = preferred.load();
   if (const auto result = quicker != nullptr ? quicker() : std::nullopt) {
-    driver::check(*result, "wait for the device");
-    count_.fetch_add(1, std::memory_order_relaxed);
-    return;
+    return driver::check(*result, "wait for the device");
   }
   CUdeviceptr block = spare_.exchange(0);
   const auto free = [&] {
@@ -98,7 +103,6 @@ void ContextWait::wait() {
   const CUresult result = times_ != nullptr ? times_->call(DriverCall::mem_free, free) : free();
   if (result != CUDA_SUCCESS && block != 0) stock(block);
   driver::check(result, "wait for the device");
-  count_.fetch_add(1, std::memory_order_relaxed);
   if (spare_.load() == 0 && api().mem_alloc(&block, kUnit) == CUDA_SUCCESS) stock(block);
 }
 

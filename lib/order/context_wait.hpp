@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "driver/context.hpp"
+#include "order/wait_log.hpp"
 #include "telemetry/driver_times.hpp"
 
 namespace warmpool {
@@ -16,7 +17,7 @@ namespace warmpool {
 class ContextWait {
  public:
   explicit ContextWait(const driver::Context& context, DriverTimes* times = nullptr)
-      : context_(context), times_(times) {}
+      : context_(context), times_(times), log_(WaitLog::of(context)) {}
 
   void open();
   // Only for a context that is still alive. Waits a last time; true if no work is running any more.
@@ -42,10 +43,12 @@ class ContextWait {
   }
 
  private:
+  void wait_once();
   void stock(CUdeviceptr block) noexcept;
 
   const driver::Context& context_;
   DriverTimes* times_;
+  const std::shared_ptr<WaitLog> log_;
   CUdeviceptr neighbour_ = 0;
   // In stock, so that a wait need not allocate first. Whoever exchanges it owns it.
   std::atomic<CUdeviceptr> spare_ = 0;

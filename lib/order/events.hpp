@@ -7,13 +7,15 @@
 #include "driver/context.hpp"
 #include "order/identity.hpp"
 #include "order/wait_gate.hpp"
+#include "order/wait_log.hpp"
 
 namespace warmpool {
 
 // A context's events. They are made on demand and reused.
 class Events {
  public:
-  explicit Events(const driver::Context& context) : context_(context) {}
+  explicit Events(const driver::Context& context)
+      : context_(context), waits_(WaitLog::of(context)) {}
 
   CUevent take();
   void give_back(CUevent event) noexcept;
@@ -32,6 +34,7 @@ class Events {
   void destroy_all() noexcept;
 
   [[nodiscard]] WaitGate& gate() const noexcept { return WaitGate::of_device(context_.device); }
+  [[nodiscard]] const WaitLog& waits() const noexcept { return *waits_; }
   [[nodiscard]] std::uint64_t recorded() const noexcept {
     return recorded_.load(std::memory_order_relaxed);
   }
@@ -41,6 +44,7 @@ class Events {
   CUresult record_across_contexts(CUevent event, const StreamRef& stream) const;
 
   const driver::Context& context_;
+  const std::shared_ptr<WaitLog> waits_;
   std::atomic<std::uint64_t> recorded_ = 0;  // Relaxed: it guards no data.
   std::mutex mutex_;
   std::vector<CUevent> all_;

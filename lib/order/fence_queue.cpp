@@ -1,6 +1,7 @@
 #include "order/fence_queue.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace warmpool {
 
@@ -32,6 +33,27 @@ void FenceQueue::poll() {
   // The newest first: if the stream has caught up, one query settles them all.
   if (!empty() && events_.has_finished(fences_[count_ - 1].event)) finish_through(fenced());
   while (count_ > 1 && events_.has_finished(fences_[0].event)) finish_through(fences_[0].epoch);
+}
+
+void FenceQueue::leave_to_next_wait(Epoch epoch) noexcept {
+  learn_from_waits();
+  if (epoch <= left_[1].epoch) return;
+  left_[1] = {epoch, events_.waits().begun()};
+  if (left_[0].epoch <= finished_) left_[0] = left_[1];
+}
+
+void FenceQueue::learn_from_waits() noexcept {
+  if (left_[1].epoch <= finished_) return;
+  for (const LeftToWait& left : left_) {
+    if (events_.waits().has_waited_since(left.waits)) finish_through(left.epoch);
+  }
+  if (left_[0].epoch <= finished_) left_[0] = left_[1];
+}
+
+std::chrono::steady_clock::duration FenceQueue::stalled_for() noexcept {
+  const auto now = std::chrono::steady_clock::now();
+  if (std::exchange(stalled_at_, finished_) != finished_) stalled_since_ = now;
+  return now - stalled_since_;
 }
 
 void FenceQueue::finish_through(Epoch epoch) noexcept {

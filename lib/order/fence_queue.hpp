@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <span>
 
 #include "heap/span.hpp"
@@ -27,7 +28,19 @@ class FenceQueue {
   // Learns which fences have finished.
   void poll();
 
-  // For when that is known by other means.
+  // Lets the next context-wide wait finish `epoch`; see Note [Waits as fences]. Neither of these
+  // two needs a pass.
+  void leave_to_next_wait(Epoch epoch) noexcept;
+  void learn_from_waits() noexcept;
+  // Whether some epoch will finish with no further call on the stream.
+  [[nodiscard]] bool can_progress() const noexcept {
+    return !empty() || (left_[0].epoch > finished_ && events_.gate().is_closed());
+  }
+
+  // How long the stream has finished nothing, counted from the first time that this was asked.
+  std::chrono::steady_clock::duration stalled_for() noexcept;
+
+  // For when the caller knows by other means that `epoch` has finished.
   void finish_through(Epoch epoch) noexcept;
 
   [[nodiscard]] Epoch finished() const noexcept { return finished_; }
@@ -44,8 +57,16 @@ class FenceQueue {
   }
 
  private:
+  struct LeftToWait {
+    Epoch epoch = Epoch::finished;
+    WaitLog::Count waits{};
+  };
+
   Events& events_;
   Epoch finished_ = Epoch::finished;
+  std::array<LeftToWait, 2> left_;  // The oldest and the newest.
+  Epoch stalled_at_ = Epoch::last;
+  std::chrono::steady_clock::time_point stalled_since_;
   std::size_t count_ = 0;
   std::array<Fence, kMostFences> fences_;
 };

@@ -1,103 +1,65 @@
-// How much freed memory a stream may keep without a fence.
-//
-// Note [Earned leases]: unfenced memory serves no other stream, and a stream's handle cannot be
-// fenced once the call that passed it has returned. So a stream starts with no lease and fences
-// each free; one that dies young then strands nothing. After that it gets a small share of the
-// pool, and more only while it reuses what it has fenced, which shows those fences were wasted.
-//
-// Note [Paced leases]: pinned memory serves nobody until it has finished, so each byte of a lease
-// is one more byte pinned. Such a lease grows only while fences follow each other so closely that
-// their cost counts.
-//
-// Note [Hand-off]: a stream that only frees what others allocate reuses nothing, so it earns
-// nothing, and large blocks cost it a fence each. Its lease too follows the pace, up to a batch of
-// blocks, and whoever collects such a batch takes it whole.
+// The accounts behind Note [Leases]: the pool's budget, and each stream's part of it.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 
-#include "heap/units.hpp"
+#include "order/lease_policy.hpp"
 
 namespace warmpool {
 
-enum class Leases { earned, paced };
-
-// The pool-wide bound on unfenced bytes. Its atomics are relaxed: they guard no data.
+// The pool-wide bound on unfenced bytes. The setters are called under the shared heap's lock. Its
+// atomics are relaxed: they guard no data.
 class Budget {
  public:
-  Budget(Bytes total, Bytes largest_lease, Leases leases)
-      : leases_(leases),
-        total_(total),
-        largest_lease_(std::min(total, largest_lease)),
-        share_(total),
-        available_(static_cast<std::int64_t>(total)) {}
+  Budget(const LeaseRules& its_rules, Bytes most) : rules(its_rules), most_(most) {}
 
-  // Follow it by sharing the budget out again.
-  void set_total(Bytes total) noexcept;
+  // The budget never grows past this.
+  void set_most(Bytes most) noexcept { most_.store(most, std::memory_order_relaxed); }
+  [[nodiscard]] Bytes most() const noexcept { return most_.load(std::memory_order_relaxed); }
+
+  void set_peak_live(Bytes peak) noexcept { peak_live_.store(peak, std::memory_order_relaxed); }
+  [[nodiscard]] Bytes peak_live() const noexcept {
+    return peak_live_.load(std::memory_order_relaxed);
+  }
+
+  void set_streams(std::size_t active, Bytes stranded) noexcept {
+    streams_.store(active, std::memory_order_relaxed);
+    stranded_.store(stranded, std::memory_order_relaxed);
+  }
+
+  [[nodiscard]] Bytes total() const noexcept { return std::min(most(), lease_budget(peak_live())); }
+  [[nodiscard]] LeaseTerms terms() const noexcept;
 
   // Gives what it can of `wanted`.
   Bytes acquire(Bytes wanted) noexcept;
-  void release(Bytes bytes) noexcept;
-
   // For a retired stream's unfenced bytes, which exist whether or not there is room for them.
-  void charge_for_orphan(Bytes bytes) noexcept;
+  void charge(Bytes bytes) noexcept { used_.fetch_add(bytes, std::memory_order_relaxed); }
+  void release(Bytes bytes) noexcept { used_.fetch_sub(bytes, std::memory_order_relaxed); }
 
-  // Fences before a new stream's first lease; more in a program that keeps abandoning streams.
-  [[nodiscard]] unsigned probation() const noexcept;
-
-  // The most that one stream may have, its thread caches included.
-  [[nodiscard]] Bytes share() const noexcept { return share_.load(std::memory_order_relaxed); }
-  void share_among(std::size_t streams) noexcept {
-    share_.store(total() / std::max<std::size_t>(streams, 1), std::memory_order_relaxed);
-  }
-
-  [[nodiscard]] Bytes largest_lease() const noexcept { return largest_lease_; }
-  [[nodiscard]] Bytes total() const noexcept { return total_.load(std::memory_order_relaxed); }
-  // What is out, in leases and in orphans.
-  [[nodiscard]] Bytes used() const noexcept;
-  [[nodiscard]] Leases leases() const noexcept { return leases_; }
-  [[nodiscard]] Bytes first_lease() const noexcept;
+  const LeaseRules rules;
 
  private:
-  Leases leases_;
-  std::atomic<Bytes> total_;
-  Bytes largest_lease_;
-  std::atomic<Bytes> share_;
-
-  std::atomic<std::int64_t> available_;
-  std::atomic<std::uint64_t> orphans_ = 0;
-};
-
-// What a lease is told at each fence.
-struct Renewal {
-  Bytes fenced = 0;
-  Bytes free_bytes = 0;  // In the stream's heap.
-  Bytes pool_bytes = 0;
-  Bytes most_for_hand_off = 0;
-  // The calls that have reached the stream's heap so far.
-  std::uint64_t takes = 0;
-  std::uint64_t puts = 0;
-  bool compact = false;
+  std::atomic<Bytes> most_;
+  std::atomic<Bytes> peak_live_ = 0;
+  std::atomic<Bytes> stranded_ = 0;
+  std::atomic<std::size_t> streams_ = 1;
+  std::atomic<Bytes> used_ = 0;
 };
 
 // One stream's part of the budget. Its owner locks it.
 class Lease {
  public:
-  explicit Lease(Budget& budget) : budget_(budget), fences_to_review_(budget.probation()) {}
+  explicit Lease(Budget& budget) : budget_(budget) {}
 
+  // What the stream's heap may leave unfenced.
   [[nodiscard]] Bytes granted() const noexcept { return granted_; }
-  // What it is due, whether or not the budget has that left.
-  [[nodiscard]] Bytes earned() const noexcept { return std::min(wanted_, budget_.share()); }
-  [[nodiscard]] bool is_earned() const noexcept { return wanted_ != 0; }
-  // The size of its batches, or zero if it is not handing off.
-  [[nodiscard]] Bytes hand_off() const noexcept { return hands_off_ ? earned() : 0; }
+  // What the stream is due, its thread caches included, whether or not the budget has that left.
+  [[nodiscard]] Bytes earned() const noexcept { return history_.lease; }
 
-  // A thread cache holds unfenced blocks too, so it borrows its capacity from the lease, which
-  // the next fence refills. It may hold this much in small blocks, and in its large one.
-  [[nodiscard]] Bytes most_for_a_cache() const noexcept { return earned() / 2; }
+  // A thread cache holds unfenced blocks too, so it borrows its capacity from the lease.
+  [[nodiscard]] Bytes lent() const noexcept { return lent_; }
   void lend(Bytes bytes) noexcept {
     granted_ -= bytes;
     lent_ += bytes;
@@ -108,41 +70,31 @@ class Lease {
   }
 
   // Notes that other streams took finished memory from this one.
-  void surrendered(Bytes bytes) noexcept { surrendered_ += bytes; }
+  void surrendered(Bytes bytes) noexcept { history_.surrendered += bytes; }
 
-  // True if the budget has run short, and should be shared out again.
-  bool renew(const Renewal& renewal) noexcept;
+  // For each fence. `free_bytes` lie in the stream's heap, and `frees` counts all that it has had.
+  void renew(Bytes fenced, Bytes free_bytes, std::uint64_t frees) noexcept;
 
+  // Gives a stream that the program has vouched for the lease of an older one.
   void skip_probation() noexcept;
 
-  // Lowers the lease and its loans together to `most`, but not below the bytes that are unfenced
-  // now.
-  void cut_to(Bytes most, Bytes unfenced) noexcept;
+  // These two never cut below the bytes that are unfenced now. After the second, the stream's next
+  // fence brings its lease back.
+  void cut_to_share(Bytes unfenced) noexcept;
+  void suspend(Bytes unfenced) noexcept { cut_to(0, unfenced); }
 
-  // Gives all of it back, and starts a new probation.
-  void end() noexcept;
+  // Starts a new probation.
+  void end(Bytes unfenced) noexcept;
 
  private:
-  enum class Pace { close, steady, distant };
-
-  void review(const Renewal& renewal) noexcept;
-  Pace measure_pace() noexcept;
-  void review_hand_off(const Renewal& renewal, Pace pace) noexcept;
+  void cut_to(Bytes most, Bytes unfenced) noexcept;
   void settle() noexcept;
 
   Bytes granted_ = 0;
-  Budget& budget_;
-  Bytes wanted_ = 0;
   Bytes lent_ = 0;
-  unsigned fences_to_review_;
-  bool hands_off_ = false;
-  std::uint64_t takes_at_review_ = 0;
-  std::uint64_t puts_at_review_ = 0;
-  // Since the last review:
-  Bytes fenced_ = 0;
-  Bytes largest_fence_ = 0;
-  Bytes surrendered_ = 0;
-  std::chrono::steady_clock::time_point reviewed_ = std::chrono::steady_clock::now();
+  Budget& budget_;
+  LeaseHistory history_;
+  std::uint64_t frees_at_review_ = 0;
 };
 
 }  // namespace warmpool

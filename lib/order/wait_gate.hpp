@@ -18,6 +18,8 @@ class WaitGate {
     return gates[static_cast<unsigned>(device) % gates.size()];
   }
 
+  [[nodiscard]] bool is_closed() const noexcept { return state_.load() >= kWaiter; }
+
   struct Insist {};
 
   // Held around event calls. False if a wait is under way.

@@ -12,8 +12,14 @@
 
 namespace warmpool {
 
-// A rehearsal gives nothing. It brings the code and data of a miss near, for a warm-up.
-enum class Effort { full, no_growth, no_wait, rehearsal };
+// How far an allocation may go. Each level may do all that the one before it may.
+enum class Effort {
+  rehearsal,  // It gives nothing, and brings the code and data of a miss near, for a warm-up.
+  no_growth,
+  no_wait,
+  full,
+  warm_up,  // The bound on reserved memory does not hold for it.
+};
 
 // What a run has needed of one kind of memory.
 struct Needs {
@@ -163,6 +169,8 @@ class Arena : public std::enable_shared_from_this<Arena> {
   std::optional<std::chrono::milliseconds> tend();
 
  private:
+  friend class Miss;
+
   // What a freed block waits for.
   struct Waits {
     Holds holds;
@@ -171,11 +179,6 @@ class Arena : public std::enable_shared_from_this<Arena> {
   };
 
   Extent take(Lane& lane, const Request& request, Effort effort);
-  bool has_too_much_stranded();
-  Extent take_without_growth(Lane& lane, const Request& request);
-  Extent take_under_pressure(Lane& lane, const Request& request);
-  Extent take_with_all_means(Lane& lane, const Request& request);
-  Extent take_as_fences_finish(Lane& lane, const Request& request);
 
   std::string describe_holdings(const Stats& now);
   std::string explain_shortage(Bytes bytes);
@@ -192,6 +195,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   void rehearse_miss(Lane& finished_lane, Zone zone);
 
   void fence(StreamHeap& stream, const StreamRef& by) noexcept;
+  void share_out_budget_if_due();
   template <typename Free>
   bool with_seized(Address address, const Lane& lane, Free free);
   void add_wait(Waits& waits, const StreamRef& stream);
@@ -226,6 +230,8 @@ class Arena : public std::enable_shared_from_this<Arena> {
 
   // Relaxed: they guard no data.
   std::atomic<std::uint64_t> failures_ = 0;
+  std::atomic<std::uint64_t> next_share_out_ = 0;   // A count of fences.
+  std::atomic<Bytes> ample_ = Footprint::kNoLimit;  // As the last miss that asked has found it.
   // Freed since the last wait for all streams, behind streams that may never be fenced again.
   std::atomic<Bytes> stranded_ = 0;
   std::atomic<std::uint64_t> allocations_at_warm_up_ = 0;

@@ -262,16 +262,26 @@ void Arena::free_after(Lane& lane, const Seized& seized, Waits waits) {
 
 void Arena::fence(StreamHeap& stream, const StreamRef& by) noexcept {
   try {
-    if (stream.lock()->fence(by)) shared_->lock()->streams.share_out_budget();
+    stream.lock()->fence(by);
+    share_out_budget_if_due();
   } catch (...) {
     log::write_current_exception(LogLevel::info);
   }
 }
 
+void Arena::share_out_budget_if_due() {
+  const std::uint64_t fences = parts_.events.recorded();
+  if (fences < next_share_out_.load(std::memory_order_relaxed)) return;
+  const auto shared = shared_->lock();
+  if (fences < next_share_out_.load(std::memory_order_relaxed)) return;
+  next_share_out_.store(fences + shared->streams.share_out_budget(), std::memory_order_relaxed);
+}
+
 void Arena::settle(StreamHeap& stream) {
   shared_->lock()->streams.drain_caches(&stream);
   fence(stream);
-  stream.lock()->lease.end();
+  const auto spans = stream.lock();
+  spans->lease.end(spans->unfenced_bytes());
 }
 
 }  // namespace warmpool

@@ -16,11 +16,18 @@ inline Bytes limit_in_bytes(const std::optional<Amount>& limit, const driver::Co
   return limit ? limit->bytes_of(context.device_bytes) : Footprint::kNoLimit;
 }
 
-// The background thread cannot fence, so what a stream leaves unfenced is never idle to it.
-inline constexpr Bytes kLeaseWithIdleRelease = 32 * kMiB;
-
-inline constexpr Bytes kLargestPinnedLease = 64 * kMiB;
 inline constexpr Bytes kSmallestHole = 16 * kMiB;
+
+inline LeaseRules lease_rules_for(const Settings& settings, const Memory& memory) {
+  // Unfinished pinned memory serves nobody, so each byte of such a lease is one more byte pinned.
+  if (memory.is_pinned())
+    return {.first = 256 * kKiB, .largest = 64 * kMiB, .frees_per_fence = 128};
+  // The background thread cannot fence, so what a stream leaves unfenced is never idle to it.
+  return {.first = 4 * kMiB,
+          .largest = settings.idle_release ? 32 * kMiB : Footprint::kNoLimit,
+          .frees_per_fence = 1024,
+          .compact = settings.compact};
+}
 
 // What all the tiers of one arena use. Each part does its own locking.
 struct ArenaParts {
@@ -31,20 +38,8 @@ struct ArenaParts {
         footprint(context, memory, limit_in_bytes(settings.limit, context),
                   settings.headroom.bytes_of(context.device_bytes)),
         events(context),
-        budget(
-            std::min(settings.unfenced_budget.bytes_of(context.device_bytes), context.device_bytes),
-            largest_lease(), memory.is_pinned() ? Leases::paced : Leases::earned) {}
-
-  [[nodiscard]] Bytes largest_lease() const noexcept {
-    if (memory.is_pinned()) return kLargestPinnedLease;
-    return settings.idle_release ? kLeaseWithIdleRelease : context.device_bytes;
-  }
-
-  // Batches cost memory, so they stay small beside a size that the user has set.
-  [[nodiscard]] Bytes most_for_hand_off() const noexcept {
-    if (settings.compact) return 0;
-    return std::min(footprint.limit(), warm() != 0 ? warm() : Footprint::kNoLimit) / 16;
-  }
+        budget(lease_rules_for(settings, memory),
+               settings.unfenced_budget.bytes_of(context.device_bytes)) {}
 
   const driver::Context context;
   const Settings settings;

@@ -78,7 +78,7 @@ std::string Arena::explain_shortage(Bytes bytes) {
   text += describe_holdings(now) +
           to_text(left_of(context().device_bytes, device_free + now.reserved_bytes)) +
           " of the device is used outside the pool\n  ";
-  if (const Bytes page = supply_->page_size(); page != 0 && bytes <= available()) {
+  if (const Bytes page = supply_->largest_page(); page != 0 && bytes <= available()) {
     text += "there is room, but not in whole pages of " + to_text(page) + "; ";
     if (page > kRegion) text += "lower WARMPOOL_PAGE_SIZE, ";
   }

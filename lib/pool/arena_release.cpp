@@ -132,7 +132,7 @@ void Arena::release_aged(milliseconds age, bool quiet, Patience patience) {
     const auto shared = shared_->lock();
     if (quiet) shared->streams.drain_caches();
     for (const Zone zone : kAllZones) {
-      shared->harvest(zone, nullptr, quiet ? Reach::all : Reach::usual, [] { return false; });
+      shared->harvest(zone, nullptr, quiet ? Reach::all : Reach::sparing);
     }
   }
   supply_->release({parts_.warm(), patience, age});

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "pool/arena.hpp"
+#include "pool/ceilings.hpp"
 
 namespace warmpool {
 namespace {
@@ -53,7 +54,7 @@ bool Arena::wait_for_warm_up() {
 }
 
 Bytes Arena::hold(Held& held, Lane& finished_lane, Bytes bytes) {
-  const Extent block = take(finished_lane, {block_size_for(bytes)}, Effort::full);
+  const Extent block = take(finished_lane, {block_size_for(bytes)}, Effort::warm_up);
   if (!block) refuse(bytes);
   held.blocks.push_back(block);
   if (parts_.fit == Fit::split) blocks().touch(block);
@@ -88,6 +89,7 @@ void Arena::reserve_as_before(Lane& finished_lane, const Needs& needs) {
   if (footprint.reserved() >= wanted) return raise_warm(wanted);
   const Bytes before = footprint.reserved();
   prime_small_zones(finished_lane, wanted);
+  if (!is_pinned()) wanted = with_warm_margin(wanted);
   wanted = std::min(wanted + left_of(footprint.reserved(), before), most);
   // What is free already serves the first requests, and then the pool grows by what is lacking.
   Held held(*this);
@@ -153,7 +155,7 @@ void Arena::rehearse_miss(Lane& finished_lane, Zone zone) {
   const Request request{kOneOfEachZone[zone]};
   // A small zone would otherwise take a region of what was reserved.
   if (shared_->lock()->zones[zone].find(request) == nullptr) return;
-  const Extent block = take_without_growth(finished_lane, request);
+  const Extent block = take(finished_lane, request, Effort::no_growth);
   const auto shared = shared_->lock();
   if (block) {
     blocks().touch(block);

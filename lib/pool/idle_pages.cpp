@@ -1,40 +1,44 @@
 #include "pool/idle_pages.hpp"
 
-#include <algorithm>
-
 namespace warmpool {
 
-Bytes idle_page_bytes(const ZoneHeaps& zones, Bytes page) {
+Bytes idle_page_bytes(const SpanHeap& heap, const Pages& pages, Bytes smallest_page, Bytes enough) {
   Bytes total = 0;
-  for (const Span& span : zones[kLargeZone].spans(page)) total += span.extent.inner(page).size;
+  heap.visit_from(smallest_page, [&](const Span& span) {
+    return pages.visit_inside(span.extent, [&](const Pages::Page& page) {
+      total += page.extent.size;
+      return total < enough;
+    });
+  });
   return total;
 }
 
-Bytes cut_idle_pages(ZoneHeaps& zones, Bytes page, Bytes wanted, std::vector<Span>& pages) {
-  for (const Span& span : zones[kLargeZone].spans(page)) {
-    const Extent whole = span.extent.inner(page);
-    const Bytes size = std::min(wanted, whole.size);
-    if (size == 0) continue;
-    pages.push_back(zones[kLargeZone].cut(span.extent.begin, {whole.end() - size, size}));
-    wanted -= size;
-  }
-  return wanted;
+void cut_idle_pages(SpanHeap& heap, const Pages& pages, Bytes smallest_page,
+                    const std::function<Choice(const Pages::Page&)>& choose,
+                    std::vector<IdlePage>& taken) {
+  std::vector<std::pair<Address, Pages::Page>> chosen;
+  heap.visit_from(smallest_page, [&](const Span& span) {
+    return pages.visit_inside(span.extent, [&](const Pages::Page& page) {
+      const Choice choice = choose(page);
+      if (choice == Choice::take) chosen.emplace_back(span.extent.begin, page);
+      return choice != Choice::stop;
+    });
+  });
+  // A span's pages come from the top, so what is left of it still begins where the span did.
+  for (const auto& [span, page] : chosen)
+    taken.push_back({page.handle, heap.cut(span, page.extent)});
 }
 
-void cut_old_pages(SharedSpans& shared, Bytes page, Bytes wanted, IdleClock::Clock::duration age,
-                   std::vector<Span>& pages) {
-  const auto now = IdleClock::Clock::now();
-  SpanHeap& heap = shared.zones[kLargeZone];
-  for (const Span& span : heap.spans(page)) {
-    const Extent whole = span.extent.inner(page);
-    // From the top, so that what is left still begins where the span did.
-    for (Address end = whole.end(); end > whole.begin; end = end - page) {
-      const Extent one{end - page, page};
-      if (!shared.idle.is_older(one, age, now) || wanted == 0) continue;
-      pages.push_back(heap.cut(span.extent.begin, one));
-      wanted -= page;
+std::vector<Span> joined_spans(const std::vector<IdlePage>& pages) {
+  std::vector<Span> spans;
+  for (const IdlePage& page : pages) {
+    if (!spans.empty() && page.span.extent.end() == spans.back().extent.begin) {
+      spans.back() = Span::merged(page.span, spans.back());
+    } else {
+      spans.push_back(page.span);
     }
   }
+  return spans;
 }
 
 }  // namespace warmpool

@@ -1,20 +1,32 @@
 // Whole free pages of the large zone, which can move or go back to the driver.
 #pragma once
 
+#include <functional>
 #include <vector>
 
-#include "pool/shared_heap.hpp"
+#include "backing/pages.hpp"
+#include "heap/span_heap.hpp"
 
 namespace warmpool {
 
-Bytes idle_page_bytes(const ZoneHeaps& zones, Bytes page);
+// A page that has been cut out of its heap.
+struct IdlePage {
+  Pages::Handle handle = 0;
+  Span span;
+};
 
-// Takes up to `wanted` bytes of whole free pages, from the smallest spans first, since those are
-// the least use where they are. Returns what is still wanted.
-Bytes cut_idle_pages(ZoneHeaps& zones, Bytes page, Bytes wanted, std::vector<Span>& pages);
+// Counts no further than `enough`.
+Bytes idle_page_bytes(const SpanHeap& heap, const Pages& pages, Bytes smallest_page, Bytes enough);
 
-// Takes up to `wanted` bytes of the pages that have lain in the shared heap for `age`.
-void cut_old_pages(SharedSpans& shared, Bytes page, Bytes wanted, IdleClock::Clock::duration age,
-                   std::vector<Span>& pages);
+enum class Choice { take, leave, stop };
+
+// Offers `choose` the heap's idle pages, and appends those that it takes. The smallest spans come
+// first, since they are the least use where they are.
+void cut_idle_pages(SpanHeap& heap, const Pages& pages, Bytes smallest_page,
+                    const std::function<Choice(const Pages::Page&)>& choose,
+                    std::vector<IdlePage>& taken);
+
+// The addresses of the pages, with neighbours that follow each other in the list joined.
+std::vector<Span> joined_spans(const std::vector<IdlePage>& pages);
 
 }  // namespace warmpool

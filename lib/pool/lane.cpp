@@ -1,6 +1,7 @@
 #include "pool/lane.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace warmpool {
 namespace {
@@ -66,7 +67,24 @@ Lane::Freed Lane::put_in_heap(Address address, Slot* slot, Record record) {
     spans->put(block.extent());
     if (large) last_large_ = Address::null;
   }
+  if (!spans->needs_fence()) return Freed::done;
+  if (entered) repay_excess(*spans);
   return spans->needs_fence() ? Freed::needs_fence : Freed::done;
+}
+
+// The heap is short of its lease, so the cache gives back what it does not use or is no longer due.
+void Lane::repay_excess(StreamSpans& spans) {
+  if (cache_.large_bytes() == 0) spans.lease.repay(std::exchange(cache_.large_capacity, 0));
+  if (cache_.capacity() <= most_for_small(spans) * 3 / 2) return;
+  flush_small(spans);
+  spans.lease.repay(cache_.capacity());
+  cache_.set_capacity(0);
+}
+
+// The threads that use a stream share half of its lease.
+Bytes Lane::most_for_small(const StreamSpans& spans) const noexcept {
+  if (stream_->kind == StreamKind::finished) return std::min(most_cached_, kCacheWithoutStream);
+  return std::min(most_cached_, spans.lease.earned() / 2 / static_cast<Bytes>(spans.lanes));
 }
 
 bool Lane::borrow_room(const ThreadCache::Block& block, StreamSpans& spans) noexcept {
@@ -74,7 +92,6 @@ bool Lane::borrow_room(const ThreadCache::Block& block, StreamSpans& spans) noex
   if (size > kLargestSmall) {
     // With no stream there is no lease to bound what other threads could not see.
     if (most_cached_ == 0 || stream_->kind != StreamKind::native ||
-        size > spans.lease.most_for_a_cache() ||
         !spans.lend(left_of(size, cache_.large_capacity))) {
       return false;
     }
@@ -82,10 +99,7 @@ bool Lane::borrow_room(const ThreadCache::Block& block, StreamSpans& spans) noex
     return true;
   }
   const Bytes capacity = cache_.capacity();
-  const Bytes allowed =
-      stream_->kind == StreamKind::finished ? kCacheWithoutStream : spans.lease.most_for_a_cache();
-  const Bytes more =
-      std::min(left_of(std::min(most_cached_, allowed), capacity), std::max(capacity, size));
+  const Bytes more = std::min(left_of(most_for_small(spans), capacity), std::max(capacity, size));
   if (size <= cache_.room() || size > cache_.room() + more || !spans.lend(more)) return false;
   cache_.set_capacity(capacity + more);
   return true;
@@ -111,9 +125,7 @@ void Lane::drain() {
   const auto spans = stream_->lock();
   flush_small(*spans);
   flush_large(*spans);
-  if (stream_->kind != StreamKind::finished) {
-    spans->lease.repay(cache_.capacity() + cache_.large_capacity);
-  }
+  if (stream_->kind != StreamKind::finished) spans->lease.repay(borrowed());
   cache_.set_capacity(0);
   cache_.large_capacity = 0;
 }

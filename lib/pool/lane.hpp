@@ -57,6 +57,7 @@ class alignas(128) Lane {
   // Frees a block whose slot the caller has cleared.
   Freed put(const ThreadCache::Block& block) {
     tally_->freed(block.record.size());
+    has_freed_.store(true, std::memory_order_relaxed);
     return push(block) ? Freed::done : put_in_heap(block.address, block.slot, block.record);
   }
 
@@ -68,6 +69,13 @@ class alignas(128) Lane {
 
   // For whoever has the cache to itself: flushes it, and repays what it borrowed of the lease.
   void drain();
+
+  // Whether the owner has freed anything since this was last asked.
+  bool has_freed_lately() noexcept { return has_freed_.exchange(false, std::memory_order_relaxed); }
+  // What the cache has borrowed of the lease. The caller holds the stream's lock.
+  [[nodiscard]] Bytes borrowed() const noexcept {
+    return cache_.capacity() + cache_.large_capacity;
+  }
 
   [[nodiscard]] OwnerGate& gate() noexcept { return gate_; }
   [[nodiscard]] const std::shared_ptr<StreamHeap>& stream() const noexcept { return stream_; }
@@ -110,10 +118,13 @@ class alignas(128) Lane {
   // Takes the block apart, so that the caller can keep it in registers.
   Freed put_in_heap(Address address, Slot* slot, Record record);
   bool borrow_room(const ThreadCache::Block& block, StreamSpans& spans) noexcept;
+  [[nodiscard]] Bytes most_for_small(const StreamSpans& spans) const noexcept;
+  void repay_excess(StreamSpans& spans);
   void flush_small(StreamSpans& spans);
   void flush_large(StreamSpans& spans);
 
   OwnerGate gate_;
+  std::atomic<bool> has_freed_ = true;  // Relaxed: it is a hint.
   const Stamp stream_stamp_;
   const BlockMap& blocks_;
   const std::shared_ptr<Tally> tally_;

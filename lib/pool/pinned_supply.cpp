@@ -18,8 +18,13 @@ constexpr Bytes kLargestStep = 64 * kMiB;
 // A slab that needs a region more for its alignment holds at least this.
 constexpr Bytes kWorthPadding = 8 * kMiB;
 
-// Free slabs that are too small for what is asked may add up to this, or to the most ever in use.
-constexpr Bytes kSmallHoard = 256 * kMiB;
+// A request that has outgrown a free slab by less than this share will probably grow again, so its
+// new slab has that much to spare.
+constexpr Bytes kGrowthShare = 4;
+constexpr std::size_t kSpansCompared = 16;
+
+// Unpinning waits for the device, so it frees this share of the ceiling more than it must.
+constexpr Bytes kUnpinnedShare = 8;
 
 // Of a limit or a warm pool, no more than this share may wait for a fence.
 constexpr Bytes kUnfencedShare = 4;
@@ -29,7 +34,7 @@ class PinnedSupply final : public Supply {
   PinnedSupply(ArenaParts& parts, SharedHeap& shared)
       : parts_(parts),
         shared_(shared),
-        most_unfenced_(parts.budget.total()),
+        most_unfenced_(parts.budget.most()),
         slabs_(parts.context, parts.footprint, parts.memory.kind) {
     parts.blocks.expect_sparse();
   }
@@ -40,33 +45,25 @@ class PinnedSupply final : public Supply {
   }
 
   Extent grow(const Request& request, const std::shared_ptr<StreamHeap>& stream,
-              Reach reach) override {
+              const Leeway& leeway) override {
     const Bytes least = least_slab_for(request);
-    if (reach == Reach::usual) {
-      if (hoard(*stream) != 0) return {};
-    } else {
-      // Free slabs that are too small give way to one that is large enough.
-      const Bytes excess = std::max(hoard(*stream), left_of(least, parts_.footprint.room()));
-      const Bytes reserved = parts_.footprint.reserved();
-      if (excess != 0 && excess <= reserved) release({reserved - excess});
-    }
-    return grow_without_wait(request, *stream, reach);
-  }
-
-  Extent grow_without_wait(const Request& request, StreamHeap& stream, Reach reach) override {
-    const Bytes least = least_slab_for(request);
+    if (leeway.means == Means::wait_for_device) unpin_for(least, leeway.most);
     std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock) {
       lock.lock();
-      if (const Extent block = reuse(request, stream, reach)) return block;
+      if (const Extent block = reuse(request, *stream, Reach::sparing)) return block;
     }
-    const Bytes usual = usual_slab_for(request);
+    const Bytes allowed = left_of(leeway.most, parts_.footprint.reserved());
     const bool small = request.zone() != kLargeZone;
-    Extent slab = slabs_.allocate(usual, small);
+    const Bytes padding = small && !slabs_.are_aligned() ? kRegion : 0;
+    if (least + padding > allowed) return {};
+    const Bytes usual =
+        usual_slab_for(request, !leeway.for_warm_up && has_outgrown_a_slab(request, *stream));
+    Extent slab = usual + padding <= allowed ? slabs_.allocate(usual, small) : Extent{};
     if (!slab && least < usual) slab = slabs_.allocate(least, small);
     if (!slab) return {};
     review_budget();
-    return serve(request, stream, slab);
+    return serve(request, *stream, slab);
   }
 
   // Unpinning waits for the device.
@@ -96,9 +93,9 @@ class PinnedSupply final : public Supply {
     const bool warm_is_enough = parts_.warm() != 0 && parts_.warm() >= footprint.reserved();
     const Bytes bound = warm_is_enough ? footprint.reserved() : footprint.limit();
     const Bytes total = std::min(most_unfenced_, bound / kUnfencedShare);
-    if (total == parts_.budget.total()) return;
+    if (total == parts_.budget.most()) return;
     const auto shared = shared_.lock();
-    parts_.budget.set_total(total);
+    parts_.budget.set_most(total);
     shared->streams.share_out_budget();
   }
 
@@ -123,11 +120,30 @@ class PinnedSupply final : public Supply {
   }
 
   // A multiple of the request, so that blocks of one size fill it.
-  [[nodiscard]] Bytes usual_slab_for(const Request& request) const {
+  [[nodiscard]] Bytes usual_slab_for(const Request& request, bool growing) const {
     Bytes step = std::min(parts_.footprint.reserved() / kShareOfPool, kLargestStep);
     if (request.zone() != kLargeZone && !slabs_.are_aligned()) step = std::max(step, kWorthPadding);
-    const Bytes piece = piece_for(request);
+    Bytes piece = piece_for(request);
+    if (growing) piece = round_up(piece + piece / kGrowthShare, kUnit);
     return round_up(std::max(step / piece, Bytes{1}) * piece, host::page_size());
+  }
+
+  bool has_outgrown_a_slab(const Request& request, StreamHeap& stream) {
+    if (request.zone() != kLargeZone) return false;
+    const Bytes size = request.size;
+    const auto shared = shared_.lock();
+    const auto own = stream.lock();
+    const Bytes smallest = size - size / kGrowthShare;
+    bool found = false;
+    for (const ZoneHeaps* zones : {&shared->zones, &own->zones}) {
+      std::size_t compared = 0;
+      (*zones)[kLargeZone].visit_from(smallest, [&](const Span& span) {
+        found = span.extent.size < size && slabs_.slab_around(span.extent.begin) == span.extent;
+        return !found && ++compared < kSpansCompared;
+      });
+      if (found) return true;
+    }
+    return false;
   }
 
   // The smallest first.
@@ -145,14 +161,17 @@ class PinnedSupply final : public Supply {
     return bytes;
   }
 
-  // Requests that keep growing would otherwise each leave a slab behind. Gives how much should go,
-  // which is enough that the next growth need not wait too.
-  Bytes hoard(StreamHeap& own) {
-    const auto shared = shared_.lock();
-    own.lock()->surrender(kLargeZone, shared->zones[kLargeZone]);
-    const Bytes allowed = std::max(kSmallHoard, most_in_use_);
-    const Bytes idle = left_of(free_slab_bytes(*shared), parts_.warm());
-    return idle > allowed ? idle - allowed / 2 : 0;
+  // Free slabs that are too small give way to one of `size`, if the ceiling or the room demands it.
+  void unpin_for(Bytes size, Bytes ceiling) {
+    const Bytes reserved = parts_.footprint.reserved();
+    const Bytes past_room = left_of(size, parts_.footprint.room());
+    const Bytes past_ceiling = left_of(reserved + size, ceiling);
+    if (past_room != 0) {
+      if (past_room <= reserved) release({reserved - past_room});
+    } else if (past_ceiling != 0 && past_ceiling <= free_slab_bytes(*shared_.lock())) {
+      release(
+          {std::max(left_of(reserved, past_ceiling + ceiling / kUnpinnedShare), parts_.warm())});
+    }
   }
 
   Extent serve(const Request& request, StreamHeap& stream, Extent slab) {
@@ -160,8 +179,6 @@ class PinnedSupply final : public Supply {
     const Extent piece{request.zone() == kLargeZone ? slab.begin : round_up(slab.begin, kRegion),
                        piece_for(request)};
     const auto shared = shared_.lock();
-    most_in_use_ =
-        std::max(most_in_use_, left_of(parts_.footprint.reserved(), free_slab_bytes(*shared)));
     for (const Span& span : shared->zones[kLargeZone].spans(kSmallestHole)) {
       if (slabs_.slab_around(span.extent.begin) != span.extent) parts_.has_holes = true;
     }
@@ -170,15 +187,13 @@ class PinnedSupply final : public Supply {
       if (rest) shared->zones[kLargeZone].insert(Span::finished(rest));
     }
     if (request.zone() == kLargeZone) return piece;
-    return Refill(parts_, *shared, stream, request, Reach::usual)
+    return Refill(parts_, *shared, stream, request, Reach::sparing)
         .from_regions(Span::finished(piece));
   }
 
   ArenaParts& parts_;
   SharedHeap& shared_;
   const Bytes most_unfenced_;
-  Bytes most_in_use_ =
-      0;              // In slabs that were live or in flight. The shared heap's lock guards it.
   std::mutex mutex_;  // The growth mutex: threads that miss together share one slab.
   Slabs slabs_;
 };

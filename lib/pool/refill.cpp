@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "pool/window_search.hpp"
+
 namespace warmpool {
 namespace {
 
@@ -10,6 +12,7 @@ namespace {
 // would soon need it back.
 constexpr Bytes kWorthDissolving = 64 * kMiB;
 
+constexpr Bytes kTakenWhole = 8;
 constexpr Bytes kFewBlocks = 16;
 
 std::optional<Span> cut_regions(SpanHeap& heap, const Request& regions) {
@@ -22,7 +25,7 @@ std::optional<Span> cut_regions(SpanHeap& heap, const Request& regions) {
 // zone at the frontier. A warm one must place blocks alike, or what a cold run needed would not be
 // enough. So large blocks fill a warm-up's span from below, and regions leave it from the top.
 std::optional<Span> cut_top_regions(SpanHeap& heap, const Request& regions) {
-  const Span* span = heap.at_frontier();
+  const Span* span = heap.ending_at(heap.frontier());
   if (span == nullptr || !fits(Fit::split, span->extent, regions)) span = heap.find(regions);
   if (span == nullptr) return std::nullopt;
   const Extent extent = span->extent;
@@ -36,26 +39,6 @@ void follow_frontier(SpanHeap& heap, Extent adopted) {
 }
 
 }  // namespace
-
-void list_pieces(const ZoneHeaps& zones, Piece::Kind kind, std::vector<Piece>& pieces) {
-  for (const Span& span : zones[kLargeZone].spans()) pieces.push_back({span.extent, kind});
-}
-
-Claim claim_window(Extent window, const std::vector<Piece>& pieces, Bytes page, ZoneHeaps& own,
-                   ZoneHeaps& shared) {
-  Claim claim;
-  for (const Piece& piece : pieces) {
-    const Extent part = piece.extent.overlap(window);
-    if (!part) continue;
-    if (piece.kind == Piece::Kind::vacant) {
-      claim.vacant.push_back(part.outer(page));
-    } else {
-      ZoneHeaps& zones = piece.kind == Piece::Kind::own ? own : shared;
-      claim.spans.push_back(zones[kLargeZone].cut(piece.extent.begin, part));
-    }
-  }
-  return claim;
-}
 
 bool dissolve_regions(ZoneHeaps& zones, BlockMap& blocks) {
   bool dissolved = false;
@@ -72,19 +55,15 @@ bool dissolve_regions(ZoneHeaps& zones, BlockMap& blocks) {
 }
 
 Extent Refill::run() {
-  // Another thread may have freed on this stream, or drained its cache, since the miss.
-  if (const Extent block = stream_.lock()->take(request_)) return block;
   const Zone zone = request_.zone();
-  stream_.lock()->zones[zone].keep_epochs_apart(false);  // It needs its own spans after all.
-  const Bytes before = shared_.zones[zone].bytes();
-  const Bytes hand_off = shared_.harvest(
-      zone, &stream_, reach_, [&] { return shared_.zones[zone].find(request_) != nullptr; });
-  if (zone == kLargeZone && !parts_.memory.is_pinned()) {
-    if (const Bytes brought = shared_.zones[zone].bytes() - before; brought != 0) {
-      shared_.handed_off = hand_off != 0 ? brought : 0;
-    }
-    if (const Extent block = from_hand_off(hand_off)) return block;
+  {
+    const auto spans = stream_.lock();
+    // Another thread may have freed on this stream, or drained its cache, since the miss.
+    if (const Extent block = spans->take(request_)) return block;
+    spans->note_miss();
+    spans->zones[zone].keep_epochs_apart(false);  // It needs its own spans after all.
   }
+  shared_.harvest_for(request_, stream_, reach_);
   if (const Extent block = from_shared()) return block;
   return zone == kLargeZone ? run_large() : run_small();
 }
@@ -97,9 +76,7 @@ Extent Refill::run_large() {
 Extent Refill::run_small() {
   // Warm-up's memory ends up in the stream's own large spans.
   const bool own_too = parts_.warm() != 0 || reach_ == Reach::all;
-  const Request regions = regions_for(request_);
-  shared_.harvest(kLargeZone, &stream_, reach_,
-                  [&] { return shared_.zones[kLargeZone].find(regions) != nullptr; });
+  shared_.harvest_for(regions_for(request_), stream_, reach_);
   if (const Extent block = from_large_zone(own_too)) return block;
   if (dissolve()) {
     if (const Extent block = from_large_zone(true)) return block;
@@ -111,36 +88,13 @@ Extent Refill::run_small() {
 Bytes Refill::batch_from(Extent span) const {
   if (request_.zone() != kLargeZone) return kChunk[request_.zone()];
   if (parts_.memory.is_pinned()) return 0;  // It never moves, so it is packed closely.
-  if (parts_.warm() == 0) return round_up(span.size / 2, kRegion);
+  const Bytes blocks = span.size / request_.padded();
+  // Halving a span of a few blocks would leave two useless ends.
+  if (parts_.warm() == 0)
+    return blocks <= kTakenWhole ? span.size : round_up(span.size / 2, kRegion);
   // Warm-up may have reserved just enough for blocks of this size, so nothing is left between them,
   // and the last few are not taken ahead.
-  const Bytes blocks = span.size / request_.padded();
   return blocks > kFewBlocks ? blocks / 2 * request_.padded() : 0;
-}
-
-// The blocks of a batch need not be neighbours, so this takes many spans. Up to two batches, since
-// two fences may have finished. A stream that takes batches takes those that have piled up too.
-Extent Refill::from_hand_off(Bytes batch) {
-  SpanHeap& heap = shared_.zones[kLargeZone];
-  const Bytes size = request_.padded();
-  const auto spans = stream_.lock();
-  Bytes blocks = 2 * (batch / size + 1);
-  if (batch == 0) {
-    blocks = std::min(2 * (spans->source_lease / size), shared_.handed_off / size);
-    if (blocks != 0 && heap.find({size}) != nullptr) batch = spans->source_lease;
-  }
-  spans->source_lease = batch;
-  if (batch == 0) return {};
-  while (blocks > 0) {
-    const Span* span = heap.find({size});
-    if (span == nullptr) break;
-    const Extent extent = span->extent;
-    const Bytes taken = std::min(blocks, extent.size / size);
-    spans->adopt(kLargeZone, heap.cut(extent.begin, {extent.begin, taken * size}));
-    shared_.handed_off = left_of(shared_.handed_off, taken * size);
-    blocks -= taken;
-  }
-  return spans->take(request_);
 }
 
 Extent Refill::from_shared() {
@@ -170,16 +124,10 @@ Extent Refill::from_adjacent_spans() {
     return spans->take(request_);
   }
   if (spans->zones[zone].bytes() + shared_.zones[zone].bytes() < request_.size) return {};
-  std::vector<Piece> pieces;
-  list_pieces(spans->zones, Piece::Kind::own, pieces);
-  list_pieces(shared_.zones, Piece::Kind::shared, pieces);
-  const Window window = cheapest_window(pieces, request_.padded(), kRegion);
-  if (!window.extent) return {};
-  for (const Span& span :
-       claim_window(window.extent, pieces, kRegion, spans->zones, shared_.zones).spans) {
-    spans->adopt(zone, span);
-  }
-  if (is_warm_device()) follow_frontier(spans->zones[zone], window.extent);
+  WindowSearch search({&spans->zones[zone], &shared_.zones[zone]}, request_.padded(), kRegion);
+  if (!search.window().extent) return {};
+  for (const Span& span : search.claim().spans) spans->adopt(zone, span);
+  if (is_warm_device()) follow_frontier(spans->zones[zone], search.window().extent);
   return spans->take(request_);
 }
 
@@ -213,7 +161,7 @@ bool Refill::dissolve() {
   if (!all && free_small < kWorthDissolving) return false;
   // A free region may lie partly in the stream's own heap and partly in the shared one.
   const StreamHeap* spared = all ? nullptr : &stream_;
-  for (const Zone zone : kSmallZones) shared_.harvest(zone, spared, reach_, [] { return false; });
+  for (const Zone zone : kSmallZones) shared_.harvest(zone, spared, reach_);
   const bool any_shared = dissolve_regions(shared_.zones, parts_.blocks);
   const auto spans = stream_.lock();
   const bool any_own = dissolve_regions(spans->zones, parts_.blocks);

@@ -2,24 +2,9 @@
 // caller holds the shared heap's lock.
 #pragma once
 
-#include <vector>
-
-#include "heap/window.hpp"
 #include "pool/shared_heap.hpp"
 
 namespace warmpool {
-
-// The pieces of a window, taken out of their heaps.
-struct Claim {
-  std::vector<Span> spans;
-  std::vector<Extent> vacant;  // Whole pages.
-};
-
-// The large zone's free spans, as pieces for `cheapest_window`.
-void list_pieces(const ZoneHeaps& zones, Piece::Kind kind, std::vector<Piece>& pieces);
-
-Claim claim_window(Extent window, const std::vector<Piece>& pieces, Bytes page, ZoneHeaps& own,
-                   ZoneHeaps& shared);
 
 // Gives the small zones' wholly free regions back to the large zone. False if there are none.
 bool dissolve_regions(ZoneHeaps& zones, BlockMap& blocks);
@@ -41,7 +26,6 @@ class Refill {
   }
 
  private:
-  Extent from_hand_off(Bytes batch);
   Extent from_shared();
   Extent from_adjacent_spans();
   Extent from_large_zone(bool own_too);

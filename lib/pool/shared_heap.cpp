@@ -4,23 +4,36 @@
 
 namespace warmpool {
 
-Bytes SharedSpans::harvest(Zone zone, const StreamHeap* except, Reach reach,
-                           const std::function<bool()>& enough) {
+void SharedSpans::harvest_for(const Request& request, const StreamHeap& asker, Reach reach) {
   pending.collect(zones);
+  const Zone zone = request.zone();
   const auto& all = streams.all();
-  Bytes hand_off = 0;
-  for (std::size_t left = all.size(); left > 0 && !enough(); --left) {
+  for (std::size_t left = all.size(); left > 0 && zones[zone].find(request) == nullptr; --left) {
     StreamHeap& victim = *all[next_victim_++ % all.size()];
-    if (&victim == except) continue;
+    if (&victim == &asker) continue;
     const auto spans = victim.lock();
     if (spans->zones[zone].bytes() == 0) continue;
-    if (reach == Reach::usual && spans->will_soon_need(zone)) continue;
+    const bool busy = spans->will_reuse(zone, reach);
+    if (busy && (reach == Reach::sparing || spans->zones[zone].find(request) == nullptr)) continue;
     spans->poll();
-    if (spans->surrender(zone, zones[zone]) && except != nullptr)
+    if (busy) {
+      spans->surrender_one(request, zones[zone]);
+    } else if (spans->surrender(zone, zones[zone], reach)) {
       spans->zones[zone].keep_epochs_apart(true);
-    hand_off = spans->lease.hand_off();
+    }
   }
-  return hand_off;
+}
+
+void SharedSpans::harvest(Zone zone, const StreamHeap* except, Reach reach) {
+  pending.collect(zones);
+  for (const auto& stream : streams.all()) {
+    if (stream.get() == except) continue;
+    const auto spans = stream->lock();
+    if (spans->zones[zone].bytes() == 0) continue;
+    if (spans->will_reuse(zone, reach)) continue;
+    spans->poll();
+    spans->surrender(zone, zones[zone], reach);
+  }
 }
 
 void SharedSpans::harvest_all(const StreamHeap* except) {
@@ -29,7 +42,7 @@ void SharedSpans::harvest_all(const StreamHeap* except) {
     if (stream.get() == except) continue;
     const auto spans = stream->lock();
     spans->poll();
-    for (const Zone zone : kAllZones) spans->surrender(zone, zones[zone]);
+    for (const Zone zone : kAllZones) spans->surrender(zone, zones[zone], Reach::all);
   }
 }
 
@@ -40,13 +53,26 @@ bool SharedSpans::has_unfinished() {
   });
 }
 
-std::vector<StreamPoint> SharedSpans::unfinished_fences() {
-  std::vector<StreamPoint> points;
+bool SharedSpans::has_stalled_stream(InFlight::Duration time) {
+  return std::ranges::any_of(streams.all(), [&](const auto& stream) {
+    const auto spans = stream->lock();
+    return spans->fences.can_progress() && spans->fences.stalled_for() >= time;
+  });
+}
+
+InFlight SharedSpans::in_flight(const StreamHeap* except) {
+  InFlight flight(pending.bytes());
   for (const auto& stream : streams.all()) {
     const auto spans = stream->lock();
-    if (!spans->fences.empty()) points.push_back({stream, spans->fences.fenced()});
+    if (!spans->fences.can_progress()) continue;
+    if (stream.get() != except) {
+      flight.add({stream, spans->fences.finished()},
+                 left_of(spans->waiting_bytes(), spans->zones.open.bytes));
+    } else if (!pending.empty()) {
+      flight.add({stream, spans->fences.finished()}, 0);
+    }
   }
-  return points;
+  return flight;
 }
 
 }  // namespace warmpool

@@ -1,18 +1,11 @@
 #pragma once
 
-#include <functional>
-
 #include "pool/idle_clock.hpp"
+#include "pool/in_flight.hpp"
 #include "pool/pending_blocks.hpp"
 #include "pool/stream_table.hpp"
 
 namespace warmpool {
-
-// How hard to look for free memory.
-enum class Reach {
-  usual,  // Growing is the next step, so other streams keep the little that they will soon need.
-  all,
-};
 
 // Finished spans, which serve any stream, and the ways by which spans get here.
 class SharedSpans {
@@ -21,10 +14,12 @@ class SharedSpans {
     for (const Zone zone : kAllZones) zones[zone].watch_cuts(idle);
   }
 
-  // Brings a zone's finished spans here from streams other than `except`, until `enough` is true.
-  // Gives the size of the last such stream's batches; see Note [Hand-off].
-  Bytes harvest(Zone zone, const StreamHeap* except, Reach reach,
-                const std::function<bool()>& enough);
+  // Brings finished spans of the request's zone here from streams other than `asker`, until one
+  // serves the request.
+  void harvest_for(const Request& request, const StreamHeap& asker, Reach reach);
+
+  // Brings a zone's finished spans here from all streams but `except`.
+  void harvest(Zone zone, const StreamHeap* except, Reach reach);
 
   // Brings every finished span here.
   void harvest_all(const StreamHeap* except = nullptr);
@@ -32,15 +27,16 @@ class SharedSpans {
   // Whether any freed memory is still waiting for a stream.
   [[nodiscard]] bool has_unfinished();
 
-  // The points that will finish with no further call on their streams.
-  [[nodiscard]] std::vector<StreamPoint> unfinished_fences();
+  // Whether a miss has waited for some stream this long, and it has still finished nothing.
+  [[nodiscard]] bool has_stalled_stream(InFlight::Duration time);
+
+  // Leaves out the spans of `except`.
+  [[nodiscard]] InFlight in_flight(const StreamHeap* except);
 
   IdleClock idle;
   ZoneHeaps zones;  // Spans leave it only by `cut`, which the idle clock watches.
   StreamTable streams;
   PendingBlocks pending;
-  // What the last harvest of batches has brought, less the batches taken since.
-  Bytes handed_off = 0;
 
  private:
   std::size_t next_victim_ = 0;

@@ -1,6 +1,18 @@
 #include "pool/stream_heap.hpp"
 
+#include <utility>
+
 namespace warmpool {
+namespace {
+
+// These bound the work of a miss on one stream's heap, unless it reaches for all.
+constexpr std::size_t kMostSpansTaken = 64;
+constexpr std::size_t kMostSpansSeen = 4096;
+
+// A stream's free memory swings with what it has live, and seldom exceeds this many times that.
+constexpr Bytes kFreePerLive = 4;
+
+}  // namespace
 
 StreamSpans::StreamSpans(ArenaParts& parts, StreamKind kind)
     : lease(parts.budget), kind_(kind), parts_(parts), fences(parts.events), zones(parts.fit) {
@@ -19,20 +31,33 @@ bool StreamSpans::lend(Bytes bytes) noexcept {
   return true;
 }
 
-bool StreamSpans::fence(const StreamRef& stream) {
-  if (unfenced_bytes() == 0 && !fence_wanted) return false;
+void StreamSpans::fence(const StreamRef& stream) {
+  if (unfenced_bytes() == 0 && !fence_wanted) return;
   const WaitGate::Pass pass(parts_.events.gate());
   // For another context's stream the caller holds a pass already.
-  if ((!pass && kind_ != StreamKind::foreign) || !fences.record(stream, zones.open.epoch)) {
+  if (!pass && kind_ != StreamKind::foreign) return put_off_fence();
+  if (!fences.record(stream, zones.open.epoch)) {
     parts_.wait_would_help.store(true, std::memory_order_relaxed);
-    return false;
+    return;
   }
   const Bytes fenced = zones.open.bytes;
   close_epoch();
-  return kind_ == StreamKind::native &&
-         lease.renew({fenced, zones.bytes(), parts_.footprint.reserved(),
-                      parts_.most_for_hand_off(), allocating_.count(), freeing_.count(),
-                      parts_.settings.compact});
+  put_off_ = 0;
+  if (kind_ == StreamKind::native) lease.renew(fenced, zones.bytes(), frees_);
+}
+
+// See Note [Waits as fences]. There may be no further wait, so the next call still tries an event.
+void StreamSpans::put_off_fence() noexcept {
+  parts_.wait_would_help.store(true, std::memory_order_relaxed);
+  put_off_ = unfenced_bytes();
+  fences.leave_to_next_wait(close_epoch());
+  fence_wanted = true;
+}
+
+Bytes StreamSpans::unfenced_bytes() const noexcept {
+  if (kind_ == StreamKind::finished) return 0;
+  const bool any_put_off = next(fences.fenced()) < zones.open.epoch;
+  return std::min(zones.open.bytes + (any_put_off ? put_off_ : 0), zones.bytes());
 }
 
 Epoch StreamSpans::close_epoch() noexcept {
@@ -43,13 +68,12 @@ Epoch StreamSpans::close_epoch() noexcept {
 }
 
 void StreamSpans::poll() {
+  fences.learn_from_waits();
   if (fences.empty()) return;
   const WaitGate::Pass pass(parts_.events.gate());
-  if (pass) {
-    fences.poll();
-  } else {
-    parts_.wait_would_help.store(true, std::memory_order_relaxed);
-  }
+  if (pass) return fences.poll();
+  parts_.wait_would_help.store(true, std::memory_order_relaxed);
+  if (kind_ != StreamKind::foreign) fences.leave_to_next_wait(fences.fenced());
 }
 
 Bytes StreamSpans::waiting_bytes() const noexcept {
@@ -59,46 +83,86 @@ Bytes StreamSpans::waiting_bytes() const noexcept {
   return waiting;
 }
 
-bool StreamSpans::will_soon_need(Zone zone) noexcept {
+bool StreamSpans::will_reuse(Zone zone, Reach reach) noexcept {
+  if (lanes == 0 || reach >= Reach::usual) return false;
   const Bytes bytes = zones[zone].bytes();
-  if (lanes == 0) return false;
-  if (bytes <= kChunk[zone] && (lease.is_earned() || kind_ == StreamKind::finished)) return true;
-  return bytes <= 2 * std::max(lease.earned(), source_lease) && allocating_.is_recent();
+  Bytes needed = kFreePerLive * taken_;
+  if (reach == Reach::sparing) {
+    const bool is_settled = lease.earned() != 0 || kind_ == StreamKind::finished;
+    if (bytes <= kChunk[zone] && is_settled) return true;
+    needed = std::max(needed, 2 * std::max(lease.earned(), recycled_lease_));
+  }
+  // Memory passes cheaply between the streams of one thread, since no other call is held up.
+  if (missed_by_ == ThreadSerial::none || missed_by_ == this_thread_serial()) return false;
+  return bytes <= needed && is_active();
+}
+
+// The pool's growth stands in for time, so an idle stream costs only so much of it.
+bool StreamSpans::is_active() noexcept {
+  const Bytes reserved = parts_.footprint.reserved();
+  const std::uint64_t calls = frees_ + taken_;
+  if (std::exchange(calls_seen_, calls) != calls) reserved_when_seen_ = reserved;
+  return left_of(reserved, reserved_when_seen_) <= 32 * kMiB + reserved / 16;
 }
 
 void StreamSpans::recycle(Zone zone, StreamHeap& own) {
   if (zones[zone].bytes() == 0) return;
-  allocating_.note();
+  note_miss();
   poll();
   const auto into = own.lock();
-  into->source_lease = lease.earned();
-  surrender(zone, into->zones[zone]);
+  into->recycled_lease_ = lease.earned();
+  const Bytes before = zones[zone].bytes();
+  hand_over_finished(zone, into->zones[zone], Reach::usual);
+  into->taken_ = left_of(into->taken_, before - zones[zone].bytes());
 }
 
-bool StreamSpans::surrender(Zone zone, SpanHeap& into) {
-  if (kind_ != StreamKind::finished && surrendered_at_[zone] == fences.finished()) return false;
-  bool lags = false;
-  SpanHeap& heap = zones[zone];
-  const Bytes before = heap.bytes();
-  const auto hand_over = [&](const Span& span, Extent part) {
-    if (part) into.insert(Span::finished(heap.cut(span.extent.begin, part).extent));
-  };
-  for (const Span& span : heap.spans()) {
-    if (is_finished(span.latest)) {
-      hand_over(span, span.extent);
-    } else if (is_finished(span.earlier)) {
-      hand_over(span, Extent::between(span.recent.end(), span.extent.end()));
-      hand_over(span, Extent::between(span.extent.begin, span.recent.begin));
-    } else {
-      lags |= span.earlier != span.latest && span.recent != span.extent;
+bool StreamSpans::surrender(Zone zone, SpanHeap& into, Reach reach) {
+  const Bytes before = zones[zone].bytes();
+  const bool lags = hand_over_finished(zone, into, reach);
+  lease.surrendered(before - zones[zone].bytes());
+  return lags;
+}
+
+void StreamSpans::surrender_one(const Request& request, SpanHeap& into) {
+  SpanHeap& heap = zones[request.zone()];
+  Address begin = Address::null;
+  Extent found;
+  std::size_t compared = 0;
+  heap.visit_from(request.size, [&](const Span& span) {
+    begin = span.extent.begin;
+    for (const Extent part : span.finished_by(fences.finished())) {
+      if (fits(parts_.fit, part, request)) found = part;
     }
-  }
-  lease.surrendered(before - heap.bytes());
-  surrendered_at_[zone] = fences.finished();
+    return !found && ++compared < Bins::kMostCompared;
+  });
+  if (!found) return;
+  into.insert(Span::finished(heap.cut(begin, found).extent));
+  lease.surrendered(found.size);
+}
+
+bool StreamSpans::hand_over_finished(Zone zone, SpanHeap& into, Reach reach) {
+  const bool all = reach == Reach::all;
+  const Epoch finished = fences.finished();
+  if (!all && kind_ != StreamKind::finished && surrendered_at_[zone] == finished) return false;
+  SpanHeap& heap = zones[zone];
+  std::vector<std::pair<Address, Extent>> chosen;
+  std::size_t seen = 0;
+  bool lags = false;
+  heap.visit_largest([&](const Span& span) {
+    const auto parts = span.finished_by(finished);
+    for (const Extent part : parts) {
+      if (part) chosen.emplace_back(span.extent.begin, part);
+    }
+    lags |= span.earlier > finished && span.earlier != span.latest && span.recent != span.extent;
+    return all || (chosen.size() < kMostSpansTaken && ++seen < kMostSpansSeen);
+  });
+  for (const auto& [span, part] : chosen) into.insert(Span::finished(heap.cut(span, part).extent));
+  if (all || chosen.size() < kMostSpansTaken) surrendered_at_[zone] = finished;
   return lags;
 }
 
 void StreamHeap::poll_unlocked(Events& events) {
+  lock()->fences.learn_from_waits();
   std::array<FenceQueue::Fence, FenceQueue::kMostFences> fences;
   auto* fence = std::ranges::copy(lock()->fences.unfinished(), fences.data()).out;
   while (fence != fences.data()) {

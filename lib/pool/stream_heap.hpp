@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <chrono>
 #include <memory>
 
 #include "order/fence_queue.hpp"
@@ -21,24 +20,12 @@ enum class StreamKind {
   orphans,   // No stream: what only a context-wide wait can finish.
 };
 
-// Whether something has happened lately. The hot path only counts; who asks reads the clock.
-class Activity {
- public:
-  void note() noexcept { ++count_; }
-  [[nodiscard]] std::uint64_t count() const noexcept { return count_; }
-
-  bool is_recent() noexcept {
-    // Longer than a thread is usually off its core.
-    constexpr std::chrono::milliseconds kLately{10};
-    const auto now = std::chrono::steady_clock::now();
-    if (std::exchange(count_seen_, count_) != count_) seen_ = now;
-    return now - seen_ < kLately;
-  }
-
- private:
-  std::uint64_t count_ = 0;
-  std::uint64_t count_seen_ = 0;
-  std::chrono::steady_clock::time_point seen_;
+// How much of a stream's finished memory is taken from it.
+enum class Reach {
+  sparing,  // The pool has room to grow, so busy streams keep what they will soon need.
+  lending,  // A busy stream gives only one span that serves the request.
+  usual,    // Every stream gives its largest spans, which takes a bounded time.
+  all,
 };
 
 class StreamHeap;
@@ -49,14 +36,12 @@ class StreamSpans {
  public:
   StreamSpans(ArenaParts& parts, StreamKind kind);
 
-  Extent take(Bytes size) {
-    allocating_.note();
-    return zones[zone_of(size)].take(size);
-  }
-  Extent take(const Request& request) { return zones[request.zone()].take(request); }
+  Extent take(Bytes size) { return counted(zones[zone_of(size)].take(size)); }
+  Extent take(const Request& request) { return counted(zones[request.zone()].take(request)); }
 
   void put(Extent block) {
-    freeing_.note();
+    ++frees_;
+    taken_ = left_of(taken_, block.size);
     zones[zone_of(block.size)].put(block);
   }
 
@@ -75,8 +60,8 @@ class StreamSpans {
   bool lend(Bytes bytes) noexcept;
 
   // Closes the open epoch behind an event, unless it is empty, or a capture or a wait is in the
-  // way. True if the budget should be shared out again.
-  bool fence(const StreamRef& stream);
+  // way.
+  void fence(const StreamRef& stream);
 
   // Closes the open epoch with no event, for a context-wide wait to finish. Returns it.
   Epoch close_epoch() noexcept;
@@ -86,7 +71,10 @@ class StreamSpans {
 
   // Moves the finished parts of a zone's spans to `into`. True if a span has two unfinished
   // epochs, and so may be hiding a third that has finished.
-  bool surrender(Zone zone, SpanHeap& into);
+  bool surrender(Zone zone, SpanHeap& into, Reach reach = Reach::usual);
+
+  // Moves one finished span that serves the request to `into`, if it finds one.
+  void surrender_one(const Request& request, SpanHeap& into);
 
   // Note [Recycling]: pinned memory is freed on a stream but allocated without one. A thread that
   // does both takes its stream's finished spans straight into its own heap, with no shared lock,
@@ -94,9 +82,7 @@ class StreamSpans {
   void recycle(Zone zone, StreamHeap& own);
 
   [[nodiscard]] bool is_finished(Epoch epoch) const noexcept { return epoch <= fences.finished(); }
-  [[nodiscard]] Bytes unfenced_bytes() const noexcept {
-    return kind_ == StreamKind::finished ? 0 : zones.open.bytes;
-  }
+  [[nodiscard]] Bytes unfenced_bytes() const noexcept;
   // Unfenced, or behind a fence that is not known to have finished.
   [[nodiscard]] Bytes waiting_bytes() const noexcept;
   // Whether any epoch that matters is unfinished.
@@ -105,25 +91,40 @@ class StreamSpans {
            (zones.open.bytes > 0 || fence_wanted || next(fences.finished()) < zones.open.epoch);
   }
 
-  bool is_freeing() noexcept { return freeing_.is_recent(); }
+  // Says that the calling thread needs more than this heap has.
+  void note_miss() noexcept { missed_by_ = this_thread_serial(); }
 
-  // Whether a zone's free memory is little, and likely to be needed again soon. Taking that would
-  // only make busy streams miss in turn.
-  bool will_soon_need(Zone zone) noexcept;
+  // Whether the stream is likely to need a zone's free memory again soon. Taking that would only
+  // make busy threads miss in turn.
+  bool will_reuse(Zone zone, Reach reach) noexcept;
 
   Lease lease;
-  // Of the stream whose frees this heap last took whole.
-  Bytes source_lease = 0;
   // Something outside the heap waits for the open epoch.
   bool fence_wanted = false;
   // With none, the stream is dead or no thread uses it.
   int lanes = 0;
 
  private:
-  Activity allocating_;
-  Activity freeing_;
+  Extent counted(Extent block) noexcept {
+    taken_ += block.size;
+    return block;
+  }
+  void put_off_fence() noexcept;
+  bool hand_over_finished(Zone zone, SpanHeap& into, Reach reach);
+  bool is_active() noexcept;
+
+  Bytes taken_ = 0;  // Allocated from this heap and not freed into it again.
+  std::uint64_t frees_ = 0;
   StreamKind kind_;
   ArenaParts& parts_;
+
+  Bytes put_off_ = 0;  // In epochs that were closed with no event, because a wait was in the way.
+  ThreadSerial missed_by_ = ThreadSerial::none;
+  Bytes recycled_lease_ = 0;  // Of the stream whose frees this heap last recycled.
+
+  // What `is_active` saw when it last noticed a change.
+  std::uint64_t calls_seen_ = 0;
+  Bytes reserved_when_seen_ = 0;
 
   // Each zone had nothing finished when `finished` was last this. Saves a walk.
   std::array<Epoch, kZones> surrendered_at_{};

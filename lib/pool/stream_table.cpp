@@ -66,13 +66,20 @@ void StreamTable::close_lane(Lane& lane) {
 }
 
 void StreamTable::drain_caches(const StreamHeap* only) {
-  std::vector<Lane*> others;
+  std::vector<Lane*> lanes;
   for (const auto& lane : lanes_) {
-    if (only != nullptr && lane->stream().get() != only) continue;
+    if (only == nullptr || lane->stream().get() == only) lanes.push_back(lane.get());
+  }
+  drain(lanes);
+}
+
+void StreamTable::drain(const std::vector<Lane*>& lanes) {
+  std::vector<Lane*> others;
+  for (Lane* lane : lanes) {
     if (lane->owner() == this_thread_serial()) {
       lane->drain();
     } else {
-      others.push_back(lane.get());
+      others.push_back(lane);
     }
   }
   if (others.empty()) return;
@@ -97,10 +104,10 @@ bool StreamTable::retire(StreamHeap& stream, ZoneHeaps& shared) {
   {
     const auto spans = stream.lock();
     spans->poll();
-    for (const Zone zone : kAllZones) spans->surrender(zone, shared[zone]);
+    for (const Zone zone : kAllZones) spans->surrender(zone, shared[zone], Reach::all);
     stranded = spans->zones.bytes();
     if (!spans->fences.empty()) return false;
-    spans->lease.end();
+    spans->lease.end(0);
     for (const Zone zone : kAllZones) {
       for (const Span& span : spans->zones[zone].spans()) {
         unfinished[zone].push_back(spans->zones[zone].cut(span.extent.begin, span.extent));
@@ -112,7 +119,7 @@ bool StreamTable::retire(StreamHeap& stream, ZoneHeaps& shared) {
   for (const Zone zone : kAllZones) {
     for (const Span& span : unfinished[zone]) spans->zones[zone].put(span.extent);
   }
-  parts_.budget.charge_for_orphan(stranded);
+  parts_.budget.charge(stranded);
   orphans_charge_ += stranded;
   return true;
 }
@@ -129,22 +136,50 @@ void StreamTable::sweep(ZoneHeaps& shared) {
   next_sweep_ = 2 * all_.size();
 }
 
-void StreamTable::share_out_budget() {
+std::uint64_t StreamTable::share_out_budget() {
+  usage();
   std::vector<StreamHeap*> active;
-  for (const auto& stream : all_) {
-    if (stream->kind != StreamKind::native) continue;
-    const auto spans = stream->lock();
-    if (spans->is_freeing()) {
-      active.push_back(stream.get());
-    } else {
-      spans->lease.cut_to(0, spans->unfenced_bytes());
+  std::vector<Lane*> idle_caches;
+  for (const auto& lane : lanes_) {
+    StreamHeap& stream = *lane->stream();
+    if (stream.kind != StreamKind::native) continue;
+    if (lane->has_freed_lately()) {
+      active.push_back(&stream);
+    } else if (const auto locked = stream.lock(); lane->borrowed() != 0) {
+      idle_caches.push_back(lane.get());
     }
   }
-  parts_.budget.share_among(active.size());
+  drain(idle_caches);
+  std::ranges::sort(active);
+  active.erase(std::ranges::unique(active).begin(), active.end());
+
+  Bytes stranded = orphans_charge_;
+  for (const auto& stream : all_) {
+    if (stream->kind != StreamKind::native || std::ranges::binary_search(active, stream.get())) {
+      continue;
+    }
+    const auto spans = stream->lock();
+    spans->lease.suspend(spans->unfenced_bytes());
+    stranded += spans->lease.granted();
+  }
+  parts_.budget.set_streams(active.size(), stranded);
   for (StreamHeap* stream : active) {
     const auto spans = stream->lock();
-    spans->lease.cut_to(parts_.budget.share(), spans->unfenced_bytes());
+    spans->lease.cut_to_share(spans->unfenced_bytes());
   }
+  return kFencesPerReview + 4 * (all_.size() + lanes_.size());
+}
+
+Usage StreamTable::usage() {
+  Stats now;
+  tallies_.sample(now, parts_.footprint.peak());
+  parts_.budget.set_peak_live(now.peak_live_bytes);
+  return {now.live_bytes, now.allocations, tallies_.threads()};
+}
+
+void StreamTable::raise_peak(Bytes peak) {
+  tallies_.raise_peak(peak);
+  parts_.budget.set_peak_live(std::max(peak, parts_.budget.peak_live()));
 }
 
 std::vector<StreamPoint> StreamTable::close_epochs() {

@@ -11,6 +11,12 @@
 
 namespace warmpool {
 
+struct Usage {
+  Bytes live = 0;
+  std::uint64_t allocations = 0;
+  std::size_t threads = 0;
+};
+
 // An arena's streams, and the lanes that lead to them. The shared heap's lock guards it.
 class StreamTable {
  public:
@@ -39,8 +45,13 @@ class StreamTable {
   // `shared` if it is finished, and otherwise to the orphans.
   void sweep(ZoneHeaps& shared);
 
-  // Takes back what idle streams do not use of the budget, and evens out the rest.
-  void share_out_budget();
+  // Takes back what idle streams and thread caches do not use of the budget, and evens out the
+  // rest. Returns after how many fences that is worth its cost again.
+  std::uint64_t share_out_budget();
+
+  // Samples the live bytes, which brings the budget's figure for their peak up to date.
+  Usage usage();
+  void raise_peak(Bytes peak);
 
   // Closes every epoch that a context-wide wait, begun after this, will finish.
   std::vector<StreamPoint> close_epochs();
@@ -58,6 +69,7 @@ class StreamTable {
  private:
   std::shared_ptr<StreamHeap> add(StreamKind kind, StreamId id, const StreamRef& ref);
   const std::shared_ptr<StreamHeap>& orphans();
+  static void drain(const std::vector<Lane*>& lanes);
   bool retire(StreamHeap& stream, ZoneHeaps& shared);
 
   ArenaParts& parts_;

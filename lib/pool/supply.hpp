@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -19,6 +20,25 @@ struct Release {
   std::optional<std::chrono::milliseconds> idle_for = std::nullopt;
 };
 
+// What a growth may do to make room.
+enum class Means {
+  none,
+  rearrange,        // Move idle pages, or give finished memory back where that needs no wait.
+  wait_for_device,  // Also give back memory whose release waits for the device.
+};
+
+// How far one growth may go. The first two are figures for the reserved bytes.
+struct Leeway {
+  // It prefers new memory to its means up to here, and while `leave_free` stays free on the device.
+  Bytes preferred = Footprint::kNoLimit;
+  // What its means cannot provide may be new memory up to here.
+  Bytes most = Footprint::kNoLimit;
+  Bytes leave_free = 0;
+  Means means = Means::none;
+  bool apart = false;        // See Note [Growing apart].
+  bool for_warm_up = false;  // The block will be split into smaller ones.
+};
+
 // What lies behind a stream heap's miss, for one backing. Call it with no lock held.
 class Supply {
  public:
@@ -31,13 +51,7 @@ class Supply {
   // driver for memory nor waits.
   virtual Extent reuse(const Request& request, StreamHeap& stream, Reach reach) = 0;
   virtual Extent grow(const Request& request, const std::shared_ptr<StreamHeap>& stream,
-                      Reach reach) = 0;
-
-  // As `grow`, but it makes no room first. Only pinned memory offers it.
-  virtual Extent grow_without_wait(const Request& /*request*/, StreamHeap& /*stream*/,
-                                   Reach /*reach*/) {
-    return {};
-  }
+                      const Leeway& leeway) = 0;
 
   // Returns how much went back to the driver.
   virtual Bytes release(const Release& release) = 0;
@@ -76,8 +90,9 @@ class Supply {
   // Where a block that holds `address` would begin at the latest; null for a foreign address.
   [[nodiscard]] virtual Address search_start(Address address) = 0;
 
-  // The unit in which it grows, or zero.
+  // The least that it grows by, and the largest page that it has made. Zero if it has no pages.
   [[nodiscard]] virtual Bytes page_size() const noexcept { return 0; }
+  [[nodiscard]] virtual Bytes largest_page() { return 0; }
 
  protected:
   // Takes finished memory out of the shared heap and frees it. What fails goes back there.

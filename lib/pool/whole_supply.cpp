@@ -16,34 +16,35 @@ class WholeSupply final : public Supply {
     parts.blocks.expect_sparse();
   }
 
-  Extent reuse(const Request& request, StreamHeap& stream, Reach /*reach*/) override {
+  Extent reuse(const Request& request, StreamHeap& stream, Reach reach) override {
     if (parts_.settings.check) return {};
     const auto shared = shared_.lock();
     if (const Extent block = stream.lock()->take(request)) return block;
     SpanHeap& heap = shared->zones[request.zone()];
-    shared->harvest(request.zone(), &stream, Reach::all,
-                    [&] { return heap.find(request) != nullptr; });
+    shared->harvest_for(request, stream, std::max(reach, Reach::usual));
     const Span* span = heap.find(request);
     return span != nullptr ? heap.cut(span->extent.begin, span->extent).extent : Extent{};
   }
 
   Extent grow(const Request& request, const std::shared_ptr<StreamHeap>& /*stream*/,
-              Reach reach) override {
-    if (reach == Reach::all) finish_ordered_frees();
-    Extent block = blocks_.allocate(request);
+              const Leeway& leeway) override {
+    if (leeway.means != Means::none) finish_ordered_frees();
+    Extent block = allocate_within(request, leeway.most);
     // Cached blocks of other sizes make room. The driver packs small blocks together, so how many
     // it takes is not known beforehand.
-    while (!block && reach == Reach::all) {
+    while (!block && leeway.means != Means::none) {
       const Bytes reserved = parts_.footprint.reserved();
       const Bytes room = parts_.footprint.room();
       if (request.padded() > reserved + room) break;
-      const Bytes lacking = room < request.padded() ? request.padded() - room : kRegion;
+      const Bytes excess = std::max(left_of(request.padded(), room),
+                                    left_of(reserved + request.padded(), leeway.most));
       // A kernel may be waiting for the thread that allocates.
       const bool need_not_wait = blocks_.can_free_async() && !parts_.settings.check;
-      if (release({left_of(reserved, lacking),
+      if (!need_not_wait && leeway.means != Means::wait_for_device) break;
+      if (release({left_of(reserved, excess != 0 ? excess : kRegion),
                    need_not_wait ? Patience::never_wait : Patience::may_wait}) == 0)
         break;
-      block = blocks_.allocate(request);
+      block = allocate_within(request, leeway.most);
     }
     // The driver puts blocks of any size side by side, so every region has the finest grain.
     if (block) parts_.blocks.prepare({block.begin, kUnit}, kTinyZone);
@@ -89,6 +90,12 @@ class WholeSupply final : public Supply {
   Address search_start(Address address) override { return blocks_.block_around(address).begin; }
 
  private:
+  Extent allocate_within(const Request& request, Bytes most) {
+    const std::lock_guard lock(mutex_);
+    if (request.padded() > left_of(most, parts_.footprint.reserved())) return {};
+    return blocks_.allocate(request);
+  }
+
   // The largest first, for the fewest driver calls.
   std::vector<Extent> take_finished(const Release& release) {
     Bytes wanted = left_of(parts_.footprint.reserved(), release.keep);
@@ -111,6 +118,7 @@ class WholeSupply final : public Supply {
 
   ArenaParts& parts_;
   SharedHeap& shared_;
+  std::mutex mutex_;  // The growth mutex: threads that grow together keep to one ceiling.
   WholeBlocks blocks_;
 };
 

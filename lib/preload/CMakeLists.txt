@@ -37,6 +37,7 @@ add_library(warmpool_preload SHARED
 set_target_properties(warmpool_preload PROPERTIES OUTPUT_NAME warmpool-preload)
 
 foreach(target warmpool_hooks warmpool_preload)
+  warmpool_join_sources(${target})
   target_include_directories(${target} PRIVATE .. ${PROJECT_SOURCE_DIR}/include)
   target_include_directories(${target} SYSTEM PRIVATE
     $<TARGET_PROPERTY:spdlog::spdlog_header_only,INTERFACE_INCLUDE_DIRECTORIES>)

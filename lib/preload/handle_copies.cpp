@@ -8,8 +8,6 @@ namespace {
 using service::Copy;
 using Direction = Copy::Direction;
 
-CUdeviceptr number_of(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
-
 Kind observed_kind(const Copy& request) {
   const bool from = request.direction != Direction::to_host && is_pageable(request.source);
   const bool to = request.direction != Direction::to_device && is_pageable(request.target);

@@ -7,8 +7,6 @@ namespace {
 
 using savings::Memory;
 
-CUdeviceptr number_of(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
-
 // Whatever the driver would refuse goes to the driver, so that the error is its own.
 bool may_serve(const void* result, std::size_t bytes) {
   return serving() && !has_stopped_pooling() && result != nullptr && bytes != 0 &&

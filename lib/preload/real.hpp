@@ -9,6 +9,8 @@
 
 namespace warmpool::preload {
 
+inline CUdeviceptr number_of(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
+
 template <typename Function>
 struct Real {
   Function call;

@@ -52,7 +52,7 @@ void require_granted(const Ticket& ticket, const Reply& reply) {
     default:
       refused(ticket, Code::operating_system,
               "could not pass on its pages: " +
-                  driver::describe(static_cast<CUresult>(std::min(reply.error, 999U))) +
+                  driver::describe(static_cast<CUresult>(std::min(reply.detail, 999U))) +
                   "\n  check `ulimit -n` there, or set backing=whole");
   }
 }
@@ -61,8 +61,8 @@ bool is_consistent(const Grant& grant, std::size_t first_page) {
   const Layout& layout = grant.layout;
   return layout.offset <= layout.allocation_bytes &&
          layout.block_bytes <= layout.allocation_bytes - layout.offset &&
-         first_page <= layout.pages &&
-         grant.pages.size() == std::min<std::size_t>(kBatchPages, layout.pages - first_page);
+         first_page <= layout.pages && grant.pages.size() <= layout.pages - first_page &&
+         (first_page == layout.pages || (!grant.pages.empty() && grant.page_bytes != 0));
 }
 
 }  // namespace
@@ -85,6 +85,9 @@ Grant ask_exporter(const Ticket& ticket, std::size_t first_page,
   }
   require_granted(ticket, reply);
   grant.layout = reply.layout;
+  grant.page_bytes = reply.detail != 0 || reply.layout.pages == 0
+                         ? reply.detail * kKiB
+                         : reply.layout.allocation_bytes / reply.layout.pages;
   grant.from_this_process = *exporter == getpid();
   if (!is_consistent(grant, first_page)) unreachable(ticket, EBADMSG);
   return grant;

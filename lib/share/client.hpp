@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "heap/units.hpp"
 #include "share/protocol.hpp"
 
 namespace warmpool::share {
@@ -9,6 +10,7 @@ namespace warmpool::share {
 struct Grant {
   Layout layout;
   std::vector<Descriptor> pages;  // The next batch: not empty while the block has more.
+  Bytes page_bytes = 0;           // Of each of those.
   bool from_this_process = false;
 };
 

@@ -11,24 +11,25 @@
 #include "warmpool/error.hpp"
 
 namespace warmpool {
-namespace {
-
-using driver::api;
-using share::Answer;
-using share::Verdict;
 
 // One exported block.
 struct Offer {
   driver::Context context;
   share::Token token{};
   share::Layout layout;
-  std::vector<CUmemGenericAllocationHandle> pages;
+  std::vector<SharedMemory::Page> pages;
 
   // Held around each use of a page. It is the offer's own, so that a slow driver call delays no
   // other block's free.
   std::mutex mutex;
   bool withdrawn = false;
 };
+
+namespace {
+
+using driver::api;
+using share::Answer;
+using share::Verdict;
 
 void withdraw_offer(Offer& offer) {
   const std::lock_guard lock(offer.mutex);
@@ -69,10 +70,12 @@ Answer grant(Offer& offer, std::size_t first_page) {
   answer.pages.reserve(share::kBatchPages);
   for (std::size_t page = first_page;
        page < offer.pages.size() && answer.pages.size() < share::kBatchPages; ++page) {
+    if (offer.pages[page].size != offer.pages[first_page].size) break;
+    answer.reply.detail = static_cast<std::uint32_t>(offer.pages[page].size / kKiB);
     const std::lock_guard lock(offer.mutex);
     if (offer.withdrawn) return refuse(Verdict::freed);
     int descriptor = -1;
-    const CUresult result = api().mem_export(&descriptor, offer.pages[page],
+    const CUresult result = api().mem_export(&descriptor, offer.pages[page].handle,
                                              CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
     if (result != CUDA_SUCCESS) return refuse(Verdict::failed, result);
     answer.pages.emplace_back(descriptor);

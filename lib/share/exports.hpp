@@ -12,10 +12,14 @@ namespace warmpool {
 
 // What lies behind a block.
 struct SharedMemory {
+  struct Page {
+    CUmemGenericAllocationHandle handle = 0;
+    Bytes size = 0;
+  };
+
   Extent block;
-  Extent allocation;  // The pages that cover it, or its cuMemAlloc.
-  // In address order, and of equal sizes. Empty for the whole backing.
-  std::vector<CUmemGenericAllocationHandle> pages;
+  Extent allocation;        // The pages that cover it, or its cuMemAlloc.
+  std::vector<Page> pages;  // In address order. Empty for the whole backing.
 };
 
 // The blocks of one arena that other processes may import. Thread-safe; its locks are leaves.

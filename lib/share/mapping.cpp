@@ -1,5 +1,6 @@
 #include "share/mapping.hpp"
 
+#include <bit>
 #include <cstring>
 
 #include "driver/failure.hpp"
@@ -59,19 +60,18 @@ void Mapping::open(const driver::Context& context, const Ticket& ticket, Grant g
 
 void Mapping::map_pages(int device, const Ticket& ticket, Grant grant) {
   const Bytes size = grant.layout.allocation_bytes;
-  const Bytes page_bytes = size / grant.layout.pages;
-  // Aligned to a page, as in the exporter, so that the block keeps its alignment.
-  const Bytes alignment = page_bytes & (~page_bytes + 1);
+  // Aligned to the first page, so that the block keeps its alignment up to the smallest page.
+  const Bytes alignment = std::bit_floor(grant.page_bytes);
   CUdeviceptr begin = 0;
   driver::check(api().address_reserve(&begin, size, alignment, 0, 0),
                 "reserve addresses for the exported block");
   begin_ = begin;
   reserved_ = size;
-  while (true) {
-    for (const Descriptor& page : grant.pages) map_next(page, page_bytes);
+  for (std::size_t pages = 0;; grant = ask_exporter(ticket, pages)) {
+    for (const Descriptor& page : grant.pages) map_next(page, grant.page_bytes);
+    pages += grant.pages.size();
     grant.pages.clear();
-    if (mapped_ >= size) break;
-    grant = ask_exporter(ticket, mapped_ / page_bytes);
+    if (pages == grant.layout.pages) break;
   }
   CUmemAccessDesc access{};
   access.location.type = CU_MEM_LOCATION_TYPE_DEVICE;

@@ -38,13 +38,15 @@ enum class Verdict : std::uint32_t { granted, freed, reset, exiting, failed };
 
 struct Reply {
   Verdict verdict = Verdict::granted;
-  std::uint32_t error = 0;  // The CUresult behind `failed`.
+  // With `failed`, the CUresult. With `granted`, the KiB in each page of this reply; format 1 has
+  // zero there, because all of a block's pages were equal.
+  std::uint32_t detail = 0;
   Layout layout{};
 };
 
 struct Answer {
   Reply reply{};
-  std::vector<Descriptor> pages{};  // From the request's `first_page` on.
+  std::vector<Descriptor> pages{};  // From the request's `first_page` on, all of one size.
 };
 
 }  // namespace warmpool::share

@@ -14,8 +14,8 @@ namespace {
 
 constexpr std::array<char, 8> kMagic{'w', 'a', 'r', 'm', 'p', 'o', 'o', 'l'};
 
-// It covers protocol.hpp too.
-constexpr std::uint32_t kVersion = 1;
+// It covers protocol.hpp too, and that is all that differs between the versions.
+constexpr std::uint32_t kVersion = 2;
 
 // The magic, the version and the checksum keep their places in every version, so that a newer
 // format can be told from damage.
@@ -63,10 +63,10 @@ Ticket decode(const ExportedBlock& exported) {
          "cannot import the block: its bytes are damaged, or do not come from export_block\n"
          "  send all 192 bytes, as binary data");
   }
-  if (format.version != kVersion) {
+  if (format.version == 0 || format.version > kVersion) {
     fail(Code::not_supported, "cannot import the block: it was exported in format " +
-                                  std::to_string(format.version) + ", and this library reads " +
-                                  std::to_string(kVersion) +
+                                  std::to_string(format.version) +
+                                  ", and this library reads up to " + std::to_string(kVersion) +
                                   "\n  use the same version of warmpool in both processes");
   }
   return format.ticket;

@@ -33,6 +33,7 @@ add_library(warmpool_sim SHARED
   virtual_memory.cpp
   work.cpp
 )
+warmpool_join_sources(warmpool_sim)
 set_target_properties(warmpool_sim PROPERTIES
   OUTPUT_NAME cuda
   SOVERSION 1

@@ -80,9 +80,12 @@ void Tallies::sample(Stats& stats, Bytes ceiling) {
   Tally sum;
   add_counts(sum, departed_);
   std::int64_t live = departed_.live.get();
+  // Each figure is read twice and the lower counts. Otherwise what one thread allocates and another
+  // frees between the two readings would seem to be live.
+  for (Entry& entry : entries_) entry.live_now = entry.tally->live.get();
   for (Entry& entry : entries_) {
     add_counts(sum, *entry.tally);
-    entry.live_now = entry.tally->live.get();  // Once, since its thread goes on.
+    entry.live_now = std::min(entry.live_now, entry.tally->live.get());
     live += entry.live_now;
   }
   std::int64_t peak = live;

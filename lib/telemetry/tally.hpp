@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -71,6 +72,11 @@ class Tallies {
 
   // Fills in the figures that come from tallies. `ceiling` is known to bound the peak.
   void sample(Stats& stats, Bytes ceiling);
+
+  // For a peak that a miss has seen, and that the next sample might not.
+  void raise_peak(Bytes peak) noexcept { peak_ = std::max(peak_, static_cast<std::int64_t>(peak)); }
+
+  [[nodiscard]] std::size_t threads() const noexcept { return entries_.size(); }
 
   void add_latencies(Latency& sum) const;
 

@@ -8,6 +8,7 @@ find_library(WARMPOOL_ZSTD_LIBRARY zstd REQUIRED)
 
 file(GLOB trace_sources CONFIGURE_DEPENDS *.cpp)
 add_library(warmpool_trace STATIC ${trace_sources} ../telemetry/printable.cpp)
+warmpool_join_sources(warmpool_trace)
 target_include_directories(warmpool_trace PUBLIC ${PROJECT_SOURCE_DIR}/lib)
 target_include_directories(warmpool_trace SYSTEM PRIVATE ${WARMPOOL_ZSTD_INCLUDE_DIR})
 target_link_libraries(warmpool_trace PRIVATE ${WARMPOOL_ZSTD_LIBRARY})

@@ -15,20 +15,18 @@ TEST_F(PinnedThreads, GrowingAndFreeingOnAStreamDoNotWaitForAKernel) {
   }));
 }
 
-TEST_F(PinnedThreads, AnotherThreadsWaitDoesNotMakeItGrowWithoutEnd) {
+// A wait keeps the gate closed, so no event is recorded at all.
+TEST_F(PinnedThreads, WaitsThatLeaveNoGapForAFenceDoNotMakeItGrow) {
   boot({.host_register = false});
-  settings.pinned_limit = 2 * kGiB;
-  void* const block = pool().allocate(512);
-  const Stall stall(other);
-  const std::future<void> waiting = start([&] { pool().deallocate(block); });
-  await_blocked(1);
-  const std::future<void> looping = start([&] {
-    for (int i = 0; i < 300; ++i)
-      pool().deallocate_pinned(pool().allocate_pinned(10 * kMiB), stream);
-  });
-  await_blocked(2);
-  EXPECT_LE(pool().pinned_stats().reserved_bytes, 600 * kMiB);
-  stall.release();
+  pool().deallocate_pinned(pool().allocate_pinned(10 * kMiB));
+  for (int i = 0; i < 50; ++i) {
+    {
+      const WaitGate::Closed no_fences(WaitGate::of_device(0));
+      use_and_free_pinned(10 * kMiB, stream);
+    }
+    pool().deallocate(pool().allocate(512));
+  }
+  EXPECT_EQ(pool().pinned_stats().reserved_bytes, 10 * kMiB);
 }
 
 TEST_F(PinnedThreads, NoCallBreaksAnotherThreadsCapture) {

@@ -48,7 +48,7 @@ Exporter::~Exporter() {
     } else {
       api().mem_unmap(begin, memory.allocation.size);
       api().address_free(begin, memory.allocation.size);
-      for (const auto page : memory.pages) api().mem_release(page);
+      for (const SharedMemory::Page& page : memory.pages) api().mem_release(page.handle);
     }
   }
   context.release();
@@ -64,8 +64,9 @@ Address Exporter::map_pages(Bytes size) {
   CUdeviceptr begin = 0;
   check(api().address_reserve(&begin, size, 0, 0, 0), "reserve");
   for (Bytes done = 0; done < size; done += kPage) {
-    check(api().mem_create(&memory.pages.emplace_back(), kPage, &properties, 0), "create");
-    check(api().mem_map(begin + done, kPage, 0, memory.pages.back(), 0), "map");
+    memory.pages.push_back({0, kPage});
+    check(api().mem_create(&memory.pages.back().handle, kPage, &properties, 0), "create");
+    check(api().mem_map(begin + done, kPage, 0, memory.pages.back().handle, 0), "map");
   }
   const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   check(api().mem_set_access(begin, size, &access, 1), "set access");

@@ -2,8 +2,10 @@
 #include <future>
 
 #include "share/client.hpp"
+#include "share/server.hpp"
 #include "share/socket.hpp"
 #include "sim_fixture.hpp"
+#include "warmpool/pool.hpp"
 
 namespace warmpool::share {
 namespace {
@@ -56,6 +58,33 @@ TEST_F(Exporting, AnImporterGivesUpOnASilentExporter) {
   const Ticket ticket{random_token(), random_token(), 1};
   const Descriptor listener = listen_at(ticket.socket);
   EXPECT_ERROR(ask_exporter(ticket, 0, std::chrono::milliseconds(20)), "does not answer");
+}
+
+TEST_F(Exporting, AnExporterOfFormatOneIsStillUnderstood) {
+  Exporter exporter(true, kUnit, 40 * kPage);
+  const Ticket current = decode(exporter.add());
+  // That format's replies are today's, without the size of their pages.
+  const Server old([&](const Request& request) {
+    Grant grant = ask_exporter(current, request.first_page);
+    return Answer{{.layout = grant.layout}, std::move(grant.pages)};
+  });
+  const driver::Scope scope(exporter.context.handle);
+  const Address last = exporter.memory.block.end() - 4;
+  fill(last, 4, 7);
+  const ImportedBlock imported = import_block(encode({old.name(), current.block, 1}));
+  EXPECT_EQ(word_at(address_of(imported.data()) + imported.size() - 4), 7U);
+}
+
+TEST_F(Exporting, ABlockOnPagesOfSeveralSizesArrivesWhole) {
+  Pool pool(0);
+  void* block = pool.allocate(46 * kMiB);  // Five pages of 8 MiB, then 4 MiB and 2 MiB.
+  const driver::Retained device(0);
+  const driver::Scope scope(device.context.handle);
+  for (std::uint32_t i = 0; i < 46; ++i) fill(address_of(block) + i * kMiB, 4, i);
+  const ImportedBlock imported = import_block(pool.export_block(block));
+  for (std::uint32_t i = 0; i < 46; ++i) {
+    EXPECT_EQ(word_at(address_of(imported.data()) + i * kMiB), i);
+  }
 }
 
 TEST_F(Exporting, ASlowExportDoesNotDelayAnotherBlocksFree) {

@@ -203,8 +203,8 @@ TEST_P(ReplayBundled, ItsColdProfileIsEnoughForAWarmRun) {
   const json cold = replay({"--save-profile", folder.path() / "p", "--passes", "2"});
   const json warm = replay({"--warm-up", folder.path() / "p", "--passes", "2"});
   for (const json& pass : warm.at("passes")) EXPECT_EQ(pass.at("driver_allocations"), 0);
-  EXPECT_LE(warm.at("peak_reserved_bytes"),
-            cold.at("peak_reserved_bytes").get<std::size_t>() + 8 * kMiB);
+  const auto needed = cold.at("peak_reserved_bytes").get<std::size_t>();
+  EXPECT_LE(warm.at("peak_reserved_bytes"), needed + needed / 256 + 8 * kMiB);
 }
 
 INSTANTIATE_TEST_SUITE_P(Traces, ReplayBundled,

@@ -9,6 +9,7 @@ add_custom_command(OUTPUT page_text.cpp
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(warmpool_report STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/page_text.cpp)
+warmpool_join_sources(warmpool_report)
 target_link_libraries(warmpool_report
   PUBLIC warmpool_command_parts warmpool_trace
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -1,11 +1,12 @@
 #include "report/needs.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 #include <unordered_map>
 
+#include "backing/page_sizes.hpp"
 #include "heap/size_class.hpp"
+#include "pool/ceilings.hpp"
 #include "report/trials.hpp"
 
 namespace warmpool::report {
@@ -92,7 +93,8 @@ Figure smallest_limit(const PoolRun& run, Trials& trials, Backing backing, Bytes
 
 // A warm pool places blocks differently, so what a cold one reserved may not be enough. The steps
 // up double, and then the last one is halved.
-Figure enough_warm_up(Trials& trials, Bytes bytes) {
+Figure enough_warm_up(Trials& trials, Bytes cold) {
+  Bytes bytes = with_warm_margin(cold);
   Bytes too_little = bytes;
   std::optional<Bytes> enough;
   Bytes step = bytes / 64;
@@ -126,7 +128,7 @@ Needs find_needs(const PoolRun& run, Bytes peak_reserved, Simulator& simulator, 
   Trials trials(run, simulator, seconds);
   needs.limit = smallest_limit(run, trials, backing, demand);
   if (!needs.limit.replayed) {
-    const Bytes page = std::clamp(std::bit_floor(demand / 1024), 2 * kMiB, 8 * kMiB);
+    const Bytes page = PageSizes::choose(demand, kRegion, std::nullopt, false).middle;
     const Bytes held = backing == Backing::whole ? std::min(sufficed, demand + demand / 7)
                                                  : most_in_held_pages(run, page) + failed;
     needs.limit.bytes =

@@ -12,9 +12,9 @@ namespace warmpool::report {
 namespace {
 
 // For all pools together. Perfetto's page has about 2 GB, and gives each live block a row.
-constexpr std::size_t kSlices = 20'000;
+constexpr std::size_t kMostSlices = 20'000;
 constexpr std::size_t kMostCalls = 50'000;
-constexpr std::size_t kMostBlocks = 50'000;
+constexpr std::size_t kMostBlocksShown = 50'000;
 
 constexpr std::size_t kFlushBytes = 256 * kKiB;
 
@@ -62,7 +62,7 @@ class PoolExport {
             "}");
     const char* reserved = run_.recording().has_layout ? "reserved" : "reserved (modelled)";
     Bytes last_reserved = 0;
-    for (const Column& column : timeline(run_, static_cast<std::uint32_t>(kSlices / pools_))) {
+    for (const Column& column : timeline(run_, static_cast<std::uint32_t>(kMostSlices / pools_))) {
       count("live", column.at, column.live);
       if (column.last_live != column.live) count("live", column.end, column.last_live);
       if (column.most_reserved != last_reserved)
@@ -101,7 +101,7 @@ class PoolExport {
   }
 
   void blocks(const FreePositions& freed) {
-    Largest<Bytes, std::uint32_t> largest(kMostBlocks / pools_);
+    Largest<Bytes, std::uint32_t> largest(kMostBlocksShown / pools_);
     for (std::uint32_t position = 0; position < run_.size(); ++position) {
       if (run_[position].op == Op::allocate) largest.offer(run_[position].bytes, position);
     }

@@ -44,18 +44,18 @@ std::vector<PoolRun> PoolRun::split(Recording& recording) {
   return runs;
 }
 
-void PoolRun::add_reservations(const std::vector<std::pair<std::uint32_t, Extent>>& reservations) {
+void PoolRun::add_reservations(const std::vector<Reservation>& reservations) {
   std::vector<std::uint32_t> indexes;
   indexes.reserve(indexes_.size() + reservations.size());
   auto next = reservations.begin();
   for (std::uint32_t position = 0; position < size(); ++position) {
-    for (; next != reservations.end() && next->first == position; ++next) {
+    for (; next != reservations.end() && next->position == position; ++next) {
       indexes.push_back(static_cast<std::uint32_t>(recorded_ + modelled_.size()));
       modelled_.push_back({.nanoseconds = when(position),
-                           .address = warmpool::number(next->second.begin),
-                           .bytes = next->second.size,
+                           .address = warmpool::number(next->extent.begin),
+                           .bytes = next->extent.size,
                            .pool = pool_,
-                           .op = Op::reserve});
+                           .op = next->op});
     }
     indexes.push_back(indexes_[position]);
   }

@@ -40,8 +40,13 @@ class PoolRun {
   void place(std::uint32_t position, std::uint64_t address) {
     recording_->events[indexes_[position]].address = address;
   }
+  struct Reservation {
+    std::uint32_t position = 0;
+    Extent extent;
+    Op op = Op::reserve;  // Or `release`.
+  };
   // Each goes before the event at its position; they ascend.
-  void add_reservations(const std::vector<std::pair<std::uint32_t, Extent>>& reservations);
+  void add_reservations(const std::vector<Reservation>& reservations);
 
   [[nodiscard]] Bytes peak_live() const { return peak_live_; }
   // Whether the device could have held a failed allocation beside what was live.

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "api/device_pool.hpp"
 #include "command/progress.hpp"
 #include "command/replay_selection.hpp"
 
@@ -13,11 +14,12 @@ namespace warmpool::report {
 namespace {
 
 constexpr Bytes kLargestDevice = 2048 * kGiB;
-// The pool's own choice on these devices.
-constexpr Bytes kPage = 8 * kMiB;
+// The step in which the pool grows on these devices.
+constexpr Bytes kPage = 2 * kMiB;
 constexpr std::uint32_t kEventsAhead = 8;
 
-// With no limit the pool gives nothing back, and grows by just the pages that a block lacks.
+// With no limit the pool grows by just the pages that a block lacks, and loses only those that
+// move.
 class TouchedPages {
  public:
   template <class OnNew>
@@ -36,6 +38,25 @@ class TouchedPages {
     }
     if (const Extent gap = Extent::between(covered, pages.end())) on_new(gap);
     runs_[begin] = std::max(covered, pages.end());
+  }
+
+  // Forgets all but the `ranges`, which ascend and may have pages that are not yet touched.
+  template <class OnGone>
+  void keep_only(const std::vector<Extent>& ranges, OnGone on_gone) {
+    auto range = ranges.begin();
+    for (const auto& [begin, end] : std::exchange(runs_, {})) {
+      const Extent run = Extent::between(begin, end);
+      Address seen = begin;
+      for (; range != ranges.end() && range->begin < end; ++range) {
+        const Extent kept = range->overlap(run);
+        if (!kept) continue;
+        if (const Extent gone = Extent::between(seen, kept.begin)) on_gone(gone);
+        touch(kept, [](Extent /*again*/) {});
+        seen = kept.end();
+        if (range->end() > end) break;
+      }
+      if (const Extent gone = Extent::between(seen, end)) on_gone(gone);
+    }
   }
 
  private:
@@ -113,11 +134,12 @@ const command::GpuStream& Simulation::stream(std::uint32_t number) {
 
 std::uint64_t model_layout(PoolRun& run, Simulator& simulator) {
   std::uint64_t unplaced = 0;
-  std::vector<std::pair<std::uint32_t, Extent>> reservations;
+  std::vector<PoolRun::Reservation> reservations;
   {
-    Settings settings = simulator.settings();
-    settings.page_size = kPage;
-    Simulation simulation(run, settings);
+    Simulation simulation(run, simulator.settings());
+    const Footprint& footprint =
+        detail::DevicePool::of(simulation.pool()).memory.arenas().open().footprint();
+    std::uint64_t departures = 0;
     TouchedPages pages;
     command::Progress progress("modelling the pool");
     for (std::uint32_t position = 0; position < run.size(); ++position) {
@@ -129,10 +151,18 @@ std::uint64_t model_layout(PoolRun& run, Simulator& simulator) {
       if (event.op != Op::allocate) continue;
       const Extent block{address_of(simulation.allocate(event)), event.bytes};
       run.place(position, number(block.begin));
+      if (const std::uint64_t now = footprint.moves() + footprint.frees();
+          std::exchange(departures, now) != now) {
+        pages.keep_only(footprint.ranges.list(), [&](Extent gone) {
+          reservations.push_back({position, gone, Op::release});
+        });
+      }
       if (block.begin == Address::null) {
         unplaced += block.size != 0 ? 1 : 0;
       } else {
-        pages.touch(block, [&](Extent added) { reservations.emplace_back(position, added); });
+        pages.touch(block, [&](Extent added) {
+          reservations.push_back({position, added, Op::reserve});
+        });
       }
     }
   }
