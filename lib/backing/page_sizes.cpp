@@ -8,7 +8,6 @@ namespace {
 
 constexpr Bytes kSmallestPage = 2 * kMiB;
 constexpr Bytes kLeastForMiddlePages = 32 * kMiB;
-constexpr Bytes kLeastForLargestPages = kGiB;
 
 }  // namespace
 
@@ -27,7 +26,7 @@ PageSizes PageSizes::choose(Bytes capacity, Bytes granularity, std::optional<Byt
 }
 
 Bytes PageSizes::for_block(Bytes size) const noexcept {
-  if (size >= kLeastForLargestPages) return largest;
+  if (size >= kHugeBlock) return largest;
   return size >= kLeastForMiddlePages ? middle : smallest;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <span>
@@ -32,6 +33,8 @@ class FenceQueue {
   // two needs a pass.
   void leave_to_next_wait(Epoch epoch) noexcept;
   void learn_from_waits() noexcept;
+  // As `fenced`, with what has been left to a wait.
+  [[nodiscard]] Epoch expected() const noexcept { return std::max(fenced(), left_[1].epoch); }
   // Whether some epoch will finish with no further call on the stream.
   [[nodiscard]] bool can_progress() const noexcept {
     return !empty() || (left_[0].epoch > finished_ && events_.gate().is_closed());

@@ -213,6 +213,9 @@ class Arena : public std::enable_shared_from_this<Arena> {
   bool wait_for_news_of_graphs();
   Bytes release_finished(Bytes keep, Patience patience);
   Bytes release_with_wait(Bytes keep);
+  // See Note [Huge pages].
+  void expect_idle_huge_pages();
+  void replace_huge_pages(StreamHeap& stream, Effort effort);
   void release_idle(std::chrono::milliseconds age);
   void return_to_limit(Patience patience);
 
@@ -230,8 +233,11 @@ class Arena : public std::enable_shared_from_this<Arena> {
 
   // Relaxed: they guard no data.
   std::atomic<std::uint64_t> failures_ = 0;
-  std::atomic<std::uint64_t> next_share_out_ = 0;   // A count of fences.
-  std::atomic<Bytes> ample_ = Footprint::kNoLimit;  // As the last miss that asked has found it.
+  std::atomic<bool> has_idle_huge_pages_ = false;
+  std::atomic<std::uint64_t> next_share_out_ = 0;  // A count of fences.
+  // Two of the `Ceilings`, as the last miss has found them.
+  std::atomic<Bytes> ample_ = Footprint::kNoLimit;
+  std::atomic<Bytes> bound_ = Footprint::kNoLimit;
   // Freed since the last wait for all streams, behind streams that may never be fenced again.
   std::atomic<Bytes> stranded_ = 0;
   std::atomic<std::uint64_t> allocations_at_warm_up_ = 0;

@@ -1,6 +1,7 @@
 // The allocations that a lane cannot finish alone.
 #include <algorithm>
 
+#include "backing/page_sizes.hpp"
 #include "pool/miss.hpp"
 
 namespace warmpool {
@@ -16,6 +17,10 @@ Address Arena::allocate(Lane& lane, const Request& request, Effort effort) {
   }
   const Extent block = take(lane, request, effort);
   if (block) lane.hand_out(block);
+  if (block.size >= PageSizes::kHugeBlock && supply_->is_on_huge_pages(block)) {
+    static_cast<void>(
+        uses_.update(block.begin, [](BlockUses& uses) { uses.on_huge_pages = true; }));
+  }
   if (lane.stream()->lock()->fence_wanted) fence(*lane.stream());
   return block.begin;
 }
@@ -40,6 +45,7 @@ Address Arena::allocate_in_capture(Lane& finished_lane, const Request& request, 
 Extent Arena::take(Lane& lane, const Request& request, Effort effort) {
   if (effort == Effort::rehearsal) return {};
   if (fast_serial() == 0) {
+    if (request.size < PageSizes::kHugeBlock) replace_huge_pages(*lane.stream(), effort);
     if (effort >= Effort::full) return_to_limit(Patience::may_wait);
     if (stats().live_bytes + request.size > parts_.footprint.limit()) return {};
   }

@@ -37,6 +37,7 @@ bool Arena::with_seized(Address address, const Lane& lane, Free free) {
   std::optional<Seized> seized = uses_.seize(address);
   if (!seized) return false;
   if (seized->uses && std::exchange(seized->uses->exported, false)) exports_.remove(address);
+  if (seized->uses && seized->uses->on_huge_pages) expect_idle_huge_pages();
   const nvtx::Range range("free");
   const Stopwatch stopwatch;
   journal().freed(address, lane.stream_number());
@@ -130,6 +131,11 @@ bool Arena::deallocate_after_wait(Lane& finished_lane, Address address) {
   });
   try {
     if (fast_serial() == 0) return_to_limit(Patience::may_wait);
+    // Without pages, memory goes back only by a wait for the device, which a miss must not make.
+    if (supply_->page_size() == 0) {
+      const Bytes bound = bound_.load(std::memory_order_relaxed);
+      release_finished(std::max(bound, parts_.warm()), Patience::may_wait);
+    }
   } catch (...) {
     log::write_current_exception(LogLevel::info);  // The free itself has succeeded.
   }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "backing/page_sizes.hpp"
 #include "pool/arena.hpp"
 #include "telemetry/log.hpp"
 #include "telemetry/text.hpp"
@@ -114,8 +115,29 @@ void Arena::return_to_limit(Patience patience) {
   release_finished(parts_.settings.check ? 0 : parts_.footprint.limit(), patience);
   if (patience == Patience::may_wait) wait_for_memory_in_transit();
   const auto shared = shared_->lock();
-  const std::uint64_t serial = parts_.settings.check || is_over_limit() ? 0 : serial_;
+  const std::uint64_t serial =
+      parts_.settings.check || is_over_limit() || has_idle_huge_pages_ ? 0 : serial_;
   if (serial != fast_serial()) fast_serial_.store(serial, std::memory_order_relaxed);
+}
+
+// Hits are turned off meanwhile, since one could split those pages.
+void Arena::expect_idle_huge_pages() {
+  const auto shared = shared_->lock();
+  has_idle_huge_pages_ = true;
+  fast_serial_.store(0, std::memory_order_relaxed);
+}
+
+// It tries once for each free of such a block. A warm pool keeps what it has.
+void Arena::replace_huge_pages(StreamHeap& stream, Effort effort) {
+  if (effort < Effort::full || !has_idle_huge_pages_) return;
+  if (parts_.warm() == 0) {
+    InFlight flight = shared_->lock()->in_flight(nullptr, PageSizes::kHugeBlock);
+    while (flight.await_progress(InFlight::kLongPatience)) {
+    }
+    shared_->lock()->harvest(kLargeZone, &stream, Reach::all);
+    supply_->replace_huge_pages(stream);
+  }
+  has_idle_huge_pages_ = false;
 }
 
 void Arena::release_idle(milliseconds age) {

@@ -1,6 +1,7 @@
 #include "pool/in_flight.hpp"
 
 #include <thread>
+#include <utility>
 
 namespace warmpool {
 namespace {
@@ -16,12 +17,16 @@ constexpr std::chrono::microseconds kNap{50};
 bool InFlight::await_progress(Duration patience) {
   const auto start = std::chrono::steady_clock::now();
   for (bool progress = false;;) {
-    std::erase_if(streams_, [&](const StreamPoint& reached) {
-      const auto spans = reached.stream->lock();
+    for (Awaited& each : streams_) {
+      const auto spans = each.reached.stream->lock();
       spans->poll();
-      progress |= spans->fences.finished() > reached.epoch;
-      return !spans->fences.can_progress() || spans->fences.stalled_for() > patience;
-    });
+      const Epoch finished = spans->fences.finished();
+      progress |= std::exchange(each.reached.epoch, finished) < finished;
+      if (!spans->fences.can_progress() || spans->fences.stalled_for() > patience) {
+        each.goal = finished;
+      }
+    }
+    std::erase_if(streams_, [](const Awaited& each) { return each.reached.epoch >= each.goal; });
     if (progress || streams_.empty()) return progress;
     if (std::chrono::steady_clock::now() - start < kSpin) {
       std::this_thread::yield();

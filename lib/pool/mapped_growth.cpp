@@ -28,11 +28,29 @@ Extent MappedGrowth::run() {
 bool MappedGrowth::claim_window() {
   const bool large = request_.zone() == kLargeZone;
   const Side side = large ? Side::large : Side::small;
-  const Bytes size = large ? request_.padded() : round_up(request_.padded(), store_.sizes.smallest);
+  const Bytes page = store_.sizes.smallest;
+  // Addresses cost nothing, so a block that is aligned to pages gets no padding.
+  const bool is_aligned = request_.alignment >= page;
+  const Bytes size = large && !is_aligned ? request_.padded() : round_up(request_.size, page);
   device_room_ = parts_.footprint.device_room();
   if (size > new_bytes_allowed(leeway_.most, 0) + parts_.footprint.reserved()) return false;
-  return search_window(side, size) ||
-         (store_.space.extend(side, size) && search_window(side, size));
+  const auto claim = [&] {
+    return is_aligned ? claim_aligned(side, size) : search_window(side, size);
+  };
+  if (!claim() && !(store_.space.extend(side, size + request_.alignment) && claim())) return false;
+  holes_ = claim_.vacant;
+  for (const Extent pages : claim_.vacant) store_.space.occupy(pages);
+  return true;
+}
+
+bool MappedGrowth::claim_aligned(Side side, Bytes size) {
+  for (const Extent gap : store_.space.largest_vacant(side, 1)) {
+    if (!fits(Fit::split, gap, {size, request_.alignment})) continue;
+    claim_.vacant = {{round_up(gap.begin, request_.alignment), size}};
+    lacking_ = size;
+    return true;
+  }
+  return false;
 }
 
 bool MappedGrowth::search_window(Side side, Bytes size) {
@@ -53,8 +71,6 @@ bool MappedGrowth::search_window(Side side, Bytes size) {
   } else {
     claim_ = search.claim();
   }
-  holes_ = claim_.vacant;
-  for (const Extent pages : claim_.vacant) store_.space.occupy(pages);
   return true;
 }
 
@@ -138,7 +154,8 @@ void MappedGrowth::release_oversized_pages(Bytes wanted) {
 void MappedGrowth::create_pages() {
   const PageSizes& sizes = store_.sizes;
   const Bytes suited = sizes.for_block(request_.size);
-  const Bytes largest = leeway_.for_warm_up ? std::min(suited, sizes.middle) : suited;
+  const bool may_be_huge = store_.makes_huge_pages && !leeway_.for_warm_up && parts_.warm() == 0;
+  const Bytes largest = may_be_huge ? suited : std::min(suited, sizes.middle);
   while (lacking_ != 0) {
     const Bytes size = std::min(largest, std::bit_floor(largest_hole()));
     const std::optional<Pages::Handle> handle = store_.pages.create(size);

@@ -25,6 +25,7 @@ class MappedGrowth {
 
  private:
   bool claim_window();
+  bool claim_aligned(Side side, Bytes size);
   bool search_window(Side side, Bytes size);
   [[nodiscard]] Address place_apart(Address frontier) const;
   bool find_pages();

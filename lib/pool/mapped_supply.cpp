@@ -41,6 +41,28 @@ class MappedSupply final : public Supply {
     return before - parts_.footprint.reserved();
   }
 
+  bool is_on_huge_pages(Extent block) override {
+    const std::lock_guard lock(mutex_);
+    return !store_.pages.visit_inside(block,
+                                      [&](const Pages::Page& page) { return !is_huge(page); });
+  }
+
+  // Each span returns to the heap that it came from, so that no block's place changes.
+  void replace_huge_pages(StreamHeap& stream) override {
+    const std::lock_guard lock(mutex_);
+    const driver::Scope scope(parts_.context.handle);
+    store_.makes_huge_pages = false;
+    const std::vector<IdlePage> shared = cut_huge_pages(shared_.lock()->zones[kLargeZone]);
+    for (const IdlePage& page : shared) {
+      if (store_.replace_with_smaller(page)) shared_.lock()->zones[kLargeZone].insert(page.span);
+    }
+    const std::vector<IdlePage> own = cut_huge_pages(stream.lock()->zones[kLargeZone]);
+    for (const IdlePage& page : own) {
+      const bool in_use = !stream.lock()->is_finished(page.span.latest);
+      if (in_use || store_.replace_with_smaller(page)) stream.lock()->adopt(kLargeZone, page.span);
+    }
+  }
+
   bool has_stale_mappings() override {
     const std::lock_guard lock(mutex_);
     return store_.old_addresses.any_mapped();
@@ -88,6 +110,19 @@ class MappedSupply final : public Supply {
   }
 
  private:
+  [[nodiscard]] bool is_huge(const Pages::Page& page) const noexcept {
+    return page.extent.size > store_.sizes.middle;
+  }
+
+  std::vector<IdlePage> cut_huge_pages(SpanHeap& heap) {
+    const auto choose = [&](const Pages::Page& page) {
+      return is_huge(page) ? Choice::take : Choice::leave;
+    };
+    std::vector<IdlePage> idle;
+    cut_idle_pages(heap, store_.pages, store_.sizes.middle, choose, idle);
+    return idle;
+  }
+
   std::vector<IdlePage> take_finished(const Release& release, Bytes excess) {
     const auto now = IdleClock::Clock::now();
     const auto shared = shared_.lock();

@@ -7,15 +7,8 @@
 namespace warmpool {
 namespace {
 
-using namespace std::chrono_literals;
-
-// How long a miss waits for a stream that finishes nothing, below the bound and at it. The wait
-// must end, because that stream's kernel may be waiting for the thread that allocates.
-constexpr InFlight::Duration kBriefPatience = 10ms;
-constexpr InFlight::Duration kLongPatience = 1s;
-
 // Other threads may take what a round of waiting has freed, so there are several.
-constexpr int kRoundsOfFences = 64;
+constexpr int kRoundsOfFences = 16;
 constexpr int kRoundsUnderPressure = 8;
 
 // The pool moves idle pages rather than take this last share of the device.
@@ -48,7 +41,6 @@ Extent Miss::run() {
       Step{&Miss::grow_within_bound, Effort::no_wait},
       Step{&Miss::rearrange, Effort::full},
       Step{&Miss::wait_while_streams_progress, Effort::full},
-      Step{&Miss::give_back_unfit_memory, Effort::full},
       Step{&Miss::grow_past_bound, Effort::full},
       Step{&Miss::wait_for_everything, Effort::full},
   };
@@ -93,13 +85,14 @@ Extent Miss::take_from_busy_streams() {
     if (const Extent block = take_finished(Reach::lending)) return block;
   }
   lane_.flush();
-  return take_finished(Reach::usual);
+  // With less effort, no later step looks further.
+  return take_finished(effort_ < Effort::full ? Reach::all : Reach::usual);
 }
 
 // When the host is far ahead of the device, growth would gain it nothing.
 Extent Miss::wait_briefly() {
   if (fits_under(ceilings().ample)) return {};
-  return retry_as_fences_finish(&stream_, request_.size, kBriefPatience,
+  return retry_as_fences_finish(&stream_, request_.size, InFlight::kBriefPatience,
                                 [&] { return take_finished(Reach::usual); });
 }
 
@@ -114,16 +107,11 @@ Extent Miss::wait_while_streams_progress() {
   arena_.fence(stream_);
   // A wait is no use unless the memory in flight is why the pool would pass its bound.
   const Bytes excess = left_of(parts_.footprint.reserved() + request_.size, ceilings().bound);
-  return retry_as_fences_finish(nullptr, std::min(excess, request_.size), kLongPatience,
+  return retry_as_fences_finish(nullptr, std::min(excess, request_.size), InFlight::kLongPatience,
                                 [&] { return rearrange(); });
 }
 
-// This may wait for the whole device, which would never end behind a stream that has stalled.
-Extent Miss::give_back_unfit_memory() {
-  const bool any_stalled = arena_.shared_->lock()->has_stalled_stream(kLongPatience);
-  return gather_and_grow(ceilings().bound, any_stalled ? Means::rearrange : Means::wait_for_device);
-}
-
+// Only the limit or a lack of room can make this wait for the device.
 Extent Miss::grow_past_bound() { return gather_and_grow(kNoCeiling, Means::wait_for_device); }
 
 // The limit or the device is in the way, so the only other answer is an error.
@@ -196,7 +184,9 @@ Extent Miss::retry_as_fences_finish(const StreamHeap* except, Bytes least,
   for (int round = 0; round < kRoundsOfFences; ++round) {
     InFlight flight = arena_.shared_->lock()->in_flight(except);
     if (left_of(flight.bytes(), stranded_) < least || !flight.await_progress(patience)) break;
-    if (const Extent block = retry()) return block;
+    do {
+      if (const Extent block = retry()) return block;
+    } while (flight.await_progress(patience));
   }
   return {};
 }
@@ -227,12 +217,13 @@ const Ceilings& Miss::ceilings() {
       demand, {.pinned = arena_.is_pinned(), .compact = parts_.settings.compact && !whole}));
   if (whole) found.unmoved = found.bound;
   arena_.ample_.store(found.ample, std::memory_order_relaxed);
+  arena_.bound_.store(found.bound, std::memory_order_relaxed);
   return found;
 }
 
 bool Miss::fits_under(Bytes ceiling) const {
   // A small block may need a new region.
-  return std::max(request_.padded(), kRegion) <= left_of(ceiling, parts_.footprint.reserved());
+  return std::max(request_.size, kRegion) <= left_of(ceiling, parts_.footprint.reserved());
 }
 
 }  // namespace warmpool

@@ -26,7 +26,6 @@ class Miss {
   Extent grow_within_bound();
   Extent rearrange();
   Extent wait_while_streams_progress();
-  Extent give_back_unfit_memory();
   Extent grow_past_bound();
   Extent wait_for_everything();
 

@@ -16,18 +16,14 @@ struct PageStore {
         ranges_(parts.footprint.ranges) {}
 
   // Gives finished pages back to the driver.
-  void release(const std::vector<IdlePage>& idle) {
-    for (const Span& span : joined_spans(idle)) {
-      ranges_.remove(span.extent);
-      old_addresses.vacate(span.extent);
-    }
-    std::vector<Pages::Handle> handles;
-    handles.reserve(idle.size());
-    for (const IdlePage& page : idle) handles.push_back(page.handle);
-    pages.release(handles);
-  }
+  void release(const std::vector<IdlePage>& idle);
+
+  // Puts pages of the middle size in the place of a finished one. False if that has failed, and the
+  // place has no memory any more.
+  bool replace_with_smaller(const IdlePage& page);
 
   const PageSizes sizes;
+  bool makes_huge_pages = true;
   AddressSpace space;
   Pages pages;
   OldAddresses old_addresses{pages, space};

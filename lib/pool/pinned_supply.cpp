@@ -23,9 +23,6 @@ constexpr Bytes kWorthPadding = 8 * kMiB;
 constexpr Bytes kGrowthShare = 4;
 constexpr std::size_t kSpansCompared = 16;
 
-// Unpinning waits for the device, so it frees this share of the ceiling more than it must.
-constexpr Bytes kUnpinnedShare = 8;
-
 // Of a limit or a warm pool, no more than this share may wait for a fence.
 constexpr Bytes kUnfencedShare = 4;
 
@@ -47,7 +44,7 @@ class PinnedSupply final : public Supply {
   Extent grow(const Request& request, const std::shared_ptr<StreamHeap>& stream,
               const Leeway& leeway) override {
     const Bytes least = least_slab_for(request);
-    if (leeway.means == Means::wait_for_device) unpin_for(least, leeway.most);
+    if (leeway.means == Means::wait_for_device) unpin_for(least);
     std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock) {
       lock.lock();
@@ -155,23 +152,12 @@ class PinnedSupply final : public Supply {
     return slabs;
   }
 
-  Bytes free_slab_bytes(SharedSpans& shared) const {
-    Bytes bytes = 0;
-    for (const Extent slab : free_slabs(shared)) bytes += slab.size;
-    return bytes;
-  }
-
-  // Free slabs that are too small give way to one of `size`, if the ceiling or the room demands it.
-  void unpin_for(Bytes size, Bytes ceiling) {
+  // Free slabs that are too small give way to one of `size`, if there is no room for it beside
+  // them.
+  void unpin_for(Bytes size) {
     const Bytes reserved = parts_.footprint.reserved();
-    const Bytes past_room = left_of(size, parts_.footprint.room());
-    const Bytes past_ceiling = left_of(reserved + size, ceiling);
-    if (past_room != 0) {
-      if (past_room <= reserved) release({reserved - past_room});
-    } else if (past_ceiling != 0 && past_ceiling <= free_slab_bytes(*shared_.lock())) {
-      release(
-          {std::max(left_of(reserved, past_ceiling + ceiling / kUnpinnedShare), parts_.warm())});
-    }
+    const Bytes excess = left_of(size, parts_.footprint.room());
+    if (excess != 0 && excess <= reserved) release({reserved - excess});
   }
 
   Extent serve(const Request& request, StreamHeap& stream, Extent slab) {

@@ -18,7 +18,8 @@ constexpr Bytes kFewBlocks = 16;
 std::optional<Span> cut_regions(SpanHeap& heap, const Request& regions) {
   const Span* span = heap.find(regions);
   if (span == nullptr) return std::nullopt;
-  return heap.cut(span->extent.begin, {round_up(span->extent.begin, kRegion), regions.size});
+  return heap.cut(span->extent.begin,
+                  {round_up(span->extent.begin, regions.alignment), regions.size});
 }
 
 // Note [Warm placement]: a cold pool grows its small zones at addresses of their own, and its large
@@ -29,7 +30,7 @@ std::optional<Span> cut_top_regions(SpanHeap& heap, const Request& regions) {
   if (span == nullptr || !fits(Fit::split, span->extent, regions)) span = heap.find(regions);
   if (span == nullptr) return std::nullopt;
   const Extent extent = span->extent;
-  const Extent top{round_down(extent.end(), kRegion) - regions.size, regions.size};
+  const Extent top{round_down(extent.end() - regions.size, regions.alignment), regions.size};
   if (extent.end() == heap.frontier()) heap.set_frontier(top.begin);
   return heap.cut(extent.begin, top);
 }
@@ -69,6 +70,7 @@ Extent Refill::run() {
 }
 
 Extent Refill::run_large() {
+  if (const Extent block = reach_ == Reach::all ? from_any_span() : Extent{}) return block;
   if (const Extent block = from_adjacent_spans()) return block;
   return dissolve() ? from_adjacent_spans() : Extent{};
 }
@@ -111,6 +113,22 @@ Extent Refill::from_shared() {
   if (zone == kLargeZone && part != extent) spans->zones[zone].set_frontier(part.end());
   if (is_warm_device()) follow_frontier(spans->zones[zone], part);
   return spans->take(request_);
+}
+
+// Best fit compares only the first few spans of a bin.
+Extent Refill::from_any_span() {
+  const auto spans = stream_.lock();
+  for (SpanHeap* heap : {&spans->zones[kLargeZone], &shared_.zones[kLargeZone]}) {
+    Extent found;
+    heap->visit_from(request_.size, [&](const Span& span) {
+      if (fits(Fit::split, span.extent, request_)) found = span.extent;
+      return !found;
+    });
+    if (!found) continue;
+    spans->adopt(kLargeZone, heap->cut(found.begin, found));
+    return spans->take(request_);
+  }
+  return {};
 }
 
 // No one span is large enough, but the stream's own and the shared ones may lie side by side.

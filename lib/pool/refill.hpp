@@ -2,6 +2,8 @@
 // caller holds the shared heap's lock.
 #pragma once
 
+#include <algorithm>
+
 #include "pool/shared_heap.hpp"
 
 namespace warmpool {
@@ -22,11 +24,12 @@ class Refill {
 
   // What a small request needs of the large zone.
   static Request regions_for(const Request& request) {
-    return {round_up(request.padded(), kRegion), kRegion};
+    return {kRegion, std::max(request.alignment, kRegion)};
   }
 
  private:
   Extent from_shared();
+  Extent from_any_span();
   Extent from_adjacent_spans();
   Extent from_large_zone(bool own_too);
   bool dissolve();

@@ -53,24 +53,15 @@ bool SharedSpans::has_unfinished() {
   });
 }
 
-bool SharedSpans::has_stalled_stream(InFlight::Duration time) {
-  return std::ranges::any_of(streams.all(), [&](const auto& stream) {
-    const auto spans = stream->lock();
-    return spans->fences.can_progress() && spans->fences.stalled_for() >= time;
-  });
-}
-
-InFlight SharedSpans::in_flight(const StreamHeap* except) {
+InFlight SharedSpans::in_flight(const StreamHeap* except, Bytes least) {
   InFlight flight(pending.bytes());
   for (const auto& stream : streams.all()) {
+    const bool counts = stream.get() != except;
     const auto spans = stream->lock();
-    if (!spans->fences.can_progress()) continue;
-    if (stream.get() != except) {
-      flight.add({stream, spans->fences.finished()},
-                 left_of(spans->waiting_bytes(), spans->zones.open.bytes));
-    } else if (!pending.empty()) {
-      flight.add({stream, spans->fences.finished()}, 0);
-    }
+    if (!spans->fences.can_progress() || (!counts && pending.empty())) continue;
+    if (spans->zones.bytes() < least) continue;
+    flight.add({stream, spans->fences.finished()}, spans->fences.expected(),
+               counts ? left_of(spans->waiting_bytes(), spans->zones.open.bytes) : 0);
   }
   return flight;
 }

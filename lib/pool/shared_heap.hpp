@@ -27,11 +27,8 @@ class SharedSpans {
   // Whether any freed memory is still waiting for a stream.
   [[nodiscard]] bool has_unfinished();
 
-  // Whether a miss has waited for some stream this long, and it has still finished nothing.
-  [[nodiscard]] bool has_stalled_stream(InFlight::Duration time);
-
-  // Leaves out the spans of `except`.
-  [[nodiscard]] InFlight in_flight(const StreamHeap* except);
+  // Leaves out the spans of `except`, and the streams that have less than `least` free.
+  [[nodiscard]] InFlight in_flight(const StreamHeap* except, Bytes least = 0);
 
   IdleClock idle;
   ZoneHeaps zones;  // Spans leave it only by `cut`, which the idle clock watches.

@@ -56,6 +56,11 @@ class Supply {
   // Returns how much went back to the driver.
   virtual Bytes release(const Release& release) = 0;
 
+  // See Note [Huge pages]. The second is for those that lie finished in the stream's or the shared
+  // heap.
+  [[nodiscard]] virtual bool is_on_huge_pages(Extent /*block*/) { return false; }
+  virtual void replace_huge_pages(StreamHeap& /*stream*/) {}
+
   // True if the block went straight back to the driver, in the order of the stream.
   virtual bool free_in_order(Address /*block*/, CUstream /*stream*/) { return false; }
 

@@ -19,6 +19,7 @@ struct BlockUses {
   std::shared_ptr<Capture> born_in;
   std::size_t loose_nodes_at_birth = 0;
   bool exported = false;
+  bool on_huge_pages = false;
 };
 
 // A block on its way to being freed: no other thread can free it any more.

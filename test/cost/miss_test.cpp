@@ -31,8 +31,8 @@ TEST_F(MissCosts, GrowthDoesNotWalkTheStreamsSpans) {
 }
 
 TEST_F(MissCosts, CollectingDoesNotWalkAnotherStreamsSpans) {
-  const unsigned few = steps_beside_holes(4000, 40 * kKiB, kMiB, true);
-  EXPECT_LE(steps_beside_holes(32000, 40 * kKiB, kMiB, true), 2 * few);
+  const unsigned few = steps_beside_holes(16000, 40 * kKiB, kMiB, true);
+  EXPECT_LE(steps_beside_holes(128000, 40 * kKiB, kMiB, true), 2 * few);
 }
 
 }  // namespace

@@ -182,14 +182,52 @@ TEST_F(PoolTest, APinnedBufferThatGrowsSlowlyHits) {
 }
 
 TEST_F(PoolTest, NoSlabIsUnpinnedBehindAKernelThatWaitsForTheHost) {
-  for (const Bytes mebibytes : {60U, 61U, 80U, 101U}) {
-    pool().deallocate_pinned(pool().allocate_pinned(mebibytes * kMiB));
-  }
-  const Stall stall(stream);
+  boot({.host_register = false});
+  const Stall stall(other);
   EXPECT_TRUE(stall.lets_through([&] {
-    for (int i = 0; i < 4; ++i)
-      pool().deallocate_pinned(pool().allocate_pinned(130 * kMiB), stream);
+    for (Bytes bytes = 32 * kMiB; bytes < 400 * kMiB; bytes += bytes / 2) {
+      use_and_free_pinned(bytes, stream);
+      EXPECT_OK(cuStreamSynchronize(stream));
+    }
   }));
+  // A free that waits anyway gives the outgrown slabs back.
+  ASSERT_GT(pool().pinned_stats().reserved_bytes, bound_of(pool().pinned_stats()));
+  pool().deallocate_pinned(pool().allocate_pinned(2 * kMiB));
+  EXPECT_LE(pool().pinned_stats().reserved_bytes, bound_of(pool().pinned_stats()));
+}
+
+TEST_F(PoolTest, AShortageOutlastsAnyNumberOfStreamsThatFinishOneByOne) {
+  constexpr std::size_t kStreams = 100;
+  settings.limit = kStreams * 2 * kMiB;
+  std::vector<std::pair<CUstream, void*>> blocks(kStreams);
+  for (auto& [on, block] : blocks) block = busy_block(2 * kMiB, on = new_stream());
+  for (const auto& [on, block] : blocks) pool().deallocate(block, on);
+  std::size_t queries = 0;
+  sim::on_call("cuEventQuery", [&] {
+    if (++queries % (4 * kStreams) == 0 && !blocks.empty()) {
+      sim::finish(blocks.back().first);
+      blocks.pop_back();
+    }
+  });
+  busy_block(180 * kMiB, stream);
+  sim::on_call("cuEventQuery", {});
+  EXPECT_EQ(pool().stats().context_waits, 0U);
+}
+
+TEST_F(PoolTest, ALargeAlignmentReservesNoPadding) {
+  for (const Bytes bytes : {64 * kKiB, 3 * kMiB}) {
+    for (int i = 0; i < 20; ++i) {
+      void* block = pool().allocate(bytes, Alignment(kGiB), stream);
+      EXPECT_EQ(number(address_of(block)) % kGiB, 0U);
+      pool().deallocate(block, stream);
+    }
+  }
+  EXPECT_LE(pool().stats().peak_reserved_bytes, 6 * kMiB);
+}
+
+TEST_F(PoolTest, TryAllocateTakesASmallBlockFromTheStreamsLargeSpans) {
+  use_and_free(kFrame, stream);
+  EXPECT_NE(pool().try_allocate(512, stream), nullptr);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <random>
 
 #include "pool/fixture.hpp"
+#include "pool/threads.hpp"
 
 namespace warmpool {
 namespace {
@@ -34,14 +35,64 @@ TEST_F(Paging, ThePagesOfAWarmUpAreNotTheLargestSinceItWillBeSplit) {
   EXPECT_GE(pool().stats().driver_allocations, 4 * kGiB / (8 * kMiB));
 }
 
+TEST_F(Paging, ThePagesOfAFreedHugeBlockAreNotSplitAmongSmallerOnes) {
+  use_and_free(76 * kGiB, stream);
+  std::vector<void*> blocks(76 * kGiB / (16 * kMiB));
+  for (void*& block : blocks) block = pool().allocate(16 * kMiB, stream);
+  for (std::size_t i = 0; i < blocks.size(); i += 2) pool().deallocate(blocks[i], stream);
+  EXPECT_NE(busy_block(32 * kGiB, stream), nullptr);
+}
+
+TEST_F(Paging, AHugePageIsNotReplacedWhileItsWorkIsStalled) {
+  const Stall stall(stream);
+  void* huge = use_and_free(2 * kGiB, stream);
+  EXPECT_EQ(busy_block(4 * kMiB, stream), huge);
+  EXPECT_EQ(pool().stats().driver_frees, 0U);
+}
+
+TEST_F(Paging, AFailureWhileHugePagesAreReplacedLosesNothing) {
+  for (const char* call : {"cuMemUnmap", "cuMemCreate", "cuMemMap", "cuMemSetAccess"}) {
+    boot({});
+    use_and_free(kGiB, stream);
+    sim::fail(call, CUDA_ERROR_UNKNOWN, 5);
+    use_and_free(4 * kMiB, stream);
+    use_and_free(kGiB, stream);
+    close();
+  }
+}
+
+TEST_F(Paging, AHugeBlockThatRecursStopsCostingDriverCalls) {
+  const auto round = [&] {
+    use_and_free(2 * kGiB, stream);
+    use_and_free(4 * kMiB, stream);
+    return pool().stats().driver_allocations;
+  };
+  round();
+  const std::uint64_t after_two = round();
+  EXPECT_EQ(round(), after_two);
+  EXPECT_EQ(pool().stats().peak_reserved_bytes, 2 * kGiB);
+}
+
 TEST_F(Paging, PagesThatAreTooLargeToMoveMakeRoomForSmallerOnes) {
   use_and_free(64 * kMiB, stream);
-  void* kept = busy_block(56 * kMiB, stream);
+  busy_block(56 * kMiB, stream);
   pool().set_limit(64 * kMiB);
-  // The one free page lies among large blocks, and is too large for the vacant addresses.
-  pool().deallocate(pool().allocate(2 * kMiB, Alignment(64 * kMiB), other), other);
-  EXPECT_TRUE(pool().owns(kept));
-  EXPECT_LE(pool().stats().reserved_bytes, 64 * kMiB);
+  // The one free page has 8 MiB, and lies at no address with this alignment.
+  static_cast<void>(pool().allocate(2 * kMiB, Alignment(kGiB), other));
+  EXPECT_EQ(pool().stats().reserved_bytes, 58 * kMiB);
+}
+
+TEST_F(Paging, TheOnlyHoleThatFitsIsFoundAmongManyOfNearlyItsSize) {
+  constexpr Bytes kHole = 3 * kMiB / 2;
+  std::vector<void*> blocks(160);
+  for (std::size_t i = 0; i < blocks.size(); ++i) {
+    blocks[i] = pool().allocate(kHole + (i == 80 ? 16 * kKiB : kUnit), stream);
+  }
+  pool().set_limit(pool().stats().reserved_bytes);
+  while (pool().try_allocate(kHole, stream) != nullptr) {
+  }
+  for (std::size_t i = 0; i < blocks.size() - 2; i += 2) pool().deallocate(blocks[i], stream);
+  EXPECT_EQ(pool().allocate(kHole + 16 * kKiB, stream), blocks[80]);
 }
 
 TEST_F(Paging, PagesMoveBeforeThePoolTakesTheLastTwentiethOfTheDevice) {
