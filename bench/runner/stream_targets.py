@@ -27,6 +27,8 @@ BOUNDED = (
     "pinned",
     "pinned-memory",
 )
+# Its peak is that of threads in step, and free threads pass it. `tails` measures the same workload.
+UNMEASURED_PEAK = "churn/16/mixed"
 
 
 def fastest(results: Results, cell: str, figure: str = "ns", label: str = "") -> Verdict:
@@ -107,5 +109,5 @@ def verdicts(results: Results) -> Iterator[Verdict]:
             yield _reserved(results, cell)
         yield _inside_bound(results, cell, [cell])
     for family in BOUNDED:
-        if cells := results.cells(family):
+        if cells := [cell for cell in results.cells(family) if cell != UNMEASURED_PEAK]:
             yield _inside_bound(results, f"{family}, every cell", cells)
