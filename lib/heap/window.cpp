@@ -62,7 +62,8 @@ void search_run(std::span<const Piece> pieces, Bytes size, Bytes page, Window& b
 Window cheapest_window(std::vector<Piece>& pieces, Bytes size, Bytes page) {
   std::sort(pieces.begin(), pieces.end(),
             [](const Piece& a, const Piece& b) { return a.extent.begin < b.extent.begin; });
-  pieces.erase(std::ranges::unique(pieces, {}, &Piece::extent).begin(), pieces.end());
+  const auto same = [](const Piece& a, const Piece& b) { return a.extent == b.extent; };
+  pieces.erase(std::unique(pieces.begin(), pieces.end(), same), pieces.end());
   Window best;
   for (std::size_t first = 0, end = 0; first < pieces.size(); first = end) {
     end = first + 1;

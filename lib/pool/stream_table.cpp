@@ -151,7 +151,7 @@ std::uint64_t StreamTable::share_out_budget() {
   }
   drain(idle_caches);
   std::ranges::sort(active);
-  active.erase(std::ranges::unique(active).begin(), active.end());
+  active.erase(std::unique(active.begin(), active.end()), active.end());
 
   Bytes stranded = orphans_charge_;
   for (const auto& stream : all_) {
