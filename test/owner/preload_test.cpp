@@ -1,4 +1,6 @@
 // A program that links the library, under the preload.
+#include "api/owner/crossing.hpp"
+#include "api/owner/election.hpp"
 #include "preload/fixture.hpp"
 #include "warmpool/warmpool.h"
 #include "warmpool/warmpool.hpp"
@@ -21,6 +23,19 @@ TEST_F(UnderThePreload, ThePreloadOwnsThePoolEvenIfTheLinkedCopyComesFirst) {
   default_pool().deallocate(block);
   EXPECT_EQ(pointer(allocate(kMiB)), block);
   EXPECT_EQ(default_pool().stats().allocations, 2);
+}
+
+TEST_F(UnderThePreload, TheOwnerRefusesAKindOrAMannerOfANewerCopy) {
+  void* block = default_pool().allocate(kMiB);
+  const owner::Table& table = owner::table();
+  const auto refused = testing::ThrowsMessage<Error>(testing::HasSubstr("too old"));
+  for (const owner::Allocation& wanted :
+       {owner::Allocation{.kind = owner::Kind{2}, .bytes = kMiB},
+        owner::Allocation{.manner = owner::Allocation::Manner{3}, .bytes = kMiB}}) {
+    EXPECT_THAT([&] { owner::ask(table.allocate, 0, &wanted); }, refused);
+  }
+  EXPECT_THAT([&] { owner::ask(table.deallocate, 0, owner::Kind{2}, block, nullptr); }, refused);
+  EXPECT_EQ(default_pool().stats().live_blocks, 1U);
 }
 
 TEST_F(UnderThePreload, ThePoolKeepsAContextAliveThatTheHooksHadOnlyBorrowed) {

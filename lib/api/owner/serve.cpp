@@ -26,8 +26,15 @@ DevicePool& pool_on(int device) { return DevicePool::of(default_pool(device)); }
        "  build all parts of the program with the same release");
 }
 
+// A newer copy may know more kinds, which must not be served as device memory.
+bool is_pinned(Kind kind) {
+  if (kind != Kind::device && kind != Kind::pinned) refuse_unknown_call();
+  return kind == Kind::pinned;
+}
+
 int answer(Question question, Kind kind, const void* pointer, Errors errors) noexcept {
   return reply(errors, [&]() -> int {
+    static_cast<void>(is_pinned(kind));
     switch (question) {
       case Question::current_device:
         return current_default_device();
@@ -60,9 +67,10 @@ void* allocate(int device, const Allocation* wanted, Errors errors) noexcept {
   return reply(errors, [&] {
     DevicePool& pool = pool_on(device);
     const auto& [kind, manner, bytes, alignment, flags, plain] = *wanted;
+    if (manner > Allocation::Manner::no_growth) refuse_unknown_call();
     const Effort effort =
         manner == Allocation::Manner::no_growth ? Effort::no_growth : Effort::full;
-    if (kind == Kind::pinned) return pool.pinned.allocate(bytes, flags, effort);
+    if (is_pinned(kind)) return pool.pinned.allocate(bytes, flags, effort);
     const auto stream = plain != nullptr ? std::optional(Parts::stream(*plain)) : std::nullopt;
     if (manner == Allocation::Manner::aligned) {
       return pool.memory.allocate_aligned(bytes, Alignment(alignment), stream);
@@ -76,7 +84,7 @@ void deallocate(int device, Kind kind, void* block, const PlainStream* stream,
                 Errors errors) noexcept {
   reply(errors, [&] {
     DevicePool& pool = pool_on(device);
-    detail::MemoryPool& memory = kind == Kind::pinned ? pool.pinned.kind_of(block) : pool.memory;
+    detail::MemoryPool& memory = is_pinned(kind) ? pool.pinned.kind_of(block) : pool.memory;
     stream != nullptr ? memory.deallocate(block, Parts::stream(*stream)) : memory.deallocate(block);
   });
 }
@@ -86,7 +94,7 @@ void make_buffer(int device, const Allocation* wanted, PlainBuffer* made, Errors
     Pool& pool = default_pool(device);
     const Stream stream = Parts::stream(*wanted->stream);
     RawBuffer buffer =
-        wanted->kind == Kind::pinned
+        is_pinned(wanted->kind)
             ? RawBuffer(pool, wanted->bytes, 1, detail::PinnedFlags{wanted->pinned_flags}, stream)
             : RawBuffer(pool, wanted->bytes, 1, Alignment(wanted->alignment), stream);
     *made = Parts::plain(buffer);
@@ -110,7 +118,7 @@ void use_buffer(BufferCall which, PlainBuffer* plain, PlainStream stream, Errors
 
 detail::MemoryPool& memory_of(Pool& pool, Kind kind, void* block) {
   DevicePool& parts = DevicePool::of(pool);
-  return kind == Kind::pinned ? parts.pinned.kind_of(block) : parts.memory;
+  return is_pinned(kind) ? parts.pinned.kind_of(block) : parts.memory;
 }
 
 std::uint64_t life_of(const detail::MemoryPool& memory) {
@@ -127,7 +135,7 @@ void deallocate_behind_all(detail::MemoryPool& memory, void* block) {
 }
 
 void perform(Pool& pool, Call which, Operands& operands) {
-  const bool pinned = operands.kind == Kind::pinned;
+  const bool pinned = is_pinned(operands.kind);
   const Stream stream = Parts::stream(operands.stream);
   void* const block = const_cast<void*>(operands.pointer);
   std::uint64_t& number = operands.number;
@@ -197,7 +205,7 @@ void copy(int device, bool to_device, const Copy* pieces, std::size_t count, Pla
 void stats(int device, Kind kind, Listener figures, Errors errors) noexcept {
   reply(errors, [&] {
     const Pool& pool = default_pool(device);
-    const Stats all = kind == Kind::pinned ? pool.pinned_stats() : pool.stats();
+    const Stats all = is_pinned(kind) ? pool.pinned_stats() : pool.stats();
     for (const NamedStat& stat : kNamedStats) {
       // The names are whole literals, so they end in a zero.
       ask(figures.hear, figures.user, stat.name.data(), "", all.*stat.field);
