@@ -1,6 +1,9 @@
 #include "backing/pages.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "telemetry/log.hpp"
 
 namespace warmpool {
 namespace {
@@ -23,7 +26,42 @@ CUmemAllocationProp properties_of(const driver::Context& context) {
   return properties;
 }
 
+// Creates, maps and opens one page at `place`, and gives it back.
+CUresult try_page(const CUmemAllocationProp& properties, Extent place) noexcept {
+  CUmemGenericAllocationHandle handle = 0;
+  CUresult result = api().mem_create(&handle, place.size, &properties, 0);
+  if (result != CUDA_SUCCESS) return result;
+  // A second try now or never: nobody keeps the page.
+  const auto twice = [](auto call) { return call() == CUDA_SUCCESS || call() == CUDA_SUCCESS; };
+  result = api().mem_map(number(place.begin), place.size, 0, handle, 0);
+  if (result == CUDA_SUCCESS) {
+    const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    result = api().mem_set_access(number(place.begin), place.size, &access, 1);
+    twice([&] { return api().mem_unmap(number(place.begin), place.size); });
+  }
+  twice([&] { return api().mem_release(handle); });
+  return result;
+}
+
 }  // namespace
+
+// Under WSL2, some drivers offer pages for RDMA and then refuse to open them.
+bool Pages::choose_flags(Extent vacant) {
+  for (;;) {
+    const CUresult result = try_page(properties_, vacant);
+    // A full device says nothing about its pages.
+    if (result == CUDA_SUCCESS || result == CUDA_ERROR_OUT_OF_MEMORY) return true;
+    const char* next = "they cannot be used";
+    const bool had_rdma = std::exchange(properties_.allocFlags.gpuDirectRDMACapable, 0) != 0;
+    const bool had_any =
+        had_rdma || std::exchange(properties_.requestedHandleTypes, CU_MEM_HANDLE_TYPE_NONE) !=
+                        CU_MEM_HANDLE_TYPE_NONE;
+    if (had_any) next = had_rdma ? "trying them without RDMA" : "trying them without export";
+    log::write(LogLevel::info,
+               "the device's pages fail with " + driver::describe(result) + "; " + next);
+    if (!had_any) return false;
+  }
+}
 
 std::optional<Bytes> Pages::granularity(const driver::Context& context) {
   if (!context.has(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)) return std::nullopt;

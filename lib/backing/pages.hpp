@@ -25,6 +25,10 @@ class Pages {
 
   Pages(const driver::Context& context, Footprint& footprint);
 
+  // Tries a real page at these addresses, and drops the optional flags that make it fail. False if
+  // it fails without them too.
+  bool choose_flags(Extent vacant);
+
   // Gives nothing if the limit or the device's memory is reached.
   std::optional<Handle> create(Bytes size);
   [[nodiscard]] Bytes largest_created() const noexcept { return largest_created_; }

@@ -37,7 +37,7 @@ void Arena::open() {
     supply_ = make_mapped_supply(parts_, *shared_);
     if (!supply_) {
       log::write(LogLevel::info,
-                 "using the whole backing: the device has no virtual memory, or "
+                 "using the whole backing: the device has no virtual memory that works, or "
                  "too few addresses could be reserved");
     }
   }

@@ -12,7 +12,13 @@ class MappedSupply final : public Supply {
   MappedSupply(ArenaParts& parts, SharedHeap& shared, const PageSizes& sizes, Bytes capacity)
       : parts_(parts), shared_(shared), store_(parts, sizes, capacity) {}
 
-  bool open() { return store_.space.open(); }
+  bool open(Bytes granularity) {
+    if (!store_.space.open()) return false;
+    const Address vacant = store_.space.largest_vacant(Side::small, 1).front().begin;
+    if (store_.pages.choose_flags({vacant, granularity})) return true;
+    store_.space.close();
+    return false;
+  }
 
   Extent reuse(const Request& request, StreamHeap& stream, Reach reach) override {
     const auto shared = shared_.lock();
@@ -159,7 +165,7 @@ std::unique_ptr<Supply> make_mapped_supply(ArenaParts& parts, SharedHeap& shared
   const PageSizes sizes =
       PageSizes::choose(capacity, *granularity, parts.settings.page_size, parts.settings.compact);
   auto supply = std::make_unique<MappedSupply>(parts, shared, sizes, capacity);
-  if (!supply->open()) return nullptr;
+  if (!supply->open(*granularity)) return nullptr;
   return supply;
 }
 

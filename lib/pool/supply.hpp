@@ -108,7 +108,7 @@ class Supply {
   std::atomic<int> in_transit_ = 0;  // Threads in `give_back`. It guards no data.
 };
 
-// Null if the device has no virtual memory, or too few addresses can be reserved.
+// Null if the device has no virtual memory that works, or too few addresses can be reserved.
 std::unique_ptr<Supply> make_mapped_supply(ArenaParts& parts, SharedHeap& shared);
 std::unique_ptr<Supply> make_whole_supply(ArenaParts& parts, SharedHeap& shared);
 std::unique_ptr<Supply> make_pinned_supply(ArenaParts& parts, SharedHeap& shared);

@@ -25,6 +25,22 @@ TEST_F(Paging, ScatteredSurvivorsOfSmallBlocksLeaveRoomForLargeOnes) {
   EXPECT_EQ(pool().stats().failed_allocations, 0U);
 }
 
+TEST_F(Paging, ADeviceThatCannotOpenAnyPageGetsTheWholeBacking) {
+  sim::fail("cuMemSetAccess", CUDA_ERROR_UNKNOWN, 0, 1000);
+  use_and_free(kMiB, stream);
+  EXPECT_EQ(pool().backing(), Backing::whole);
+}
+
+TEST_F(Paging, ADeviceThatFailsOnlyWithAnOptionalFlagKeepsItsPages) {
+  for (const int flags_that_fail : {1, 2}) {
+    boot({});
+    sim::fail("cuMemSetAccess", CUDA_ERROR_UNKNOWN, 0, flags_that_fail);
+    use_and_free(kMiB, stream);
+    EXPECT_EQ(pool().backing(), Backing::mapped);
+    close();
+  }
+}
+
 TEST_F(Paging, AHugeBlockTakesFewDriverCalls) {
   busy_block(16 * kGiB, stream);
   EXPECT_EQ(pool().stats().driver_allocations, 16 * kGiB / (32 * kMiB));
