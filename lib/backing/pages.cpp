@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "driver/try_twice.hpp"
 #include "telemetry/log.hpp"
 
 namespace warmpool {
@@ -31,15 +32,13 @@ CUresult try_page(const CUmemAllocationProp& properties, Extent place) noexcept 
   CUmemGenericAllocationHandle handle = 0;
   CUresult result = api().mem_create(&handle, place.size, &properties, 0);
   if (result != CUDA_SUCCESS) return result;
-  // A second try now or never: nobody keeps the page.
-  const auto twice = [](auto call) { return call() == CUDA_SUCCESS || call() == CUDA_SUCCESS; };
   result = api().mem_map(number(place.begin), place.size, 0, handle, 0);
   if (result == CUDA_SUCCESS) {
     const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     result = api().mem_set_access(number(place.begin), place.size, &access, 1);
-    twice([&] { return api().mem_unmap(number(place.begin), place.size); });
+    driver::try_twice([&] { return api().mem_unmap(number(place.begin), place.size); });
   }
-  twice([&] { return api().mem_release(handle); });
+  driver::try_twice([&] { return api().mem_release(handle); });
   return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "driver/try_twice.hpp"
 #include "heap/units.hpp"
 #include "order/wait_gate.hpp"
 #include "warmpool/error.hpp"
@@ -10,6 +11,7 @@ namespace warmpool {
 namespace {
 
 using driver::api;
+using driver::try_twice;
 
 constinit std::atomic<ContextWait::Wait> preferred = nullptr;  // It guards no data.
 
@@ -26,12 +28,6 @@ void unless_faulted(Wait wait) {
   } catch (const Error& error) {
     if (!driver::is_kernel_fault(static_cast<CUresult>(error.code()))) throw;
   }
-}
-
-// A second try now or never: nobody keeps the block.
-template <typename Free>
-CUresult try_twice(Free free) noexcept {
-  return free() == CUDA_SUCCESS ? CUDA_SUCCESS : free();
 }
 
 // For the current context. If its device is full, the free of a pinned block waits just as well.
