@@ -33,11 +33,11 @@ void Lease::renew(Bytes fenced, Bytes free_bytes, std::uint64_t frees) noexcept 
     history_.free_bytes = free_bytes;
     history_ = {.lease = next_lease(budget_.rules, budget_.terms(), history_), .age = history_.age};
   }
-  settle();
+  cut_to(earned(), 0);
+  top_up();
 }
 
-void Lease::settle() noexcept {
-  cut_to(earned(), 0);
+void Lease::top_up() noexcept {
   if (const Bytes lacking = left_of(earned(), granted_ + lent_)) {
     granted_ += budget_.acquire(lacking);
   }
@@ -48,7 +48,7 @@ void Lease::skip_probation() noexcept {
   history_.age = kTrustedAge;
   const Bytes share = lease_share(budget_.rules, budget_.terms(), history_.age);
   history_.lease = std::max(earned(), std::min(budget_.rules.first, share));
-  granted_ += budget_.acquire(left_of(earned(), granted_ + lent_));
+  top_up();
 }
 
 void Lease::cut_to_share(Bytes unfenced) noexcept {

@@ -59,7 +59,6 @@ class Lease {
   [[nodiscard]] Bytes earned() const noexcept { return history_.lease; }
 
   // A thread cache holds unfenced blocks too, so it borrows its capacity from the lease.
-  [[nodiscard]] Bytes lent() const noexcept { return lent_; }
   void lend(Bytes bytes) noexcept {
     granted_ -= bytes;
     lent_ += bytes;
@@ -88,7 +87,7 @@ class Lease {
 
  private:
   void cut_to(Bytes most, Bytes unfenced) noexcept;
-  void settle() noexcept;
+  void top_up() noexcept;
 
   Bytes granted_ = 0;
   Bytes lent_ = 0;

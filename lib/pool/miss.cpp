@@ -208,7 +208,7 @@ const Ceilings& Miss::ceilings() {
   const Demand demand{.peak_live = std::max(parts_.budget.peak_live(), live_with_block_),
                       .warm = parts_.warm(),
                       .out_of_reach = arena_.graphs_.bytes() + stranded_,
-                      .several_threads = usage.threads > 1,
+                      .several_threads = several_threads_,
                       .allocations = usage.allocations,
                       .page_moves = parts_.footprint.moves()};
   // Only pages move. The whole backing would give memory back, and soon take it again.
