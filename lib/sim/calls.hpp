@@ -31,7 +31,7 @@ inline constexpr std::string_view kCallNames[] = {
     // Pinned host memory.
     "cuMemHostAlloc", "cuMemAllocHost", "cuMemFreeHost", "cuMemHostRegister", "cuMemHostUnregister",
     "cuMemHostGetFlags", "cuMemHostGetDevicePointer", "cuPointerGetAttribute",
-    "cuPointerGetAttributes",
+    "cuPointerGetAttributes", "cuPointerSetAttribute",
     // What only the preload's clients call.
     "cuMemAllocPitch", "cuMemAllocManaged", "cuMemcpy", "cuMemcpyAsync", "cuModuleLoadData",
     "cuModuleGetFunction", "cuLaunchKernel",

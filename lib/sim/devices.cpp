@@ -33,6 +33,9 @@ Context* primary_context(std::size_t ordinal) {
 }
 
 int attribute_of(const Device& device, CUdevice_attribute attribute) {
+  constexpr int kHostAllocDmaBufSupported = 146;  // CUDA 12's headers have no name for it.
+  if (static_cast<int>(attribute) == kHostAllocDmaBufSupported)
+    return state().machine.host_dma_bufs ? 1 : 0;
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
       return state().machine.virtual_memory ? 1 : 0;

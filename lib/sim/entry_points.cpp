@@ -78,6 +78,7 @@ std::vector<Entry> list_entries() {
         entry("cuMemHostGetDevicePointer", 3020, cuMemHostGetDevicePointer_v2),
         entry("cuPointerGetAttribute", 4000, cuPointerGetAttribute),
         entry("cuPointerGetAttributes", 7000, cuPointerGetAttributes),
+        entry("cuPointerSetAttribute", 6000, cuPointerSetAttribute),
         entry("cuMemsetD8", 3020, cuMemsetD8_v2, cuMemsetD8_v2_ptds),
         entry("cuMemsetD32", 3020, cuMemsetD32_v2, cuMemsetD32_v2_ptds),
         entry("cuMemsetD8Async", 3020, cuMemsetD8Async, cuMemsetD8Async_ptsz),

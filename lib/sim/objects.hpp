@@ -93,6 +93,8 @@ struct Region {
   std::uint64_t access = 0;  // Of a mapping: one bit per device.
   int opens = 0;  // Of a block from another process: cuIpcOpenMemHandle calls not yet closed.
   Clock uses;     // Through these addresses, whatever others the memory has.
+  std::uint64_t buffer_id = 0;  // Given when it is first asked for.
+  bool sync_memops = false;
 };
 
 // Host memory that cuMemHostAlloc made, or that was registered.

@@ -15,6 +15,7 @@ struct Description {
   CUdeviceptr address = 0;
   CUdeviceptr range_start = 0;
   std::size_t range_bytes = 0;
+  Region* region = nullptr;
 };
 
 Description describe(CUdeviceptr address) {
@@ -27,14 +28,15 @@ Description describe(CUdeviceptr address) {
             .range_start = entry->first,
             .range_bytes = entry->second.bytes};
   }
-  const RegionEntry* entry = region_at(address);
+  RegionEntry* entry = region_at(address);
   if (entry == nullptr) return {};
-  const Region& region = entry->second;
+  Region& region = entry->second;
   Description found{.type = CU_MEMORYTYPE_DEVICE,
                     .device = region.physical->device,
                     .address = address,
                     .range_start = entry->first,
-                    .range_bytes = region.physical->bytes};
+                    .range_bytes = region.physical->bytes,
+                    .region = &region};
   if (region.owner != nullptr) {
     found.context = region.owner->handle;
   } else {
@@ -48,6 +50,18 @@ Description describe(CUdeviceptr address) {
 template <class Value>
 void put(void* data, Value value) {
   required(static_cast<Value*>(data)) = value;
+}
+
+// What needs it is simulated only for device memory.
+Region& region_of(const Description& found) {
+  if (found.region == nullptr) throw Failure{CUDA_ERROR_NOT_SUPPORTED};
+  return *found.region;
+}
+
+unsigned long long buffer_id_of(Region& region) {
+  static std::uint64_t last = 0;
+  if (region.buffer_id == 0) region.buffer_id = ++last;
+  return region.buffer_id;
 }
 
 void answer(const Description& found, CUpointer_attribute attribute, void* data) {
@@ -68,6 +82,10 @@ void answer(const Description& found, CUpointer_attribute attribute, void* data)
       return put(data, found.range_start);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
       return put(data, found.range_bytes);
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
+      return put(data, buffer_id_of(region_of(found)));
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+      return put(data, region_of(found).sync_memops ? 1U : 0U);
     default:
       throw Failure{CUDA_ERROR_NOT_SUPPORTED};
   }
@@ -82,6 +100,15 @@ WARMPOOL_SIM_API CUresult cuPointerGetAttribute(void* data, CUpointer_attribute 
     require(found.type != 0);
     require(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || found.type == CU_MEMORYTYPE_HOST);
     answer(found, attribute, data);
+  });
+}
+
+WARMPOOL_SIM_API CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute,
+                                                CUdeviceptr address) {
+  return locked_call("cuPointerSetAttribute", [&] {
+    const Description found = describe(address);
+    require(found.type != 0 && value != nullptr && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
+    region_of(found).sync_memops = *static_cast<const unsigned*>(value) != 0;
   });
 }
 
