@@ -12,14 +12,14 @@ std::optional<service::Block> pooled_block(CUdeviceptr address) {
 // The block is looked up only for the attributes that need it.
 void correct(CUpointer_attribute attribute, void* data, CUdeviceptr address) {
   const bool is_start = attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR;
-  if (data == nullptr || (!is_start && attribute != CU_POINTER_ATTRIBUTE_RANGE_SIZE)) return;
+  const bool is_size = attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE;
+  const bool is_id = attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID;
+  if (data == nullptr || !(is_start || is_size || is_id)) return;
   const auto block = pooled_block(address);
   if (!block) return;
-  if (is_start) {
-    *static_cast<CUdeviceptr*>(data) = block->begin;
-  } else {
-    *static_cast<std::size_t*>(data) = block->bytes;
-  }
+  if (is_start) *static_cast<CUdeviceptr*>(data) = block->begin;
+  if (is_size) *static_cast<std::size_t*>(data) = block->bytes;
+  if (is_id) *static_cast<unsigned long long*>(data) = block->id;
 }
 
 }  // namespace
@@ -87,6 +87,19 @@ CUresult export_block(Real<PFN_cuIpcGetMemHandle_v4010> real, CUipcMemHandle* ha
     if (const auto refusal = service::before_export(address)) return *refusal;
   }
   return real.call(handle, address);
+}
+
+CUresult export_range(Real<PFN_cuMemGetHandleForAddressRange_v11070> real, void* handle,
+                      CUdeviceptr address, std::size_t bytes, CUmemRangeHandleType type,
+                      unsigned long long flags) {
+  if (serving()) service::never_reuse(address);
+  return real.call(handle, address, bytes, type, flags);
+}
+
+CUresult set_attribute(Real<PFN_cuPointerSetAttribute_v6000> real, const void* value,
+                       CUpointer_attribute attribute, CUdeviceptr address) {
+  if (serving()) service::never_reuse(address);
+  return real.call(value, attribute, address);
 }
 
 }  // namespace warmpool::preload

@@ -42,6 +42,11 @@ CUresult get_attributes(Real<PFN_cuPointerGetAttributes_v7000> real, unsigned co
 CUresult get_pinned_flags(Real<PFN_cuMemHostGetFlags_v2030> real, unsigned* flags, void* pointer);
 CUresult export_block(Real<PFN_cuIpcGetMemHandle_v4010> real, CUipcMemHandle* handle,
                       CUdeviceptr address);
+CUresult export_range(Real<PFN_cuMemGetHandleForAddressRange_v11070> real, void* handle,
+                      CUdeviceptr address, std::size_t bytes, CUmemRangeHandleType type,
+                      unsigned long long flags);
+CUresult set_attribute(Real<PFN_cuPointerSetAttribute_v6000> real, const void* value,
+                       CUpointer_attribute attribute, CUdeviceptr address);
 
 // handle_contexts.cpp
 CUresult destroy_context(Real<PFN_cuCtxDestroy_v4000> real, CUcontext context);

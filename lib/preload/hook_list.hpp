@@ -20,6 +20,8 @@
   X(cuPointerGetAttributes, , , 7000, get_attributes)                       \
   X(cuMemHostGetFlags, , , 2030, get_pinned_flags)                          \
   X(cuIpcGetMemHandle, , , 4010, export_block)                              \
+  X(cuMemGetHandleForAddressRange, , , 11070, export_range)                 \
+  X(cuPointerSetAttribute, , , 6000, set_attribute)                         \
   X(cuMemHostRegister, , , 4000, register_memory)                           \
   X(cuMemHostRegister, _v2, , 6050, register_memory)                        \
   X(cuMemHostUnregister, , , 4000, unregister)                              \

@@ -34,6 +34,7 @@ struct Block {
   CUdeviceptr begin = 0;
   std::size_t bytes = 0;
   std::optional<unsigned> pinned_flags;  // Empty for device memory.
+  std::uint64_t id = 0;  // Its CU_POINTER_ATTRIBUTE_BUFFER_ID, which no other block ever has.
 };
 std::optional<Block> block_around(CUdeviceptr address) noexcept;
 
@@ -46,6 +47,10 @@ bool make_room() noexcept;
 
 // Before cuIpcGetMemHandle. An answer refuses the export.
 Answer before_export(CUdeviceptr address) noexcept;
+
+// Before a call whose effect lasts as long as the driver's allocation. If the block is an
+// allocation of its own, it will be really freed.
+void never_reuse(CUdeviceptr address) noexcept;
 
 // Before cuMemHostRegister and cuMemHostUnregister. An answer refuses the call.
 Answer before_registration(void* pointer) noexcept;

@@ -54,6 +54,7 @@ std::size_t free_bytes(std::size_t in_driver, std::size_t /*total*/) noexcept {
 bool make_room() noexcept { return fake().make_room(); }
 Answer before_export(CUdeviceptr /*address*/) noexcept { return fake().export_answer; }
 
+void never_reuse(CUdeviceptr address) noexcept { fake().never_reused = address; }
 Answer before_registration(void* /*pointer*/) noexcept { return std::nullopt; }
 CUresult after_peer_access(CUcontext /*owner*/) noexcept { return CUDA_SUCCESS; }
 

@@ -16,6 +16,7 @@ struct FakeService {
   service::Answer export_answer;
 
   int frees = 0;
+  CUdeviceptr never_reused = 0;
   CUstream free_stream = nullptr;
   std::vector<service::Copy> copies;
   std::vector<std::string> context_events;

@@ -65,6 +65,13 @@ TEST_F(NewerCalls, ACaptureForAGraphicsApiIsFollowedAsARelaxedOne) {
   EXPECT_FALSE(captures::any());
 }
 
+TEST_F(NewerCalls, ABlockWithADmaBufIsNeverReused) {
+  const auto export_range = look_up<PFN_cuMemGetHandleForAddressRange_v11070>(
+      "cuMemGetHandleForAddressRange", 11070, [](auto... /*arguments*/) { return CUDA_SUCCESS; });
+  EXPECT_OK(export_range(nullptr, kMiB, kMiB, CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0));
+  EXPECT_EQ(fake().never_reused, kMiB);
+}
+
 TEST_F(NewerCalls, AnUnknownWayToBeginACaptureEndsTheWaitsThatWouldBreakIt) {
   EXPECT_EQ(look_up("cuStreamSomethingElse", 14000, &unknown), &unknown);
   EXPECT_EQ(captures::wait_unless_any(), CUDA_SUCCESS);

@@ -1,4 +1,6 @@
 // Whatever the pool cannot serve, for any reason but the user's limit, is left to the driver.
+#include <unistd.h>
+
 #include <climits>
 #include <cstring>
 
@@ -14,11 +16,26 @@ namespace {
 using detail::MemoryPool;
 
 // Programs count on a large pinned block beginning a page, as for direct I/O. It does if all sizes
-// of its zone are whole pages; 4 KiB alone would share a zone with smaller ones.
+// of its zone are whole pages of the host; 4 KiB alone would share a zone with smaller ones.
 Bytes in_whole_pages(Bytes bytes) {
-  constexpr Bytes kPage = 4 * kKiB;
-  return bytes < kPage || bytes > kLargestBlock ? bytes
-                                                : std::max(round_up(bytes, kPage), 2 * kPage);
+  constexpr Bytes kSmallestPage = 4 * kKiB;
+  if (bytes < kSmallestPage || bytes > kLargestBlock) return bytes;
+  return std::max(round_up(bytes, static_cast<Bytes>(getpagesize())), 2 * kSmallestPage);
+}
+
+// The driver promises a dma-buf only for pinned memory that it has allocated itself, and the pool's
+// slabs are registered. The attribute is HOST_ALLOC_DMA_BUF_SUPPORTED, which CUDA 12 lacks.
+bool pinned_memory_may_be_exported() {
+  static const bool supported = [] {
+    constexpr int kAttribute = 146;
+    const auto ask = reinterpret_cast<CUresult (*)(int*, int, CUdevice)>(
+        reinterpret_cast<void*>(driver::api().device_get_attribute));
+    for (int device = 0; device < driver::loaded()->devices; ++device) {
+      if (int value = 0; ask(&value, kAttribute, device) == CUDA_SUCCESS && value != 0) return true;
+    }
+    return false;
+  }();
+  return supported;
 }
 
 // A whole block may serve a smaller request, and the difference cannot be taken back while it is
@@ -83,6 +100,7 @@ Answer allocate(void*& block, Bytes bytes, std::optional<unsigned> pinned_flags)
     const Served context = served(current_context());
     // After a fault the driver fails every allocation, and so must a hit.
     if (!context || context_error() != CUDA_SUCCESS) return std::nullopt;
+    if (pinned_flags && pinned_memory_may_be_exported()) return std::nullopt;
     void* const taken = take(context, bytes, pinned_flags);
     if (taken == nullptr) return std::nullopt;
     block = taken;

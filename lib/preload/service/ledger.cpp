@@ -23,6 +23,7 @@ Ledger& ledger() {
 
 void Ledger::add(Entry entry) {
   const std::lock_guard lock(mutex_);
+  if (entry.block.id == 0) entry.block.id = next_id_++;
   Entry& place = entries_[entry.block.begin];
   slack_ += entry.slack - place.slack;
   place = std::move(entry);

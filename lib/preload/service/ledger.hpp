@@ -31,6 +31,7 @@ struct Entry {
 // The blocks that the hooks have handed out, as they were asked for.
 class Ledger {
  public:
+  // Gives the block its id, unless it has one.
   void add(Entry entry);
   // Only for a block's start. Of two threads, one gets it.
   std::optional<Entry> take(CUdeviceptr address);
@@ -48,7 +49,8 @@ class Ledger {
 
   std::mutex mutex_;  // Comes before all of the pool's locks.
   std::map<CUdeviceptr, Entry> entries_;
-  std::atomic<Bytes> slack_ = 0;  // Written under the mutex; it guards no data.
+  std::uint64_t next_id_ = std::uint64_t{1} << 62;  // Far above the ids that the driver counts up.
+  std::atomic<Bytes> slack_ = 0;                    // Written under the mutex; it guards no data.
 };
 
 // Never destroyed, since static destructors call in.

@@ -58,6 +58,15 @@ bool make_room() noexcept {
          sum_over(true, trim) != 0 || sum_over(false, trim) != 0;
 }
 
+void never_reuse(CUdeviceptr address) noexcept {
+  if (!may_hold_memory() || driver::gone()) return;
+  code_of(LogLevel::info, [&] {
+    ledger().update(address, [](Entry& entry) {
+      if (entry.kind != nullptr && !entry.block.pinned_flags) entry.disown();
+    });
+  });
+}
+
 // Another process may keep an exported block mapped, so it must never serve again.
 Answer before_export(CUdeviceptr address) noexcept {
   if (!may_hold_memory() || driver::gone()) return std::nullopt;
