@@ -2,7 +2,6 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
-#include <pthread.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -10,7 +9,6 @@
 #include <cerrno>
 #include <cstdarg>
 #include <cstdint>
-#include <ctime>
 
 #include "preload/machine.hpp"
 
@@ -42,19 +40,6 @@ std::uint32_t __wrap_arc4random() {
   while (getrandom(&value, sizeof value, 0) < 0 && errno == EINTR) {
   }
   return value;
-}
-
-int __wrap_pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex,
-                                  clockid_t clock, const timespec* deadline) {
-  constexpr long kSecond = 1'000'000'000;
-  timespec now{};
-  timespec wall{};
-  clock_gettime(clock, &now);
-  clock_gettime(CLOCK_REALTIME, &wall);
-  const long nanoseconds = wall.tv_nsec + deadline->tv_nsec - now.tv_nsec + kSecond;
-  wall.tv_sec += deadline->tv_sec - now.tv_sec - 1 + nanoseconds / kSecond;
-  wall.tv_nsec = nanoseconds % kSecond;
-  return pthread_cond_timedwait(condition, mutex, &wall);
 }
 
 // The first versions differ only in how they report errors.

@@ -4,9 +4,11 @@
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set(first_version GLIBC_2.2.5)
   set(setname_version GLIBC_2.12)
+  set(setclock_version GLIBC_2.3.3)
 else()
   set(first_version GLIBC_2.17)
   set(setname_version GLIBC_2.17)
+  set(setclock_version GLIBC_2.17)
 endif()
 
 # link_as_before(<soname> <symbol>[@<version>]...)
@@ -43,9 +45,10 @@ function(link_as_before soname)
   target_link_libraries(warmpool_preload PRIVATE ${target})
 endfunction()
 
-link_as_before(libdl.so.2 dladdr dlclose dlerror dlopen dlvsym)
+link_as_before(libdl.so.2 dladdr dlclose dlerror dlvsym)
 link_as_before(libpthread.so.0
-  __pthread_key_create pthread_create pthread_detach pthread_getspecific pthread_join
+  __pthread_key_create pthread_condattr_setclock@${setclock_version}
+  pthread_create pthread_detach pthread_getspecific pthread_join
   pthread_key_create pthread_key_delete pthread_kill pthread_mutex_timedlock pthread_mutex_trylock
   pthread_once pthread_rwlock_destroy pthread_rwlock_init pthread_rwlock_rdlock
   pthread_rwlock_tryrdlock pthread_rwlock_trywrlock pthread_rwlock_unlock pthread_rwlock_wrlock
@@ -53,11 +56,13 @@ link_as_before(libpthread.so.0
   sem_destroy sem_init sem_post sem_timedwait sem_trywait sem_wait)
 set_target_properties(warmpool_preload PROPERTIES SKIP_BUILD_RPATH ON)
 
-# Each __wrap_ name in the file takes the place of glibc's, for the static libstdc++ too.
-set(newer_calls ${CMAKE_CURRENT_LIST_DIR}/newer_calls.cpp)
-target_sources(warmpool_preload PRIVATE ${newer_calls})
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${newer_calls})
-file(READ ${newer_calls} text)
-string(REGEX MATCHALL "__wrap_[a-z0-9_]+" wrapped "${text}")
-list(TRANSFORM wrapped REPLACE "^__wrap_" "LINKER:--wrap=")
-target_link_options(warmpool_preload PRIVATE ${wrapped})
+# Each __wrap_ name in these files takes the place of the original, for the static libstdc++ too.
+foreach(name newer_calls.cpp timed_waits.cpp)
+  set(source ${CMAKE_CURRENT_LIST_DIR}/${name})
+  target_sources(warmpool_preload PRIVATE ${source})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(READ ${source} text)
+  string(REGEX MATCHALL "__wrap_[A-Za-z0-9_]+" wrapped "${text}")
+  list(TRANSFORM wrapped REPLACE "^__wrap_" "LINKER:--wrap=")
+  target_link_options(warmpool_preload PRIVATE ${wrapped})
+endforeach()
