@@ -2,7 +2,7 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
   return()
 endif()
 
-# All but dlsym and the service, so that a test can put a service of its own behind the hooks.
+# All but the loader's calls and the service, so that a test can put its own service behind the hooks.
 add_library(warmpool_hooks OBJECT
   captures.cpp
   counts.cpp
@@ -19,6 +19,9 @@ add_library(warmpool_hooks OBJECT
   process.cpp
   real_driver.cpp
   report.cpp
+  routes/bypass.cpp
+  routes/loaded_object.cpp
+  routes/wrappers.cpp
   savings.cpp)
 
 add_library(warmpool_preload SHARED
@@ -59,6 +62,6 @@ if(WARMPOOL_SANITIZE)
   return()
 endif()
 
-target_sources(warmpool_preload PRIVATE dlsym.cpp)
+target_sources(warmpool_preload PRIVATE asan_options.cpp routes/loader_calls.cpp routes/variables.cpp)
 target_link_options(warmpool_preload PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,defs)
 include(old_glibc/old_glibc.cmake)

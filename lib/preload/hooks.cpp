@@ -7,6 +7,7 @@
 #include "preload/hook_list.hpp"
 #include "preload/machine.hpp"
 #include "preload/real_driver.hpp"
+#include "preload/routes/wrappers.hpp"
 
 namespace warmpool::preload {
 namespace {
@@ -21,18 +22,9 @@ void resolve_all(const RealDriver& driver) {
 }
 
 // For a program that is linked to the symbol, and so never asked us for it.
-[[gnu::cold]] void* resolve(const char* symbol, std::atomic<void*>& real) {
-  const RealDriver* driver = find_driver();
-  void* function = driver != nullptr ? driver->symbol(symbol) : nullptr;
-  if (function != nullptr) {
-    resolve_all(*driver);
-    real.store(function, std::memory_order_release);
-    return function;
-  }
-  // It may be another library's, such as a stub that loads the driver on first use.
-  function = next_dlsym()(RTLD_NEXT, symbol);
-  dlerror();
-  return function;
+[[gnu::cold]] void* resolve(std::atomic<void*>& real) {
+  if (const RealDriver* driver = find_driver()) resolve_all(*driver);
+  return real.load(std::memory_order_acquire);
 }
 
 enum class Way { symbol, proc_address };
@@ -49,7 +41,7 @@ struct Entry<Row, Taken, CUresult (*)(Arguments...)> {
   static CUresult call(Arguments... arguments) {
     void* address = real.load(std::memory_order_acquire);
     if (address == nullptr) [[unlikely]] {
-      address = resolve(Row::kSymbol, real);
+      address = resolve(real);
       if (address == nullptr) return CUDA_ERROR_NOT_INITIALIZED;
     }
     const auto function = reinterpret_cast<Function>(address);
@@ -59,6 +51,12 @@ struct Entry<Row, Taken, CUresult (*)(Arguments...)> {
     return Row::handle(Real<Function>{function, Row::kPerThread}, arguments...);
   }
 
+  // The exported symbol jumps here, so the return address is in the code that is linked to it.
+  static CUresult call_linked(Arguments... arguments) {
+    void* const wrapper = wrapper_for(__builtin_return_address(0), Row::kIndex);
+    return (wrapper != nullptr ? reinterpret_cast<Function>(wrapper) : call)(arguments...);
+  }
+
   static Replacement replacement() { return {reinterpret_cast<void*>(&call), &real}; }
 };
 
@@ -66,6 +64,7 @@ struct Entry<Row, Taken, CUresult (*)(Arguments...)> {
   struct Row##name##revision##twin {                                            \
     using Function = PFN_##name##_v##version##twin;                             \
     static constexpr const char* kSymbol = #name #revision #twin;               \
+    static constexpr HookIndex kIndex = kIndexOf##name##revision##twin;         \
     static constexpr bool kPerThread = !std::string_view(#twin).empty();        \
     static CUresult handle(auto... arguments) { return handler(arguments...); } \
   };
@@ -88,7 +87,7 @@ Hook hook_of(const char* name, int version) {
 // the exported symbol is one jump.
 #define WARMPOOL_EXPORT(name, revision, twin, version, handler)                        \
   extern "C" [[gnu::used]] constinit const auto warmpool_hook_##name##revision##twin = \
-      &Entry<Row##name##revision##twin, Way::symbol>::call;                            \
+      &Entry<Row##name##revision##twin, Way::symbol>::call_linked;                     \
   WARMPOOL_ASM_FUNCTION(#name #revision #twin,                                         \
                         WARMPOOL_ASM_JUMP_THROUGH("warmpool_hook_" #name #revision #twin))
 WARMPOOL_HOOKS(WARMPOOL_EXPORT)
@@ -100,6 +99,20 @@ std::span<const Hook> hooks() noexcept {
   static const Hook table[] = {WARMPOOL_HOOKS(WARMPOOL_HOOK)};
 #undef WARMPOOL_HOOK
   return table;
+}
+
+const Hook* hook_named(std::string_view symbol) noexcept {
+  if (!symbol.starts_with("cu")) return nullptr;
+  for (const Hook& hook : hooks()) {
+    if (hook.symbol == symbol) return &hook;
+  }
+  return nullptr;
+}
+
+void* unhooked(std::string_view symbol, void* found) noexcept {
+  const Hook* hook = hook_named(symbol);
+  if (hook == nullptr || found != hook->of_symbol.function) return found;
+  return hook->of_symbol.real->load(std::memory_order_acquire);
 }
 
 bool is_ours(const void* function) noexcept {

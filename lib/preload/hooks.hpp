@@ -5,6 +5,8 @@
 #include <span>
 #include <string_view>
 
+#include "preload/hook_list.hpp"
+
 namespace warmpool::preload {
 
 // The driver may give different functions for a symbol and through cuGetProcAddress, so each way
@@ -28,8 +30,20 @@ struct Hook {
   Replacement of_proc_address;
 };
 
+// Each hook's place in the table.
+#define WARMPOOL_INDEX(name, revision, twin, version, handler) kIndexOf##name##revision##twin,
+// NOLINTNEXTLINE(readability-identifier-naming)
+enum HookIndex : std::size_t { WARMPOOL_HOOKS(WARMPOOL_INDEX) kHookCount };
+#undef WARMPOOL_INDEX
+
 // Usable before the library's constructors have run.
 std::span<const Hook> hooks() noexcept;
+
+// Null if that symbol has no hook.
+const Hook* hook_named(std::string_view symbol) noexcept;
+
+// The driver's function, given what its symbol table has for the symbol, which may be the hook.
+void* unhooked(std::string_view symbol, void* found) noexcept;
 
 // Whether this is code of the preload's.
 bool is_ours(const void* function) noexcept;

@@ -14,9 +14,9 @@
       ".size " name ", . - " name "\n"    \
       ".popsection\n");
 
-// JUMP_THROUGH goes to the function whose address is in `variable`. JUMP_TO_CHOICE calls `chooser`,
-// and goes to the function that it returns with the first two arguments. Both leave the caller's
-// return address in place.
+// JUMP_THROUGH goes to the function whose address is in `variable`. JUMP_TO_CHOICE calls `chooser`
+// with the first three arguments and the caller's return address, and goes to the function that it
+// returns with those three. Both leave the caller's return address in place.
 #if defined(__x86_64__)
 
 #define WARMPOOL_FIRST_GLIBC "GLIBC_2.2.5"
@@ -29,9 +29,12 @@
   ".cfi_adjust_cfa_offset 24\n"              \
   "mov %rdi, (%rsp)\n"                       \
   "mov %rsi, 8(%rsp)\n"                      \
+  "mov %rdx, 16(%rsp)\n"                     \
+  "mov 24(%rsp), %rcx\n"                     \
   "call " chooser "\n"                       \
   "mov (%rsp), %rdi\n"                       \
   "mov 8(%rsp), %rsi\n"                      \
+  "mov 16(%rsp), %rdx\n"                     \
   "add $24, %rsp\n"                          \
   ".cfi_adjust_cfa_offset -24\n"             \
   "jmp *%rax\n"
@@ -47,16 +50,19 @@
   "br x16\n"
 #define WARMPOOL_ASM_JUMP_TO_CHOICE(chooser) \
   "hint 34\n"                                \
-  "stp x29, x30, [sp, -32]!\n"               \
-  ".cfi_def_cfa_offset 32\n"                 \
-  ".cfi_offset 29, -32\n"                    \
-  ".cfi_offset 30, -24\n"                    \
+  "stp x29, x30, [sp, -48]!\n"               \
+  ".cfi_def_cfa_offset 48\n"                 \
+  ".cfi_offset 29, -48\n"                    \
+  ".cfi_offset 30, -40\n"                    \
   "mov x29, sp\n"                            \
   "stp x0, x1, [sp, 16]\n"                   \
+  "str x2, [sp, 32]\n"                       \
+  "mov x3, x30\n"                            \
   "bl " chooser "\n"                         \
   "mov x16, x0\n"                            \
   "ldp x0, x1, [sp, 16]\n"                   \
-  "ldp x29, x30, [sp], 32\n"                 \
+  "ldr x2, [sp, 32]\n"                       \
+  "ldp x29, x30, [sp], 48\n"                 \
   ".cfi_restore 29\n"                        \
   ".cfi_restore 30\n"                        \
   ".cfi_def_cfa_offset 0\n"                  \

@@ -6,8 +6,10 @@
 #include "preload/family.hpp"
 #include "preload/output.hpp"
 #include "preload/process.hpp"
+#include "preload/real_driver.hpp"
 #include "preload/service.hpp"
 #include "settings/table.hpp"
+#include "telemetry/log.hpp"
 
 namespace warmpool::preload {
 namespace {
@@ -54,12 +56,20 @@ std::string apply_settings() {
   }
 }
 
-Mode decide(int driver_version) {
+Mode decide(const RealDriver& driver) {
   follow_process();
-  if (driver_version < kOldestVersion) return Mode::off;
+  if (driver.version < kOldestVersion) return Mode::off;
   if (const std::string error = apply_settings(); !error.empty()) {
     output::write(error + "\n  the preload is off: every call goes to the driver\n");
     family::note_output();
+    return Mode::off;
+  }
+  if (driver.bypass != nullptr) {
+    if (log::wants(LogLevel::warn)) {
+      output::write("warmpool: " + std::string(driver.bypass) +
+                    "\n  the preload is off: every call goes where it would without it\n");
+      family::note_output();
+    }
     return Mode::off;
   }
   if (process_settings().observe) return Mode::observe;
@@ -75,9 +85,9 @@ bool stop_pooling() noexcept { return !pooling_stopped.exchange(true); }
 
 bool has_stopped_pooling() noexcept { return pooling_stopped.load(); }
 
-void choose_mode(int driver_version) noexcept {
+void choose_mode(const RealDriver& driver) noexcept {
   [[maybe_unused]] static const bool chosen = [&] {
-    current_mode.store(decide(driver_version), std::memory_order_release);
+    current_mode.store(decide(driver), std::memory_order_release);
     return true;
   }();
 }

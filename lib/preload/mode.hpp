@@ -7,8 +7,13 @@
 
 namespace warmpool::preload {
 
+struct RealDriver;
+
 enum class Mode {
-  off,      // No driver yet, one older than CUDA 12.0, or bad settings: everything passes through.
+  // Everything passes through. There is no driver yet or one older than CUDA 12.0, a setting is
+  // bad,
+  // or some calls would pass the hooks by.
+  off,
   observe,  // Everything passes through, and is timed.
   serve,
 };
@@ -25,7 +30,7 @@ bool stop_pooling() noexcept;
 bool has_stopped_pooling() noexcept;
 
 // Only the first call counts, and others wait for it.
-void choose_mode(int driver_version) noexcept;
+void choose_mode(const RealDriver& driver) noexcept;
 
 // Whether the settings let the hooks serve, with or without a driver yet.
 bool is_set_to_serve() noexcept;

@@ -6,13 +6,18 @@
 #include <atomic>
 #include <new>
 
+#include "preload/hooks.hpp"
 #include "preload/machine.hpp"
 #include "preload/mode.hpp"
+#include "preload/routes/bypass.hpp"
+#include "preload/routes/loaded_object.hpp"
 
 namespace warmpool::preload {
 namespace {
 
-constinit std::atomic<Dlsym> the_next_dlsym = nullptr;  // Relaxed: it guards no data.
+// Relaxed: they guard no data.
+constinit std::atomic<Dlsym> the_glibc_dlsym = nullptr;
+constinit std::atomic<Dlsym> the_next_dlsym = nullptr;
 // Stored once, and loaded with acquire. Never destroyed.
 constinit std::atomic<const RealDriver*> the_driver = nullptr;
 
@@ -38,6 +43,8 @@ RealDriver describe(void* library) {
   resolve(driver, "cuDevicePrimaryCtxGetState", driver.primary_get_state);
   resolve(driver, "cuDevicePrimaryCtxRetain", driver.primary_retain);
   resolve(driver, "cuDevicePrimaryCtxRelease_v2", driver.primary_release);
+  driver.code = glibc_dlsym()(library, "cuDriverGetVersion");
+  driver.bypass = bypass::find(driver);
   return driver;
 }
 
@@ -58,21 +65,36 @@ const RealDriver* adopt_driver() {
 
 }  // namespace
 
+Dlsym glibc_dlsym() noexcept {
+  Dlsym glibc = the_glibc_dlsym.load(std::memory_order_relaxed);
+  if (glibc != nullptr) return glibc;
+  // Only glibc's has a version, and an interposer's is found only without one.
+  glibc = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", WARMPOOL_FIRST_GLIBC));
+  the_glibc_dlsym.store(glibc, std::memory_order_relaxed);
+  return glibc;
+}
+
 Dlsym next_dlsym() noexcept {
   Dlsym next = the_next_dlsym.load(std::memory_order_relaxed);
   if (next != nullptr) return next;
-  // Only glibc's has a version, and an interposer's is found only without one.
-  const auto glibc = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", WARMPOOL_FIRST_GLIBC));
-  next = reinterpret_cast<Dlsym>(glibc(RTLD_NEXT, "dlsym"));
+  next = reinterpret_cast<Dlsym>(glibc_dlsym()(RTLD_NEXT, "dlsym"));
   the_next_dlsym.store(next, std::memory_order_relaxed);
   return next;
 }
+
+void* global_scope() noexcept { return dlopen(nullptr, RTLD_LAZY | RTLD_NOLOAD); }
+
+void* RealDriver::symbol(const char* name) const {
+  return unhooked(name, next_dlsym()(library, name));
+}
+
+bool RealDriver::is(const LoadedObject& object) const { return object.contains(code); }
 
 const RealDriver* find_driver() noexcept {
   const RealDriver* known = the_driver.load(std::memory_order_acquire);
   if (known == nullptr) known = adopt_driver();
   // On every call, so that no thread gets a hook before the mode is chosen.
-  if (known != nullptr) choose_mode(known->version);
+  if (known != nullptr) choose_mode(*known);
   return known;
 }
 

@@ -8,13 +8,22 @@ namespace warmpool::preload {
 
 using Dlsym = void* (*)(void* handle, const char* name);
 
+class LoadedObject;
+
+Dlsym glibc_dlsym() noexcept;
 // The dlsym that comes after ours: another interposer's, or glibc's.
 Dlsym next_dlsym() noexcept;
+
+// What RTLD_DEFAULT means to the program. To the preload, which is linked with -Bsymbolic, it means
+// a search that begins with the preload itself.
+void* global_scope() noexcept;
 
 struct RealDriver {
   void* library = nullptr;
   int version = 0;  // Zero for the toolkit's link-time stub.
   bool simulated = false;
+  const void* code = nullptr;    // Some address inside the library.
+  const char* bypass = nullptr;  // Why the hooks cannot see all of its calls, if that is so.
 
   // What the hooks call for themselves. None is null from CUDA 12.0 on.
   PFN_cuCtxGetCurrent_v4000 ctx_get_current = nullptr;
@@ -29,7 +38,8 @@ struct RealDriver {
   PFN_cuDevicePrimaryCtxRetain_v7000 primary_retain = nullptr;
   PFN_cuDevicePrimaryCtxRelease_v11000 primary_release = nullptr;
 
-  [[nodiscard]] void* symbol(const char* name) const { return next_dlsym()(library, name); }
+  [[nodiscard]] void* symbol(const char* name) const;
+  [[nodiscard]] bool is(const LoadedObject& object) const;
 };
 
 // Null until the program has loaded a driver; it never loads one. The first success chooses the

@@ -28,7 +28,8 @@ constexpr std::size_t kName = 7;
 
 TEST(PreloadLibrary, ExportsOnlyItsHooks) {
 #define WARMPOOL_SYMBOL(name, revision, twin, version, handler) std::string(#name #revision #twin),
-  const std::set<std::string> hooks = {WARMPOOL_HOOKS(WARMPOOL_SYMBOL) "dlsym"};
+  const std::set<std::string> hooks = {WARMPOOL_HOOKS(WARMPOOL_SYMBOL) "dlsym", "dlopen", "dlmopen",
+                                       "__asan_default_options"};
 #undef WARMPOOL_SYMBOL
   std::set<std::string> exported;
   for (const Words& line : read_elf("--dyn-syms")) {

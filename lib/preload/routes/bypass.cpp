@@ -1,0 +1,106 @@
+#include "preload/routes/bypass.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "driver/unhooked.hpp"
+#include "preload/captures.hpp"
+#include "preload/hooks.hpp"
+#include "preload/mode.hpp"
+#include "preload/output.hpp"
+#include "preload/routes/loaded_object.hpp"
+#include "preload/routes/ucx.hpp"
+
+namespace warmpool::preload::bypass {
+namespace {
+
+// Neither guards any data.
+constinit std::atomic<bool> bound_deeply_before_the_driver = false;
+constinit std::atomic<bool> table_names_hooks = false;
+
+bool driver_comes_first(const RealDriver& driver) {
+  return std::ranges::any_of(hooks(), [&](const Hook& hook) {
+    void* const first = glibc_dlsym()(global_scope(), hook.symbol.data());
+    return first != nullptr && first == glibc_dlsym()(driver.library, hook.symbol.data());
+  });
+}
+
+// Only our dlsym knows that name. A sanitizer's build of the hooks has no dlsym.
+bool earlier_dlsym_skips_ours(const RealDriver& driver) {
+  if (!is_ours(reinterpret_cast<void*>(&dlsym))) return false;
+  const auto first = reinterpret_cast<Dlsym>(glibc_dlsym()(global_scope(), "dlsym"));
+  return first(driver.library, driver::kUnhookedGetProcAddress) == nullptr;
+}
+
+// Such a library takes the driver's functions from glibc, out of our sight. Nor can the pool work
+// on top of it: HAMi, for one, gives one function for all versions of a call, and does not count a
+// cuMemFreeAsync against a cuMemAlloc.
+bool later_dlsym_has_its_own_hooks(const RealDriver& driver) {
+  if (next_dlsym() == glibc_dlsym()) return false;
+  return std::ranges::any_of(hooks(), [&](const Hook& hook) {
+    const char* const name = hook.symbol.data();
+    void* const own = glibc_dlsym()(driver.library, name);
+    void* const next = glibc_dlsym()(RTLD_NEXT, name);
+    return next_dlsym()(driver.library, name) != own || (next != nullptr && next != own);
+  });
+}
+
+// The loader adds the base to a symbol's value, so the value can lead into another library.
+bool rewrite_table(const RealDriver& driver) {
+  bool rewritten = true;
+  for_each_loaded_object([&](const LoadedObject& object) {
+    if (!driver.is(object)) return;
+    for (const Hook& hook : hooks()) {
+      LoadedObject::Symbol* symbol = object.definition(hook.symbol);
+      if (symbol == nullptr) continue;
+      void* const own = reinterpret_cast<void*>(object.base() + symbol->st_value);
+      if (own == hook.of_symbol.function) continue;
+      const auto replacement = reinterpret_cast<std::uintptr_t>(hook.of_symbol.replace(own));
+      rewritten &= object.overwrite(symbol->st_value, replacement - object.base());
+    }
+  });
+  return rewritten;
+}
+
+}  // namespace
+
+const char* find(const RealDriver& driver) noexcept {
+  if (driver_comes_first(driver)) return "libcuda.so.1 comes before the preload in LD_PRELOAD";
+  if (earlier_dlsym_skips_ours(driver) || later_dlsym_has_its_own_hooks(driver)) {
+    return "another library intercepts dlsym, and takes calls to the driver itself";
+  }
+  if (bound_deeply_before_the_driver) {
+    return "a library was loaded with RTLD_DEEPBIND before the driver, and may call it directly";
+  }
+  if (ucx::redirects_linked_calls()) {
+    return "UCX_MEM_CUDA_HOOK_MODE has \"reloc\", so UCX takes calls to the driver itself";
+  }
+  return nullptr;
+}
+
+bool lead_to_hooks() noexcept {
+  const RealDriver* driver = find_driver();
+  if (driver == nullptr) return false;
+  if (!serving() || table_names_hooks) return true;
+  if (rewrite_table(*driver)) {
+    table_names_hooks = true;
+    return true;
+  }
+  captures::expect_unseen_ones();
+  if (stop_pooling()) {
+    output::write(
+        "warmpool: a library may call the driver directly, and the system forbids leading it to "
+        "the preload\n  new allocations go to the driver\n");
+  }
+  return true;
+}
+
+void expect_deep_binding() noexcept {
+  if (lead_to_hooks()) return;
+  bound_deeply_before_the_driver = true;
+  lead_to_hooks();  // Another thread may have found the driver just before that was set.
+}
+
+}  // namespace warmpool::preload::bypass

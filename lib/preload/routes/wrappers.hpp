@@ -1,0 +1,14 @@
+// A library may wrap a driver call by defining its symbol, as MPICH does cuMemFree. The preload's
+// symbol hides that one, so it hands the call on. The wrapper then finds the driver's function by
+// dlsym and gets the hook: it sees the program's calls, and none of the pool's.
+#pragma once
+
+#include <cstddef>
+
+namespace warmpool::preload {
+
+// Where a linked call from the code at `caller` must go in place of the hook with that index in
+// `hooks()`. Usually null. Only a library's first call is slow.
+void* wrapper_for(const void* caller, std::size_t hook) noexcept;
+
+}  // namespace warmpool::preload
