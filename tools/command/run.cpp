@@ -48,7 +48,19 @@ void search_first_in(const fs::path& folder) {
   setenv("LD_LIBRARY_PATH", (folder.native() + (others.empty() ? "" : ":" + others)).c_str(), 1);
 }
 
+// Where the driver's entry begins in a list for LD_PRELOAD, or npos.
+std::size_t place_of_driver(const std::string& list) {
+  for (std::size_t begin = 0; begin < list.size();) {
+    const std::size_t end = std::min(list.find_first_of(" :", begin), list.size());
+    const fs::path entry = list.substr(begin, end - begin);
+    if (entry.filename().native().starts_with("libcuda.so")) return begin;
+    begin = end + 1;
+  }
+  return std::string::npos;
+}
+
 // Last, because a sanitizer must be first, and so that other interposers' calls reach the hooks.
+// But before the driver, or linked calls would not reach them.
 void add_preload() {
   fs::path library = find_library("libwarmpool-preload.so");
   // LD_PRELOAD is also split at spaces, but LD_LIBRARY_PATH is not.
@@ -56,9 +68,23 @@ void add_preload() {
     search_first_in(library.parent_path());
     library = library.filename();
   }
-  const std::string others = variable("LD_PRELOAD");
-  if ((":" + others).ends_with(":" + library.native())) return;
-  setenv("LD_PRELOAD", ((others.empty() ? "" : others + ":") + library.native()).c_str(), 1);
+  std::string list = variable("LD_PRELOAD");
+  const std::size_t driver = place_of_driver(list);
+  const std::string before = ":" + list.substr(0, driver) + ":";
+  if (before.find(":" + library.native() + ":") != std::string::npos) return;
+  if (driver != std::string::npos) {
+    list.insert(driver, library.native() + ":");
+  } else {
+    list += (list.empty() ? "" : ":") + library.native();
+  }
+  setenv("LD_PRELOAD", list.c_str(), 1);
+}
+
+// The preload tells AddressSanitizer the same, but a program's own defaults would hide that.
+void let_address_sanitizer_start() {
+  const std::string others = variable("ASAN_OPTIONS");
+  if (others.find("verify_asan_link_order") != std::string::npos) return;
+  setenv("ASAN_OPTIONS", ("verify_asan_link_order=0:" + others).c_str(), 1);
 }
 
 bool takes_pattern(const std::string& name) {
@@ -107,6 +133,7 @@ void run_preloaded(const RunOptions& options, const Settings& settings) {
   }
   export_settings(options.flags, settings);
   add_preload();
+  let_address_sanitizer_start();
   if (strcasecmp(settings.driver.c_str(), "sim") == 0) {
     search_first_in(find_library(driver::kSimulatedDriver).parent_path());
   }
