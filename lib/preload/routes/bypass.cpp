@@ -12,6 +12,7 @@
 #include "preload/output.hpp"
 #include "preload/routes/loaded_object.hpp"
 #include "preload/routes/ucx.hpp"
+#include "preload/routes/wrappers.hpp"
 
 namespace warmpool::preload::bypass {
 namespace {
@@ -34,17 +35,22 @@ bool earlier_dlsym_skips_ours(const RealDriver& driver) {
   return first(driver.library, driver::kUnhookedGetProcAddress) == nullptr;
 }
 
-// Such a library takes the driver's functions from glibc, out of our sight. Nor can the pool work
-// on top of it: HAMi, for one, gives one function for all versions of a call, and does not count a
-// cuMemFreeAsync against a cuMemAlloc.
+// The pool cannot work on top of such a library: HAMi, for one, gives one function for all versions
+// of a call, and does not count a cuMemFreeAsync against a cuMemAlloc.
 bool later_dlsym_has_its_own_hooks(const RealDriver& driver) {
-  if (next_dlsym() == glibc_dlsym()) return false;
   return std::ranges::any_of(hooks(), [&](const Hook& hook) {
     const char* const name = hook.symbol.data();
-    void* const own = glibc_dlsym()(driver.library, name);
-    void* const next = glibc_dlsym()(RTLD_NEXT, name);
-    return next_dlsym()(driver.library, name) != own || (next != nullptr && next != own);
+    return next_dlsym()(driver.library, name) != glibc_dlsym()(driver.library, name);
   });
+}
+
+// dlvsym gives it glibc's own dlsym, and so the driver's functions out of our sight.
+bool a_wrapper_can_skip_our_dlsym(const RealDriver& driver) {
+  bool found = false;
+  for_each_loaded_object([&](const LoadedObject& object) {
+    found = found || (has_wrappers(object, &driver) && object.imports("dlvsym"));
+  });
+  return found;
 }
 
 // The loader adds the base to a symbol's value, so the value can lead into another library.
@@ -70,6 +76,9 @@ const char* find(const RealDriver& driver) noexcept {
   if (driver_comes_first(driver)) return "libcuda.so.1 comes before the preload in LD_PRELOAD";
   if (earlier_dlsym_skips_ours(driver) || later_dlsym_has_its_own_hooks(driver)) {
     return "another library intercepts dlsym, and takes calls to the driver itself";
+  }
+  if (a_wrapper_can_skip_our_dlsym(driver)) {
+    return "another library wraps the driver's calls, and may find the driver by dlvsym";
   }
   if (bound_deeply_before_the_driver) {
     return "a library was loaded with RTLD_DEEPBIND before the driver, and may call it directly";

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 
 namespace warmpool::preload {
@@ -46,6 +47,15 @@ std::span<const char> LoadedObject::segment_around(const void* address) const no
 LoadedObject::Symbol* LoadedObject::definition(std::string_view name) const noexcept {
   if (gnu_hash_ != nullptr) return by_gnu_hash(name);
   return plain_hash_ != nullptr ? by_plain_hash(name) : nullptr;
+}
+
+// The second count of either table lies past the last undefined symbol.
+bool LoadedObject::imports(std::string_view name) const noexcept {
+  const std::uint32_t* table = gnu_hash_ != nullptr ? gnu_hash_ : plain_hash_;
+  if (table == nullptr) return false;
+  return std::any_of(symbols_, symbols_ + table[1], [&](const Symbol& symbol) {
+    return symbol.st_shndx == SHN_UNDEF && name == name_of(symbol);
+  });
 }
 
 LoadedObject::Symbol* LoadedObject::if_defined(std::uint32_t index,

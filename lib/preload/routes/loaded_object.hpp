@@ -30,6 +30,8 @@ class LoadedObject {
   // The symbol that it exports under that name, or null.
   [[nodiscard]] Symbol* definition(std::string_view name) const noexcept;
 
+  [[nodiscard]] bool imports(std::string_view name) const noexcept;
+
   // Those of data and of addresses, without the lazily bound calls.
   [[nodiscard]] std::span<const Relocation> relocations() const noexcept { return relocations_; }
   [[nodiscard]] const Symbol& symbol_of(const Relocation& relocation) const noexcept {

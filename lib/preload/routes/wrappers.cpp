@@ -25,13 +25,6 @@ struct Bindings {
 // A list that only grows. Stored with release, and loaded with acquire.
 constinit std::atomic<const Bindings*> all_bindings = nullptr;
 
-bool defines_a_hooked_call(const LoadedObject& object) {
-  return std::ranges::any_of(hooks(), [&](const Hook& hook) {
-    const LoadedObject::Symbol* symbol = object.definition(hook.symbol);
-    return symbol != nullptr && !is_variable(*symbol);
-  });
-}
-
 // The bindings outlast a dlclose, so the wrapper's library must too.
 bool keep_if_function(const void* address, std::string_view name) {
   const char* path = nullptr;
@@ -68,8 +61,7 @@ Bindings bind_library_at(const void* caller) {
       path = object.path();
       is_ucx = ucx::is_its_patcher(object);
     }
-    if (object.contains(&all_bindings) || (driver != nullptr && driver->is(object))) return;
-    any_wrapper = any_wrapper || defines_a_hooked_call(object);
+    any_wrapper = any_wrapper || has_wrappers(object, driver);
   });
   // UCX asks about a block from inside the pool's own cuMemFree, where a hook could deadlock.
   if (is_ucx && driver != nullptr) {
@@ -98,6 +90,14 @@ Bindings bind_library_at(const void* caller) {
 }
 
 }  // namespace
+
+bool has_wrappers(const LoadedObject& object, const RealDriver* driver) noexcept {
+  if (object.contains(&all_bindings) || (driver != nullptr && driver->is(object))) return false;
+  return std::ranges::any_of(hooks(), [&](const Hook& hook) {
+    const LoadedObject::Symbol* symbol = object.definition(hook.symbol);
+    return symbol != nullptr && !is_variable(*symbol);
+  });
+}
 
 void* wrapper_for(const void* caller, std::size_t hook) noexcept {
   const auto address = reinterpret_cast<std::uintptr_t>(caller);

@@ -5,7 +5,12 @@
 
 #include <cstddef>
 
+#include "preload/real_driver.hpp"
+
 namespace warmpool::preload {
+
+// Whether it defines a hooked call, and is neither the preload nor the driver, which may be null.
+bool has_wrappers(const LoadedObject& object, const RealDriver* driver) noexcept;
 
 // Where a linked call from the code at `caller` must go in place of the hook with that index in
 // `hooks()`. Usually null. Only a library's first call is slow.

@@ -27,9 +27,8 @@ Bytes in_whole_pages(Bytes bytes) {
 // slabs are registered. The attribute is HOST_ALLOC_DMA_BUF_SUPPORTED, which CUDA 12 lacks.
 bool pinned_memory_may_be_exported() {
   static const bool supported = [] {
-    constexpr int kAttribute = 146;
-    const auto ask = reinterpret_cast<CUresult (*)(int*, int, CUdevice)>(
-        reinterpret_cast<void*>(driver::api().device_get_attribute));
+    constexpr auto kAttribute = static_cast<CUdevice_attribute>(146);
+    const auto ask = driver::api().device_get_attribute;
     for (int device = 0; device < driver::loaded()->devices; ++device) {
       if (int value = 0; ask(&value, kAttribute, device) == CUDA_SUCCESS && value != 0) return true;
     }
