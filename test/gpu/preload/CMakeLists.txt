@@ -11,7 +11,8 @@ add_dependencies(gpu_preload_programs warmpool_cli)
 
 add_library(unchanged_base OBJECT programs/program.cpp)
 add_library(unchanged_cases OBJECT
-  programs/capacity.cpp programs/captures.cpp programs/contents.cpp programs/errors.cpp
+  programs/capacity.cpp programs/deep_binding.cpp
+  programs/captures.cpp programs/contents.cpp programs/errors.cpp
   programs/kernels.cu programs/lifetime.cpp programs/queries.cpp programs/sharing.cpp
   programs/waits.cpp)
 foreach(target unchanged_base unchanged_cases)
@@ -78,6 +79,7 @@ compare(CallsAfterAFaultGetTheSameErrors COMMAND ${program} after-a-fault synchr
 compare(FreeReportsAFault COMMAND ${program} after-a-fault free WAYS default)
 compare(RangesAreThoseAskedFor COMMAND ${program} ranges WAYS default mapped SERVES ${both})
 compare(PointerAttributesAreTheSame COMMAND ${program} attributes WAYS default SERVES ${both})
+compare(ReusedBlocksHaveNewIdentities COMMAND ${program} identities WAYS default)
 compare(PinnedFlagsAreTheSame COMMAND ${program} pinned-flags WAYS default SERVES ${both})
 compare(BlocksAreAlignedNoWorse COMMAND ${program} alignment WAYS default mapped SERVES ${both})
 
@@ -110,6 +112,12 @@ compare(CachedMemoryCountsAsFree COMMAND ${program} sizes-by-free-memory
   WAYS default deferred mapped SERIAL SECONDS 10)
 compare(OtherCallsGetCachedMemory COMMAND ${program} others-need-the-cache
   WAYS default deferred mapped SERIAL SECONDS 10 OPTIONS --says "gave back cached memory")
+
+add_library(unchanged_plugin MODULE programs/plugin.cpp)
+target_link_libraries(unchanged_plugin PRIVATE CUDA::toolkit ${CMAKE_DL_LIBS})
+add_dependencies(unchanged_static unchanged_plugin)
+compare(DeeplyBoundLibraryFreesPooledBlocks
+  COMMAND ${program} deep-binding $<TARGET_FILE:unchanged_plugin> WAYS default SERVES "device frees" "pinned frees")
 
 compare(ThrustGivesTheSameResults COMMAND $<TARGET_FILE:unchanged_thrust> thrust)
 

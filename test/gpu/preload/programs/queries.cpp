@@ -92,6 +92,23 @@ void attributes(const Arguments& /*arguments*/) {
   }
 }
 
+void identities(const Arguments& /*arguments*/) {
+  const auto set =
+      reinterpret_cast<decltype(&cuPointerSetAttribute)>(driver_symbol("cuPointerSetAttribute"));
+  char* block = device_block(10 * kMiB);
+  const std::string id = attribute(CU_POINTER_ATTRIBUTE_BUFFER_ID, block);
+  CUDA_OK(cudaFree(block));
+  block = device_block(10 * kMiB);
+  say("the next block has a new id", attribute(CU_POINTER_ATTRIBUTE_BUFFER_ID, block) != id);
+  const unsigned on = 1;
+  say("setting SYNC_MEMOPS", set(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, number(block)));
+  CUDA_OK(cudaFree(block));
+  say("the next block's", attribute(CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, device_block(10 * kMiB)));
+  say("pinned blocks differ in id",
+      attribute(CU_POINTER_ATTRIBUTE_BUFFER_ID, pinned_block(kMiB)) !=
+          attribute(CU_POINTER_ATTRIBUTE_BUFFER_ID, pinned_block(kMiB)));
+}
+
 void show_flags(const std::string& what, char* pointer) {
   unsigned flags = 99;
   void* on_device = nullptr;
@@ -140,6 +157,7 @@ void alignment(const Arguments& /*arguments*/) {
 
 const Program kPrograms[] = {{"ranges", ranges},
                              {"attributes", attributes},
+                             {"identities", identities},
                              {"pinned-flags", pinned_flags},
                              {"alignment", alignment}};
 
