@@ -1,5 +1,6 @@
 #include "work.hpp"
 
+#include <bit>
 #include <cstring>
 #include <string>
 
@@ -25,7 +26,22 @@ void report_use(CUdeviceptr address, const Work& work, const Stream& stream,
          problem);
 }
 
+// A bit for each device that holds an end of a copy between device addresses.
+std::uint64_t devices_at_the_ends(const Work& work) {
+  if (!work.source || !work.target) return 0;
+  std::uint64_t devices = 0;
+  for (const CUdeviceptr address : {*work.source, *work.target}) {
+    const RegionEntry* entry = region_at(address);
+    if (entry != nullptr) devices |= std::uint64_t{1} << entry->second.physical->device;
+  }
+  return devices;
+}
+
 bool may_access(const Region& region, const Context& context, const Work& work) {
+  // The driver stages a copy between devices through the host only for cuMemAlloc's memory.
+  const std::uint64_t ends = devices_at_the_ends(work);
+  if (region.owner == nullptr && !std::has_single_bit(ends) && (ends & ~region.access) != 0)
+    return false;
   // The driver routes a copy through whichever device can reach the memory.
   if (is_copy(work)) return region.owner != nullptr || region.access != 0;
   if (region.owner == nullptr) return (region.access >> context.device.get() & 1U) != 0;
