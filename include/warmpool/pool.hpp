@@ -199,7 +199,7 @@ class WARMPOOL_API Pool {
   /// The device's ordinal. If that is not decided yet, it is now.
   [[nodiscard]] int device() const;
 
-  /// The backing in use, which is `whole` where `mapped` is not available. Starts CUDA.
+  /// The backing in use, which is `mapped` or `whole`, never `automatic`. Starts CUDA.
   [[nodiscard]] Backing backing() const;
 
  private:

@@ -39,6 +39,8 @@ class Amount {
 enum class Backing {
   mapped,  ///< Reserved addresses, backed page by page. Falls back to `whole` where unsupported.
   whole,   ///< Each block is its own driver allocation, never split.
+  /// `mapped`, unless something in the process or the machine needs `whole`; see docs/sharing.md.
+  automatic,
 };
 
 /// What cudaFree and cudaFreeHost do under the preload.
@@ -52,7 +54,7 @@ enum class LogLevel { off, error, warn, info, debug };
 /// Each setting has one name: the field `thread_cache` is the flag `--thread-cache` and the
 /// variable `WARMPOOL_THREAD_CACHE`. docs/settings.md describes them.
 struct WARMPOOL_API Settings {
-  Backing backing = Backing::mapped;
+  Backing backing = Backing::automatic;
   /// The most that the pool may reserve.
   std::optional<Amount> limit;
   /// The pool does not grow into this much of the device, and gives free memory back to keep it

@@ -1,10 +1,9 @@
 #include "backing/pages.hpp"
 
 #include <algorithm>
-#include <utility>
 
+#include "backing/peers.hpp"
 #include "driver/try_twice.hpp"
-#include "telemetry/log.hpp"
 
 namespace warmpool {
 namespace {
@@ -28,38 +27,60 @@ CUmemAllocationProp properties_of(const driver::Context& context) {
 }
 
 // Creates, maps and opens one page at `place`, and gives it back.
-CUresult try_page(const CUmemAllocationProp& properties, Extent place) noexcept {
+CUresult try_page(const CUmemAllocationProp& properties, std::span<const CUmemAccessDesc> access,
+                  Extent place) noexcept {
   CUmemGenericAllocationHandle handle = 0;
   CUresult result = api().mem_create(&handle, place.size, &properties, 0);
   if (result != CUDA_SUCCESS) return result;
   result = api().mem_map(number(place.begin), place.size, 0, handle, 0);
   if (result == CUDA_SUCCESS) {
-    const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    result = api().mem_set_access(number(place.begin), place.size, &access, 1);
+    result = api().mem_set_access(number(place.begin), place.size, access.data(), access.size());
     driver::try_twice([&] { return api().mem_unmap(number(place.begin), place.size); });
   }
   driver::try_twice([&] { return api().mem_release(handle); });
   return result;
 }
 
+// A full device says nothing about its pages.
+bool is_refusal(CUresult result) {
+  return result != CUDA_SUCCESS && result != CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 }  // namespace
 
-// Under WSL2, some drivers offer pages for RDMA and then refuse to open them.
-bool Pages::choose_flags(Extent vacant) {
-  for (;;) {
-    const CUresult result = try_page(properties_, vacant);
-    // A full device says nothing about its pages.
-    if (result == CUDA_SUCCESS || result == CUDA_ERROR_OUT_OF_MEMORY) return true;
-    const char* next = "they cannot be used";
-    const bool had_rdma = std::exchange(properties_.allocFlags.gpuDirectRDMACapable, 0) != 0;
-    const bool had_any =
-        had_rdma || std::exchange(properties_.requestedHandleTypes, CU_MEM_HANDLE_TYPE_NONE) !=
-                        CU_MEM_HANDLE_TYPE_NONE;
-    if (had_any) next = had_rdma ? "trying them without RDMA" : "trying them without export";
-    log::write(LogLevel::info,
-               "the device's pages fail with " + driver::describe(result) + "; " + next);
-    if (!had_any) return false;
+Pages::Trial Pages::choose_flags(Extent vacant) {
+  Trial trial;
+  if (!is_refusal(try_page(properties_, access_, vacant))) return trial;
+  const auto note = [&](const char* what, CUresult result) {
+    if (!trial.findings.empty()) trial.findings += "; ";
+    trial.findings +=
+        std::string("a trial page ") + what + "fails with " + driver::describe(result);
+  };
+  // Under WSL2, some drivers offer pages for RDMA and then refuse to open them.
+  while (true) {
+    const CUresult result = try_page(properties_, {access_.data(), 1}, vacant);
+    if (!is_refusal(result)) break;
+    if (properties_.allocFlags.gpuDirectRDMACapable != 0) {
+      properties_.allocFlags.gpuDirectRDMACapable = 0;
+      note("for RDMA ", result);
+    } else if (properties_.requestedHandleTypes != CU_MEM_HANDLE_TYPE_NONE) {
+      properties_.requestedHandleTypes = CU_MEM_HANDLE_TYPE_NONE;
+      note("for export ", result);
+    } else {
+      trial.findings.clear();  // The flags were not the cause.
+      note("", result);
+      trial.works = false;
+      return trial;
+    }
   }
+  // Without NVSwitch, a device has at most eight peers at a time.
+  if (const CUresult result = try_page(properties_, access_, vacant); is_refusal(result)) {
+    note("for the other devices ", result);
+    trial.works = access_.size() > 1;
+    trial.admits_peers = false;
+    access_.resize(1);
+  }
+  return trial;
 }
 
 std::optional<Bytes> Pages::granularity(const driver::Context& context) {
@@ -74,7 +95,12 @@ std::optional<Bytes> Pages::granularity(const driver::Context& context) {
 Pages::Pages(const driver::Context& context, Footprint& footprint)
     : footprint_(footprint),
       properties_(properties_of(context)),
-      access_{{properties_.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}} {}
+      access_{{properties_.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}} {
+  // See Note [Peers].
+  for (const int peer : Peers::of(context.device).in_reach) {
+    access_.push_back({{CU_MEM_LOCATION_TYPE_DEVICE, peer}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
+  }
+}
 
 std::optional<Pages::Handle> Pages::create(Bytes size) {
   if (!footprint_.claim(size)) return std::nullopt;

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "backing/footprint.hpp"
@@ -20,14 +21,20 @@ class Pages {
     Extent extent;  // Where it is mapped, or will be.
   };
 
+  struct Trial {
+    bool works = true;
+    bool admits_peers = true;
+    std::string findings;  // What failed, for people. Empty if nothing did.
+  };
+
   // The device's smallest page, or nothing if it has no virtual memory.
   static std::optional<Bytes> granularity(const driver::Context& context);
 
   Pages(const driver::Context& context, Footprint& footprint);
 
-  // Tries a real page at these addresses, and drops the optional flags that make it fail. False if
-  // it fails without them too.
-  bool choose_flags(Extent vacant);
+  // Tries a real page at these addresses, and drops the optional flags and the peers that make it
+  // fail.
+  Trial choose_flags(Extent vacant);
 
   // Gives nothing if the limit or the device's memory is reached.
   std::optional<Handle> create(Bytes size);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "backing/choice.hpp"
 #include "telemetry/log.hpp"
 #include "telemetry/text.hpp"
 
@@ -25,21 +26,22 @@ Arena::Arena(const driver::Context& context, const Settings& settings, const Mem
       uses_(parts_.blocks),
       exports_(parts_.context) {}
 
-void Arena::open() {
+void Arena::open(const std::optional<std::string>& transport) {
   const driver::Scope scope(context().handle);
   context_wait_.open();
   device_name_ = driver::device_name(context().device);
   if (is_pinned()) {
     shared_ = std::make_unique<SharedHeap>(parts_);
     supply_ = make_pinned_supply(parts_, *shared_);
-  } else if (parts_.settings.backing == Backing::mapped && !parts_.settings.check) {
-    shared_ = std::make_unique<SharedHeap>(parts_);
-    supply_ = make_mapped_supply(parts_, *shared_);
-    if (!supply_) {
-      log::write(LogLevel::info,
-                 "using the whole backing: the device has no virtual memory that works, or "
-                 "too few addresses could be reserved");
+  } else {
+    const BackingChoice choice = choose_backing(parts_.settings, context(), transport);
+    backing_reason_ = choice.reason;
+    if (choice.backing == Backing::mapped) {
+      shared_ = std::make_unique<SharedHeap>(parts_);
+      supply_ = make_mapped_supply(parts_, *shared_, backing_reason_);
     }
+    log::write(LogLevel::info, std::string("using the ") + (supply_ ? "mapped" : "whole") +
+                                   " backing, because " + backing_reason_);
   }
   if (!supply_) {
     parts_.fit = Fit::whole;

@@ -35,8 +35,8 @@ class Arena : public std::enable_shared_from_this<Arena> {
   // Takes over the retained context.
   Arena(const driver::Context& context, const Settings& settings, const Memory& memory);
 
-  // Makes the driver calls. After a failure, call `close`.
-  void open();
+  // Makes the driver calls. After a failure, call `close`. `transport` is from `find_transport`.
+  void open(const std::optional<std::string>& transport);
 
   // Gives everything back but the addresses. After a reset, only mapped memory is left to give.
   void close(bool context_alive) noexcept;
@@ -57,6 +57,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   [[nodiscard]] Backing backing() const noexcept {
     return parts_.fit == Fit::split ? Backing::mapped : Backing::whole;
   }
+  [[nodiscard]] const std::string& backing_reason() const noexcept { return backing_reason_; }
 
   std::shared_ptr<Lane> open_lane(StreamId id, const StreamRef& ref,
                                   const std::shared_ptr<Tally>& tally);
@@ -224,6 +225,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   std::atomic<std::uint64_t> fast_serial_;
   ArenaParts parts_;
   std::string device_name_;  // For a profile, which may be saved after the driver has shut down.
+  std::string backing_reason_;
   ContextWait context_wait_;
   Uses uses_;
   GraphMemory graphs_;

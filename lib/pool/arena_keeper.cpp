@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backing/transports.hpp"
 #include "driver/failure.hpp"
 #include "pool/at_exit.hpp"
 #include "pool/leak_report.hpp"
@@ -43,11 +44,14 @@ Arena& ArenaKeeper::open() {
   say_if_simulated(driver::load(settings_.driver));
   const int device = leader_.device();
   onlooker().before_opening();
+  const bool chooses = !memory_.is_pinned() && settings_.backing == Backing::automatic;
+  const std::optional<std::string> transport = chooses ? find_transport() : std::nullopt;
   const std::lock_guard lock(mutex_);
   if (open_) return *open_;
   const std::optional<CUcontext> borrowed = keeps_context_ ? std::nullopt : leader_.borrowed_;
-  open_ = make_arena(borrowed ? driver::Context::borrow(device, *borrowed)
-                              : driver::Context::retain(device));
+  open_ = make_arena(
+      borrowed ? driver::Context::borrow(device, *borrowed) : driver::Context::retain(device),
+      transport);
   onlooker().opened(*open_);
   set_latest(open_.get());
   log::write(LogLevel::info, std::string("opened a pool ") +
@@ -107,13 +111,14 @@ void ArenaKeeper::resume() {
   tend_if_needed();
 }
 
-std::shared_ptr<Arena> ArenaKeeper::make_arena(const driver::Context& context) {
+std::shared_ptr<Arena> ArenaKeeper::make_arena(const driver::Context& context,
+                                               const std::optional<std::string>& transport) {
   std::shared_ptr<Arena> arena;
   try {
     Settings settings = settings_;
     settings.limit = limit_;
     arena = std::make_shared<Arena>(context, settings, memory_);
-    arena->open();
+    arena->open(transport);
     for (const int peer : peers_) arena->enable_peer_access(peer);
   } catch (...) {
     if (arena) {

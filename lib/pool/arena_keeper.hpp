@@ -114,7 +114,8 @@ class ArenaKeeper {
     int count = 0;
   };
 
-  std::shared_ptr<Arena> make_arena(const driver::Context& context);
+  std::shared_ptr<Arena> make_arena(const driver::Context& context,
+                                    const std::optional<std::string>& transport);
   void set_latest(Arena* arena) noexcept;
   void tend_if_needed();
   void wake_ticker();

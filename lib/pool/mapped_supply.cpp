@@ -1,6 +1,7 @@
 // The mapped backing: pages that are created, moved and released one by one.
 #include <algorithm>
 
+#include "backing/transports.hpp"
 #include "pool/mapped_growth.hpp"
 #include "pool/refill.hpp"
 
@@ -12,10 +13,18 @@ class MappedSupply final : public Supply {
   MappedSupply(ArenaParts& parts, SharedHeap& shared, const PageSizes& sizes, Bytes capacity)
       : parts_(parts), shared_(shared), store_(parts, sizes, capacity) {}
 
-  bool open(Bytes granularity) {
-    if (!store_.space.open()) return false;
+  bool open(Bytes granularity, std::string& reason) {
+    if (!store_.space.open()) {
+      reason = "too few addresses could be reserved";
+      return false;
+    }
     const Address vacant = store_.space.largest_vacant(Side::small, 1).front().begin;
-    if (store_.pages.choose_flags({vacant, granularity})) return true;
+    const Pages::Trial trial = store_.pages.choose_flags({vacant, granularity});
+    if (trial.works && (trial.admits_peers || !is_automatic())) {
+      if (!trial.findings.empty()) reason += "; " + trial.findings;
+      return true;
+    }
+    reason = trial.findings;
     store_.space.close();
     return false;
   }
@@ -27,6 +36,7 @@ class MappedSupply final : public Supply {
 
   Extent grow(const Request& request, const std::shared_ptr<StreamHeap>& stream,
               const Leeway& leeway) override {
+    if (is_automatic()) late_transports_.look();
     std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock) {
       lock.lock();
@@ -116,6 +126,10 @@ class MappedSupply final : public Supply {
   }
 
  private:
+  [[nodiscard]] bool is_automatic() const noexcept {
+    return parts_.settings.backing == Backing::automatic;
+  }
+
   [[nodiscard]] bool is_huge(const Pages::Page& page) const noexcept {
     return page.extent.size > store_.sizes.middle;
   }
@@ -150,6 +164,7 @@ class MappedSupply final : public Supply {
 
   ArenaParts& parts_;
   SharedHeap& shared_;
+  LateTransportWatch late_transports_;
 
   std::mutex mutex_;  // The growth mutex; it guards what follows.
   bool closed_ = false;
@@ -158,14 +173,18 @@ class MappedSupply final : public Supply {
 
 }  // namespace
 
-std::unique_ptr<Supply> make_mapped_supply(ArenaParts& parts, SharedHeap& shared) {
+std::unique_ptr<Supply> make_mapped_supply(ArenaParts& parts, SharedHeap& shared,
+                                           std::string& reason) {
   const std::optional<Bytes> granularity = Pages::granularity(parts.context);
-  if (!granularity) return nullptr;
+  if (!granularity) {
+    reason = "the device has no virtual memory";
+    return nullptr;
+  }
   const Bytes capacity = std::min(parts.context.device_bytes, parts.footprint.limit());
   const PageSizes sizes =
       PageSizes::choose(capacity, *granularity, parts.settings.page_size, parts.settings.compact);
   auto supply = std::make_unique<MappedSupply>(parts, shared, sizes, capacity);
-  if (!supply->open(*granularity)) return nullptr;
+  if (!supply->open(*granularity, reason)) return nullptr;
   return supply;
 }
 

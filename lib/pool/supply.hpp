@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "pool/shared_heap.hpp"
 #include "share/exports.hpp"
@@ -108,8 +109,10 @@ class Supply {
   std::atomic<int> in_transit_ = 0;  // Threads in `give_back`. It guards no data.
 };
 
-// Null if the device has no virtual memory that works, or too few addresses can be reserved.
-std::unique_ptr<Supply> make_mapped_supply(ArenaParts& parts, SharedHeap& shared);
+// Null if the device has no virtual memory that works, or too few addresses can be reserved;
+// `reason` then says which. Otherwise it gains what the pages had to do without.
+std::unique_ptr<Supply> make_mapped_supply(ArenaParts& parts, SharedHeap& shared,
+                                           std::string& reason);
 std::unique_ptr<Supply> make_whole_supply(ArenaParts& parts, SharedHeap& shared);
 std::unique_ptr<Supply> make_pinned_supply(ArenaParts& parts, SharedHeap& shared);
 

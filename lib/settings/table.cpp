@@ -36,7 +36,8 @@ constexpr std::array<Text, 5> kLevels = {"off", "error", "warn", "info", "debug"
 Backing parse_backing(Text text) {
   if (is_one_of(text, {"mapped"})) return Backing::mapped;
   if (is_one_of(text, {"whole"})) return Backing::whole;
-  throw std::invalid_argument("expected mapped or whole");
+  if (is_one_of(text, {"auto", "automatic"})) return Backing::automatic;
+  throw std::invalid_argument("expected auto, mapped or whole");
 }
 
 std::optional<Amount> parse_limit(Text text) {
@@ -137,9 +138,10 @@ LogLevel parse_level(Text text) {
 }
 
 constexpr std::array kTable = {
-    Row{"backing", "where memory comes from: mapped or whole",
+    Row{"backing", "where memory comes from: auto, mapped or whole",
         [](Settings& s, Text text) { s.backing = parse_backing(text); },
         [](const Settings& s) -> std::string {
+          if (s.backing == Backing::automatic) return "auto";
           return s.backing == Backing::mapped ? "mapped" : "whole";
         }},
     limit_row<&Settings::limit>(

@@ -153,7 +153,9 @@ TEST_P(Devices, PeerAccessCoversBlocksFromBeforeAndAfterIt) {
   CUstream remote = stream_of_device(1);
   void* before = pool().allocate(16 * kMiB);
   sim::use(remote, before, 16 * kMiB);
-  EXPECT_VIOLATION("no access");
+  if (!is_mapped()) {
+    EXPECT_VIOLATION("no access");
+  }
   pool().enable_peer_access(1);
   pool().enable_peer_access(1);
   sim::use(remote, before, 16 * kMiB);

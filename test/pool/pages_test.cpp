@@ -32,9 +32,9 @@ TEST_F(Paging, ADeviceThatCannotOpenAnyPageGetsTheWholeBacking) {
 }
 
 TEST_F(Paging, ADeviceThatFailsOnlyWithAnOptionalFlagKeepsItsPages) {
-  for (const int flags_that_fail : {1, 2}) {
+  for (const int trials_that_fail : {2, 3}) {
     boot({});
-    sim::fail("cuMemSetAccess", CUDA_ERROR_UNKNOWN, 0, flags_that_fail);
+    sim::fail("cuMemSetAccess", CUDA_ERROR_UNKNOWN, 0, trials_that_fail);
     use_and_free(kMiB, stream);
     EXPECT_EQ(pool().backing(), Backing::mapped);
     close();

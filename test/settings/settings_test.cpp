@@ -43,6 +43,7 @@ TEST(Settings, ValuesAreReadAsPeopleTypeThem) {
            {"compact", "TRUE", "on"},
            {"check", "0", "off"},
            {"backing", "WHOLE", "whole"},
+           {"backing", "Auto", "auto"},
            {"page-size", "32m", "32MiB"},
            {"page-size", "auto", "auto"},
            {"THREAD_CACHE", "0", "0"},

@@ -230,6 +230,14 @@ TEST(Doctor, EveryCheckPassesOnTheChosenDeviceWhateverTheLimit) {
   for (const json& check : report.at("checks")) EXPECT_EQ(check.at("result"), "passed") << check;
 }
 
+TEST(Doctor, SaysWhichBackingItChoseAndWhy) {
+  const json report = report_of(run_command({"doctor", "--sim", "--json"}, {"PMI_SIZE=2"}));
+  EXPECT_EQ(report.at("backing"), "whole");
+  EXPECT_EQ(report.at("backing_reason"), "PMI_SIZE shows several MPI ranks");
+  EXPECT_THAT(run_command({"doctor", "--sim"}, {"PMI_SIZE=2"}).out,
+              testing::HasSubstr("whole, because PMI_SIZE shows several MPI ranks"));
+}
+
 TEST(Doctor, LeavesTheProgramsFilesAlone) {
   const ScratchFolder folder;
   for (const std::string name : {"SAVE_PROFILE", "SNAPSHOT_AT_EXIT", "RECORD"}) {

@@ -7,6 +7,7 @@
 #include <exception>
 #include <stdexcept>
 
+#include "api/device_pool.hpp"
 #include "warmpool/pool.hpp"
 
 namespace warmpool::command {
@@ -29,13 +30,17 @@ bool holds(const void* block, std::size_t bytes, std::uint32_t word, const GpuSt
   return std::all_of(copy.begin(), copy.end(), [&](std::uint32_t seen) { return seen == word; });
 }
 
+std::string backing_reason_of(const Pool& pool) {
+  return detail::DevicePool::of(pool).memory.arenas().open().backing_reason();
+}
+
 // All blocks are written before any is read, so that two that overlap show.
 void check_round_trip(const Gpu& gpu, Settings settings, Backing backing) {
   constexpr std::array<std::size_t, 4> kSizes{100, 100, 64 << 10, 3 * kMiB};
   settings.backing = backing;
   const GpuStream stream;
   Pool pool(gpu.ordinal(), settings);
-  if (pool.backing() != backing) throw Skipped{"this backing is not available here"};
+  if (pool.backing() != backing) throw Skipped{backing_reason_of(pool)};
 
   std::array<void*, kSizes.size()> blocks{};
   const auto value_of = [](std::size_t i) { return static_cast<std::uint32_t>(0xa0b0c0d0 + i); };
@@ -150,7 +155,11 @@ DoctorReport examine(const Gpu& gpu, const Settings& settings) {
   Settings own = settings;
   own.warm_up = own.save_profile = own.record = own.snapshot_at_exit = "";
   own.snapshot_on_oom = "off";
-  report.backing = Pool(gpu.ordinal(), own).backing();
+  {
+    const Pool pool(gpu.ordinal(), own);
+    report.backing = pool.backing();
+    report.backing_reason = backing_reason_of(pool);
+  }
   own.limit.reset();
   report.checks = {
       run("mapped backing", check_mapped, gpu, own), run("whole backing", check_whole, gpu, own),

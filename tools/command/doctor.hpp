@@ -23,6 +23,7 @@ struct DoctorReport {
   std::vector<DeviceFacts> devices;
   int tested_device = 0;
   Backing backing = Backing::mapped;
+  std::string backing_reason;
   Settings settings;
   std::vector<Check> checks;
 

@@ -40,7 +40,8 @@ std::string as_json(const DoctorReport& report) {
                {"simulated", report.simulated},
                {"driver_version", report.driver_version},
                {"device", report.tested_device},
-               {"backing", name_of(report.backing)}};
+               {"backing", name_of(report.backing)},
+               {"backing_reason", report.backing_reason}};
   for (const DeviceFacts& device : report.devices) {
     json["devices"].push_back(
         {{"name", device.name},

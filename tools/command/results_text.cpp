@@ -79,7 +79,8 @@ std::string as_text(const DoctorReport& report) {
                                : "no virtual memory")
         << '\n';
   }
-  label(out, "backing in use") << name_of(report.backing) << '\n';
+  label(out, "backing in use") << name_of(report.backing) << ", because " << report.backing_reason
+                               << '\n';
 
   out << "\nsettings\n";
   for (const SettingInfo& setting : list_settings()) {
