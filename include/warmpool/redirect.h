@@ -58,6 +58,13 @@ static inline cudaError_t warmpool_redirect_free_host(void* block) {
                                   : cudaFreeHost(block);
 }
 
+/* CUDA's IPC needs each block to be a driver allocation of its own. This function is compiled only
+ * where it is used, so its symbol tells the pool of that need before the first allocation. */
+static inline cudaError_t warmpool_redirect_ipc_get(cudaIpcMemHandle_t* handle, void* block) {
+  __asm__(".comm warmpool_redirect_uses_ipc, 1, 1");
+  return cudaIpcGetMemHandle(handle, block);
+}
+
 /* NOLINTEND(modernize-use-nullptr) */
 
 #ifdef __cplusplus
@@ -87,6 +94,7 @@ static inline cudaError_t warmpool_redirect_malloc_host(T** block, size_t bytes,
 #define cudaMallocHost warmpool_redirect_malloc_host
 #define cudaFree warmpool_redirect_free
 #define cudaFreeHost warmpool_redirect_free_host
+#define cudaIpcGetMemHandle warmpool_redirect_ipc_get
 #undef cudaFreeAsync /* A macro of CUDA's in files with a per-thread default stream. */
 #define cudaFreeAsync warmpool_redirect_free_async
 

@@ -7,6 +7,8 @@ if(NOT EXISTS ${WARMPOOL_CUDA_INCLUDE_DIR}/crt/host_config.h)
   return()
 endif()
 target_sources(adapters_test PRIVATE fake_runtime.cpp redirect_test.cpp redirected_per_thread.c)
+warmpool_add_test(redirect_ipc_test SOURCES fake_runtime.cpp redirect_ipc_test.cpp
+  LIBRARIES warmpool warmpool_sim PREFIX adapters. ENVIRONMENT WARMPOOL_DRIVER=sim)
 
 find_path(WARMPOOL_CCCL_INCLUDE_DIR cuda/memory_resource
   HINTS ${WARMPOOL_CUDA_INCLUDE_DIR} PATH_SUFFIXES cccl NO_DEFAULT_PATH)

@@ -48,6 +48,10 @@ cudaError_t cudaFreeAsync_ptsz(void* block, cudaStream_t stream) {
   return cudaFreeAsync(block, stream != nullptr ? stream : cudaStreamPerThread);
 }
 
+cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t* handle, void* block) {
+  return note(cuIpcGetMemHandle(reinterpret_cast<CUipcMemHandle*>(handle), number(block)));
+}
+
 cudaError_t cudaFreeHost(void* block) {
   return note(block != nullptr ? cuMemFreeHost(block) : CUDA_SUCCESS);
 }
