@@ -55,6 +55,33 @@ std::vector<std::pair<std::string, double>> warm_up(Device device, std::size_t d
   return steps;
 }
 
+nb::bytes export_block(int device, std::uintptr_t address) {
+  ExportedBlock exported{};
+  {
+    const WithoutGil unlocked;
+    exported = default_pool(device).export_block(reinterpret_cast<void*>(address));
+  }
+  return nb::bytes(reinterpret_cast<const char*>(&exported), sizeof exported);
+}
+
+// Closing waits for the device, so `close` does it without the GIL.
+void define_imports(nb::module_& module) {
+  nb::class_<ImportedBlock>(module, "ImportedBlock")
+      .def("__init__",
+           [](ImportedBlock* self, const nb::bytes& bytes) {
+             ExportedBlock exported{};
+             if (bytes.size() != sizeof exported) throw nb::value_error("not an exported block");
+             std::memcpy(static_cast<void*>(&exported), bytes.c_str(), sizeof exported);
+             const WithoutGil unlocked;
+             new (self) ImportedBlock(import_block(exported));
+           })
+      .def_prop_ro(
+          "address",
+          [](const ImportedBlock& self) { return reinterpret_cast<std::uintptr_t>(self.data()); })
+      .def(
+          "close", [](ImportedBlock& self) { self = {}; }, nb::call_guard<WithoutGil>());
+}
+
 // Messages quote the user's paths and settings, which need not be UTF-8.
 void raise(const char* type, const char* message) {
   const nb::object text = nb::steal(
@@ -90,6 +117,7 @@ void define(nb::module_& module) {
   module.def(
       "is_backing_whole", [](int device) { return pool_on(device).backing() == Backing::whole; },
       may_wait);
+  module.def("export_block", export_block);
   module.def("save_snapshot", [](const nb::bytes& path) {
     const std::string text = path_of(path);
     const WithoutGil unlocked;
@@ -103,6 +131,7 @@ void define(nb::module_& module) {
            "stream_owner"_a = nb::none(), "current_stream"_a = nb::none())
       .def_prop_ro("address", &OwnedBlock::address)
       .def("lend", &OwnedBlock::lend);
+  define_imports(module);
 }
 
 }  // namespace

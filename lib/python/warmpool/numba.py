@@ -12,6 +12,7 @@ from numba import cuda
 from numba.cuda.cudadrv import driver
 
 from warmpool._errors import Error
+from warmpool._numba_ipc import IpcHandle
 from warmpool._pool import stats
 from warmpool.lib import _native
 
@@ -56,12 +57,19 @@ class _PlugIn(cuda.GetIpcHandleMixin, cuda.HostOnlyCUDAMemoryManager):
         return cuda.MemoryInfo(free + pool.cached_bytes + pool.waiting_bytes, total)
 
     def get_ipc_handle(self, memory: Any) -> Any:
-        if not _native.is_backing_whole(self._device):
-            raise Error(
-                "warmpool: cannot share this array: Numba's IPC cannot name mapped memory\n"
-                "  set WARMPOOL_BACKING=whole"
-            )
-        return super().get_ipc_handle(memory)
+        # A view's owner is its whole array.
+        start = getattr(memory.owner, "device_pointer_value", 0)
+        is_ours = any(block.address == start for block in list(self._blocks.values()))
+        # Numba's own handle is better where it works, since its receiver needs no warmpool.
+        if not is_ours or _native.is_backing_whole(self._device):
+            return super().get_ipc_handle(memory)
+        return IpcHandle(
+            memory,
+            _native.export_block(self._device, start),
+            memory.size,
+            self.context.device.get_device_identity(),
+            int(memory.handle) - start,
+        )
 
 
 _numba_memory_manager = _PlugIn

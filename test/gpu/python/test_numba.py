@@ -1,6 +1,7 @@
 """Numba on the pool."""
 
 import gc
+import pickle
 
 import numpy
 from kernels_in_numba import plus_one
@@ -31,6 +32,16 @@ def test_streams_may_drop_arrays_that_kernels_still_use():
     assert (
         warmpool.stats().peak_reserved_bytes < cuda.current_context().get_memory_info().total / 10
     )
+
+
+def test_another_process_opens_an_ipc_handle():
+    view = cuda.to_device(numpy.arange(MIB))[5:]
+    cuda.synchronize()
+    run(f"""
+        import numpy, pickle
+        with pickle.loads({pickle.dumps(view.get_ipc_handle())}) as array:
+            assert (array.copy_to_host() == numpy.arange(5, {MIB})).all()
+    """)
 
 
 def test_whole_blocks_have_ipc_handles():
