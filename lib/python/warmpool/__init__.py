@@ -8,6 +8,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from warmpool import _transports
 from warmpool._errors import Error, OutOfMemoryError
 from warmpool._pinned import pinned_empty
 from warmpool._pool import Stats, save_snapshot, stats, trim, warm_up
@@ -26,6 +27,9 @@ __all__ = [
     "trim",
     "warm_up",
 ]
+
+# Not in `install`, since any call may be the one that opens the pool.
+_transports.prepare()
 
 
 def _import_adapter(name: str) -> ModuleType:

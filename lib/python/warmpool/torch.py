@@ -5,7 +5,7 @@ import functools
 import threading
 from typing import Any
 
-from warmpool import _dlpack, _shortage, _torch_build
+from warmpool import _dlpack, _shortage, _torch_build, _transports
 from warmpool._errors import Error
 from warmpool._torch_snapshot import snapshot_to_trace
 from warmpool.lib import _native
@@ -80,6 +80,7 @@ def install() -> None:
         if failure := _adapter().warmpool_torch_install(_native.torch_bridge):
             raise Error(f"warmpool: cannot serve PyTorch: {failure.decode()}")
         _installed = True
+        _transports.keep_tensors_unregistered()
         _shortage.releasers.append(_free_what_waits)
         _dlpack.watch_exports(torch.Tensor, _lend)
         _pytorchs_rebuild()

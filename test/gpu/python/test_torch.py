@@ -10,6 +10,7 @@ from programs import GIB, MIB, bytes_by_tag, run
 from tensors import SIZE, empty, filled, stall, values
 
 import warmpool
+from warmpool.lib import _native
 
 warmpool.torch.install()
 
@@ -21,6 +22,10 @@ def one_gib():
     torch.cuda.set_per_process_memory_fraction((GIB + torch.cuda.memory_reserved()) / total)
     yield
     torch.cuda.set_per_process_memory_fraction(1.0)
+
+
+def test_the_nccl_that_pytorch_loads_leaves_the_pool_its_pages():
+    assert not _native.is_backing_whole(0)
 
 
 def test_tensors_are_tagged_blocks_of_the_pool():
