@@ -3,6 +3,7 @@
 
 #include <cufft.h>
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -86,9 +87,13 @@ class CufftWorkspace {
 
  private:
   static std::size_t needed_by(cufftHandle plan) {
-    std::size_t bytes = 0;
-    detail::check_cufft(cufftGetSize(plan, &bytes), "cufftGetSize");
-    return bytes;
+    // A plan for several GPUs gives a size for each, and cuFFT supports up to 16.
+    std::array<std::size_t, 16> bytes{};
+    detail::check_cufft(cufftGetSize(plan, bytes.data()), "cufftGetSize");
+    if (bytes[1] != 0) {
+      throw Error(cudaErrorNotSupported, "warmpool: a workspace serves a plan for one GPU only");
+    }
+    return bytes[0];
   }
 
   void lend_to(cufftHandle plan) {

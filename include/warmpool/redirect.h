@@ -13,6 +13,11 @@
 
 /* NOLINTBEGIN(modernize-use-nullptr) */
 
+/* At load, so that it comes before a warm-up and before other constructors. */
+__attribute__((constructor(101))) static void warmpool_redirect_start(void) {
+  warmpool_host_share_with_children();
+}
+
 /* Only a failed call of the runtime's own sets cudaGetLastError, so this makes one that fails in
  * the same way. The other errors are those that every call has: no driver, or a kernel's fault. */
 static inline cudaError_t warmpool_redirect_result(int code) {

@@ -16,7 +16,7 @@ struct Stats {
   std::size_t unfenced_bytes = 0;  ///< The part of `waiting_bytes` that no fence covers yet.
   std::size_t graph_bytes = 0;     ///< Freed, but held by graphs.
   std::size_t reserved_bytes = 0;  ///< Taken from the driver.
-  /// Exact for one thread on one stream. With more it is sampled, and can miss a brief peak.
+  /// Exact for one thread. With more it can be low by 1% and one block for each thread.
   std::size_t peak_live_bytes = 0;
   std::size_t peak_reserved_bytes = 0;
 

@@ -44,6 +44,11 @@ WARMPOOL_C_API int warmpool_host_free_async(void* block, struct CUstream_st* str
 /* As warmpool_host_alloc, but returns 2 (cudaErrorMemoryAllocation) rather than grow or wait. */
 WARMPOOL_C_API int warmpool_try_host_alloc(void** block, size_t bytes, unsigned flags);
 
+/* Lets forked children read and write the pinned blocks that are live at the fork, as they can with
+ * cudaHostAlloc. It holds for the memory that the process pins from now on, which takes longer to
+ * pin. It does not start CUDA. */
+WARMPOOL_C_API void warmpool_host_share_with_children(void);
+
 /* Copies between any host memory and the device, in the order of stream. When they return, the
  * host's bytes have been read or written. The destinations of a batch do not overlap. */
 typedef struct warmpool_copy {

@@ -2,6 +2,9 @@
 
 #include "api/c_errors.hpp"
 #include "api/default_pools.hpp"
+#include "api/owner/election.hpp"
+#include "api/owner/forward.hpp"
+#include "backing/host.hpp"
 #include "driver/failure.hpp"
 #include "telemetry/printable.hpp"
 #include "telemetry/stat_names.hpp"
@@ -172,6 +175,12 @@ int warmpool_host_free_async(void* block, CUstream stream) {
     pool != nullptr ? pool->pinned.kind_of(block).deallocate(block, stream)
                     : pinned_pool_of(block).deallocate_pinned(block, stream);
   });
+}
+
+void warmpool_host_share_with_children(void) {
+  host::share_with_children();
+  // Before its first default pool, this copy does not look for the owner; `forward::open` tells it.
+  if (owner::elected != nullptr && owner::is_another_copy()) owner::forward::share_with_children();
 }
 
 int warmpool_copy_to_device(void* to, const void* from, size_t bytes, CUstream stream) {

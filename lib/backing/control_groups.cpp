@@ -47,11 +47,16 @@ std::optional<Bytes> cores_in(const std::string& folder, bool version_2) {
 }
 
 // No limit reads as "max" in version 2, and as nearly 2^63 in version 1.
-std::optional<Bytes> memory_left_in(const std::string& folder, bool version_2) {
+std::optional<Bytes> memory_limit_in(const std::string& folder, bool version_2) {
   Bytes limit = 0;
-  Bytes used = 0;
   std::ifstream(folder + (version_2 ? "/memory.max" : "/memory.limit_in_bytes")) >> limit;
-  if (limit == 0 || limit > Bytes{1} << 62) return std::nullopt;
+  return limit == 0 || limit > Bytes{1} << 62 ? std::nullopt : std::optional(limit);
+}
+
+std::optional<Bytes> memory_left_in(const std::string& folder, bool version_2) {
+  const std::optional<Bytes> limit = memory_limit_in(folder, version_2);
+  if (!limit) return std::nullopt;
+  Bytes used = 0;
   std::ifstream(folder + (version_2 ? "/memory.current" : "/memory.usage_in_bytes")) >> used;
   const std::string prefix = version_2 ? "" : "total_";
   std::ifstream figures(folder + "/memory.stat");
@@ -60,7 +65,7 @@ std::optional<Bytes> memory_left_in(const std::string& folder, bool version_2) {
     if (name == prefix + "active_file" || name == prefix + "inactive_file")
       used = left_of(used, bytes);
   }
-  return left_of(limit, used);
+  return left_of(*limit, used);
 }
 
 }  // namespace
@@ -68,6 +73,10 @@ std::optional<Bytes> memory_left_in(const std::string& folder, bool version_2) {
 std::optional<unsigned> cpu_quota(const std::string& root) {
   const std::optional<Bytes> cores = least(root, "cpu", cores_in);
   return cores ? std::optional(static_cast<unsigned>(*cores)) : std::nullopt;
+}
+
+std::optional<Bytes> memory_limit(const std::string& root) {
+  return least(root, "memory", memory_limit_in);
 }
 
 std::optional<Bytes> memory_left(const std::string& root) {

@@ -12,6 +12,8 @@ namespace warmpool::control_groups {
 // Whole cores' time, and at least one. Threads beyond it would get the whole process paused.
 std::optional<unsigned> cpu_quota(const std::string& root = {});
 
+std::optional<Bytes> memory_limit(const std::string& root = {});
+
 // What more it can have before it is killed, counting the file cache as free.
 std::optional<Bytes> memory_left(const std::string& root = {});
 

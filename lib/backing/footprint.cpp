@@ -8,31 +8,34 @@ namespace warmpool {
 
 Footprint::Footprint(const driver::Context& context, const Memory& memory, Bytes limit,
                      Bytes headroom)
-    : context_(context),
-      pinned_total_(memory.pinned_total),
-      integrated_(!memory.is_pinned() && context.has(CU_DEVICE_ATTRIBUTE_INTEGRATED)),
+    : peaks(memory.account->peaks_for(context.id)),
+      context_(context),
+      account_(memory.is_pinned() ? memory.account : std::make_shared<Account>()),
+      in_host_(memory.is_pinned()),
+      integrated_(!in_host_ && context.has(CU_DEVICE_ATTRIBUTE_INTEGRATED)),
       headroom_(headroom),
-      limit_(limit) {}
+      limit_(limit),
+      obtainable_(in_host_ ? host::total_bytes() : context.device_bytes) {}
 
 bool Footprint::claim(Bytes bytes) noexcept {
-  std::atomic<Bytes>& limited = pinned_total_ ? *pinned_total_ : reserved_;
+  std::atomic<Bytes>& limited = account_->reserved;
   Bytes now = limited.load(std::memory_order_relaxed);
   do {
     if (bytes > left_of(limit_as_set(), now)) return false;
   } while (!limited.compare_exchange_weak(now, now + bytes, std::memory_order_relaxed));
-  if (pinned_total_) reserved_.fetch_add(bytes, std::memory_order_relaxed);
+  reserved_.fetch_add(bytes, std::memory_order_relaxed);
   return true;
 }
 
 void Footprint::cancel(Bytes bytes) noexcept {
   reserved_.fetch_sub(bytes, std::memory_order_relaxed);
-  if (pinned_total_) pinned_total_->fetch_sub(bytes, std::memory_order_relaxed);
+  account_->reserved.fetch_sub(bytes, std::memory_order_relaxed);
 }
 
 Bytes Footprint::limit() const noexcept {
-  if (!pinned_total_) return limit_as_set();
+  if (!in_host_) return limit_as_set();
   return left_of(limit_as_set(),
-                 left_of(pinned_total_->load(std::memory_order_relaxed), reserved()));
+                 left_of(account_->reserved.load(std::memory_order_relaxed), reserved()));
 }
 
 void Footprint::confirm() noexcept {
@@ -41,6 +44,7 @@ void Footprint::confirm() noexcept {
   Bytes highest = peak();
   while (now > highest && !peak_.compare_exchange_weak(highest, now, std::memory_order_relaxed)) {
   }
+  peaks->raise_reserved(account_->reserved.load(std::memory_order_relaxed));
 }
 
 void Footprint::gave_back(Bytes bytes) noexcept {
@@ -49,11 +53,15 @@ void Footprint::gave_back(Bytes bytes) noexcept {
 }
 
 Bytes Footprint::device_free() const {
-  if (pinned_total_) return host::available_bytes();
-  const driver::Scope scope(context_.handle);
   Bytes free = 0;
-  Bytes total = 0;
-  driver::check(driver::api().mem_get_info(&free, &total), "read the device's free memory");
+  if (in_host_) {
+    free = host::available_bytes();
+  } else {
+    const driver::Scope scope(context_.handle);
+    Bytes total = 0;
+    driver::check(driver::api().mem_get_info(&free, &total), "read the device's free memory");
+  }
+  obtainable_.store(free + reserved(), std::memory_order_relaxed);
   return free;
 }
 

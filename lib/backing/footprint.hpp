@@ -40,6 +40,15 @@ class Footprint {
   [[nodiscard]] Bytes device_room() const;
   [[nodiscard]] Bytes device_free() const;
 
+  // These two go by the last reading of `device_free`. The second is the most that could be
+  // reserved.
+  [[nodiscard]] Bytes last_device_free() const noexcept {
+    return left_of(obtainable_.load(std::memory_order_relaxed), reserved());
+  }
+  [[nodiscard]] Bytes capacity() const noexcept {
+    return std::min(limit(), left_of(obtainable_.load(std::memory_order_relaxed), headroom_));
+  }
+
   [[nodiscard]] Bytes reserved() const noexcept {
     return reserved_.load(std::memory_order_relaxed);
   }
@@ -65,13 +74,17 @@ class Footprint {
   Journal journal;
   Ranges ranges{journal};
   DriverTimes times;
+  // Shared with the other kinds of memory under the same limit.
+  const std::shared_ptr<Peaks> peaks;
 
  private:
   const driver::Context& context_;
-  std::shared_ptr<std::atomic<Bytes>> pinned_total_;
+  std::shared_ptr<Account> account_;
+  bool in_host_;
   bool integrated_;
   Bytes headroom_;
   std::atomic<Bytes> limit_;
+  mutable std::atomic<Bytes> obtainable_;  // Reserved and free together.
   std::atomic<Bytes> reserved_ = 0;
   std::atomic<Bytes> peak_ = 0;
   std::atomic<std::uint64_t> allocations_ = 0;

@@ -91,8 +91,8 @@ void touch(Extent part) noexcept {
 Bytes page_size() noexcept { return static_cast<Bytes>(sysconf(_SC_PAGESIZE)); }
 
 Bytes total_bytes() noexcept {
-  // Asking is a system call, and the preload needs it in each pinned free.
-  static const Bytes total = static_cast<Bytes>(sysconf(_SC_PHYS_PAGES)) * page_size();
+  static const Bytes total = std::min(static_cast<Bytes>(sysconf(_SC_PHYS_PAGES)) * page_size(),
+                                      control_groups::memory_limit().value_or(~Bytes{0}));
   return total;
 }
 
@@ -124,17 +124,19 @@ void unreserve(Extent addresses) noexcept { munmap(pointer_to(addresses.begin), 
 
 void share_with_children() noexcept { shared_with_children = true; }
 
-bool populate(Extent part, std::optional<int> node) noexcept {
+bool is_shared_with_children() noexcept { return shared_with_children; }
+
+bool set_inherited(Extent pages, bool inherited) noexcept {
+  return madvise(pointer_to(pages.begin), pages.size, inherited ? MADV_DOFORK : MADV_DONTFORK) == 0;
+}
+
+bool populate(Extent part, bool shared, std::optional<int> node) noexcept {
   void* const memory = pointer_to(part.begin);
   constexpr int kUsable = PROT_READ | PROT_WRITE;
-  // Never copy-on-write: a write after a fork would move the parent to a copy that the device does
-  // not see.
-  const bool mapped = shared_with_children
-                          ? mmap(memory, part.size, kUsable, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED,
-                                 -1, 0) == memory
-                          : mprotect(memory, part.size, kUsable) == 0 &&
-                                madvise(memory, part.size, MADV_DONTFORK) == 0;
-  if (!mapped) return false;
+  const bool mapped = shared ? mmap(memory, part.size, kUsable,
+                                    MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == memory
+                             : mprotect(memory, part.size, kUsable) == 0;
+  if (!mapped || !set_inherited(part, false)) return false;
   madvise(memory, part.size, MADV_HUGEPAGE);
   if (node) prefer_node(part, *node);
   touch(part);

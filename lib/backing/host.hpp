@@ -9,6 +9,7 @@
 namespace warmpool::host {
 
 Bytes page_size() noexcept;
+// The host's memory, or the container's if that is less.
 Bytes total_bytes() noexcept;
 // What can be had without swapping, or passing a container's limit.
 Bytes available_bytes();
@@ -20,13 +21,18 @@ std::optional<int> node_of(const driver::Context& context);
 Extent reserve(Bytes size) noexcept;
 void unreserve(Extent addresses) noexcept;
 
-// From now on forked children share what is populated, as they share cudaHostAlloc's memory. Few
-// systems give such memory huge pages, so it is slower to pin.
+// From now on forked children get the live pinned blocks, as they get cudaHostAlloc's. That needs
+// shared memory, to which few systems give huge pages, so it is slower to pin.
 void share_with_children() noexcept;
+bool is_shared_with_children() noexcept;
 
-// Backs part of a reservation, by huge pages and on `node` where it can. A forked child does not
-// inherit the memory, unless it is shared. False if it is refused.
-bool populate(Extent part, std::optional<int> node) noexcept;
+// Backs part of a reservation, by huge pages and on `node` where it can. It is withheld from
+// children. False if it is refused.
+bool populate(Extent part, bool shared, std::optional<int> node) noexcept;
+
+// Whether a fork passes these whole pages on. False if the kernel refuses.
+bool set_inherited(Extent pages, bool inherited) noexcept;
+
 // Gives the memory back, and keeps the addresses.
 void depopulate(Extent part) noexcept;
 

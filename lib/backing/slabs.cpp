@@ -13,9 +13,15 @@ namespace {
 using driver::api;
 
 // Kernels must reach a block by the host's own pointer, as they do with cudaHostAlloc.
+// That holds only if every visible device can.
 bool can_register(const driver::Context& context) {
-  return context.has(CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED) &&
-         context.has(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM);
+  for (int device = 0; device < driver::loaded()->devices; ++device) {
+    if (!driver::Context{.device = device}.has(
+            CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM)) {
+      return false;
+    }
+  }
+  return context.has(CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED);
 }
 
 // With one step of padding, some of it always follows the slab.
@@ -67,13 +73,14 @@ Slabs::Slab Slabs::register_own(Bytes size) {
   const Extent padded = host::reserve(size + kRegion);
   if (!padded) return {};
   const Extent extent = aligned_in(padded, kRegion);
+  const bool shared = host::is_shared_with_children();
   const CUresult result =
-      host::populate(extent, node_)
+      host::populate(extent, shared, node_)
           ? footprint_.times.call(
                 DriverCall::host_register, api().host_register, pointer_to(extent.begin), size,
                 unsigned{CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP})
           : CUDA_ERROR_OUT_OF_MEMORY;
-  if (result == CUDA_SUCCESS) return {extent, padded, true};
+  if (result == CUDA_SUCCESS) return {extent, padded, true, shared};
   host::unreserve(padded);
   if (result == CUDA_ERROR_NOT_SUPPORTED || result == CUDA_ERROR_NOT_PERMITTED) {
     can_register_.store(false, std::memory_order_relaxed);
@@ -93,10 +100,16 @@ Slabs::Slab Slabs::take_from_driver(Bytes size) const {
   if (result == CUDA_ERROR_OUT_OF_MEMORY) return {};
   driver::check(result, "allocate pinned memory");
   const Extent padded{address_of(memory), size + page};
-  return {aligned_in(padded, page), padded, false};
+  const Extent extent = aligned_in(padded, page);
+  // Some mappings of a driver's can be withheld and never let through again, so that is tried
+  // first.
+  return {extent, padded, false,
+          host::set_inherited(extent, true) && host::set_inherited(extent, false)};
 }
 
 CUresult Slabs::unpin(const Slab& slab) const noexcept {
+  // The driver may hand the same pages out again.
+  if (!slab.registered && slab.inheritable) host::set_inherited(slab.extent, true);
   const WaitGate::Closed closed(WaitGate::of_device(context_.device));
   return slab.registered ? footprint_.times.call(DriverCall::host_unregister, api().host_unregister,
                                                  pointer_to(slab.extent.begin))
@@ -129,6 +142,27 @@ Extent Slabs::slab_around(Address address) const {
   if (above == slabs_.begin()) return {};
   const Extent slab = std::prev(above)->second.extent;
   return slab.contains(address) ? slab : Extent{};
+}
+
+void Slabs::let_children_have(const std::vector<Extent>& blocks) {
+  const Bytes page = host::page_size();
+  const std::lock_guard lock(mutex_);
+  for (auto block = blocks.begin(); block != blocks.end();) {
+    Extent run = block->outer(page);
+    const Slab& slab = std::prev(slabs_.upper_bound(block->begin))->second;
+    for (++block; block != blocks.end() && block->outer(page).begin <= run.end(); ++block) {
+      run = Extent::between(run.begin, block->outer(page).end());
+    }
+    // The kernel limits how many pieces a process's mappings may have.
+    if (slab.inheritable && !host::set_inherited(run, true)) host::set_inherited(slab.extent, true);
+  }
+}
+
+void Slabs::withhold_from_children() noexcept {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [begin, slab] : slabs_) {
+    if (slab.inheritable) host::set_inherited(slab.extent, false);
+  }
 }
 
 void Slabs::close(bool context_alive) noexcept {

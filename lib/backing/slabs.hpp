@@ -26,6 +26,10 @@ class Slabs {
 
   [[nodiscard]] Extent slab_around(Address address) const;
 
+  // See Note [Forks]. The first takes live blocks in order of address, and the second undoes it.
+  void let_children_have(const std::vector<Extent>& blocks);
+  void withhold_from_children() noexcept;
+
   // Gives all memory back; nothing uses it any more. Our own addresses stay until `free_addresses`.
   void close(bool context_alive) noexcept;
   void free_addresses() noexcept;
@@ -35,6 +39,9 @@ class Slabs {
     Extent extent;
     Extent padded;
     bool registered = false;  // Otherwise the memory is the driver's.
+    // It is withheld from children, and may be let through. Private memory never is: a write after
+    // the fork would move the parent to a copy that the device does not see.
+    bool inheritable = false;
   };
 
   template <typename Pin>

@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <chrono>
 #include <csignal>
+#include <memory>
 
 #include "driver/driver.hpp"
+#include "driver/last_thread.hpp"
 
 namespace warmpool::driver {
 namespace {
@@ -47,6 +49,12 @@ std::thread start_background_thread(const char* name, std::function<void()> body
   std::thread thread(std::move(body));
   pthread_setname_np(thread.native_handle(), name);
   return thread;
+}
+
+std::thread start_lasting_thread(const char* job, std::function<void()> body) {
+  const std::string name = std::string(kLastingThreadPrefix) + job;
+  return start_background_thread(name.c_str(), [watch = std::make_shared<LastThreadWatch>(),
+                                                body = std::move(body)] { body(); });
 }
 
 BackgroundWork::BackgroundWork() noexcept {

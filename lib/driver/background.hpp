@@ -12,6 +12,10 @@ unsigned usable_cores() noexcept;
 // The thread takes none of the program's signals, but for its own faults.
 std::thread start_background_thread(const char* name, std::function<void()> body);
 
+// For a thread that would otherwise outlive all of the program's. It does not keep the process
+// alive. Its name is "warmpool/" and up to six letters of `job`.
+std::thread start_lasting_thread(const char* job, std::function<void()> body);
+
 // Held around a background thread's driver calls, so that exit waits for them before the driver
 // shuts down. False once the driver is gone.
 class BackgroundWork {

@@ -22,6 +22,7 @@ Context describe_context(int device, CUcontext handle) {
   Context context{.handle = handle, .retained = handle == nullptr};
   check(api().device_get(&context.device, device), "find the device");
   check(api().device_total_mem(&context.device_bytes, context.device), "read the device's size");
+  check(api().device_get_uuid(&context.uuid, context.device), "identify the device");
   if (context.retained) {
     check(api().primary_retain(&context.handle, context.device), "create the device's context");
   }
@@ -82,6 +83,11 @@ bool is_in_use(int device) {
   int active = 0;
   check(api().primary_get_state(device, &flags, &active), "ask whether a device is in use");
   return active != 0;
+}
+
+bool is_primary(CUcontext context) {
+  const CUdevice device = device_of(context);
+  return is_in_use(device) && Retained(device).context.handle == context;
 }
 
 CUcontext current_context() {

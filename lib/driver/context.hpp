@@ -13,6 +13,7 @@ struct Context {
   unsigned long long id = 0;
   std::size_t device_bytes = 0;
   bool retained = false;
+  CUuuid uuid{};  // Of the device.
 
   // Creates the context if need be. Pair it with `release`.
   static Context retain(int device);
@@ -47,6 +48,9 @@ CUdevice device_of(CUcontext context);
 
 // Whether the device's primary context exists.
 bool is_in_use(int device);
+
+// For a context that is alive.
+bool is_primary(CUcontext context);
 
 // Loads the driver, and throws if it has no such device.
 void require_device(int device);

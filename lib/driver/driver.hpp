@@ -74,6 +74,8 @@
   X(host_register, cuMemHostRegister, 6050)                          \
   X(host_unregister, cuMemHostUnregister, 4000)                      \
   X(pointer_get_attributes, cuPointerGetAttributes, 7000)            \
+  X(launch_host_function, cuLaunchHostFunc, 10000)                   \
+  X(ctx_synchronize, cuCtxSynchronize, 2000)                         \
   X(event_synchronize, cuEventSynchronize, 2000)
 
 namespace warmpool::driver {

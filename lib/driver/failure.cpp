@@ -25,7 +25,8 @@ bool is_kernel_fault(CUresult result) noexcept {
   constexpr int kTensorMemoryLeak = 721;
   return result == kContained || result == kTensorMemoryLeak ||
          result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
-         result == CUDA_ERROR_ASSERT ||
+         result == CUDA_ERROR_ASSERT || result == CUDA_ERROR_MPS_CLIENT_TERMINATED ||
+         result == CUDA_ERROR_EXTERNAL_DEVICE ||
          (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
 }
 

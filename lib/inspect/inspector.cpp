@@ -49,7 +49,7 @@ void start_recording(const std::string& pattern) {
   recorder::start({.path = claim_output(pattern),
                    .command = process.command,
                    .simulated = process.simulated,
-                   .start_thread = driver::start_background_thread,
+                   .start_thread = driver::start_lasting_thread,
                    .describe = [](std::uint32_t label) {
                      return labels::describe(std::array{static_cast<LabelId>(label)}).front();
                    }});

@@ -7,8 +7,7 @@
 namespace warmpool::inspect {
 
 // The background thread that publishes the pools' figures, and saves their profiles as they grow.
-// It calls the driver only while a reader watches: CUDA forbids a call during another thread's
-// reset, which a linked pool cannot see coming.
+// It reads the device only while a reader watches.
 class Publisher {
  public:
   Publisher();

@@ -1,11 +1,11 @@
 #include "inspect/snapshot_maker.hpp"
 
 #include "backing/host.hpp"
+#include "driver/nvml.hpp"
 #include "inspect/identity.hpp"
 #include "inspect/inspector.hpp"
 #include "inspect/tables.hpp"
 #include "telemetry/log.hpp"
-#include "telemetry/stat_names.hpp"
 
 namespace warmpool::inspect {
 namespace {
@@ -16,6 +16,13 @@ constexpr std::size_t kMostStacksPublished = 100;
 // It only looks: closing the arena is left to the program's own next call.
 bool has_ended(const driver::Context& context) {
   return (context.retained && !driver::is_in_use(context.device)) || context.was_reset();
+}
+
+Bytes free_bytes_without_cuda(const Arena& arena) {
+  if (arena.is_pinned()) return host::available_bytes();
+  const std::optional<Bytes> now =
+      driver::loaded()->simulated ? std::nullopt : driver::nvml::free_bytes(arena.context().uuid);
+  return now.value_or(arena.footprint().last_device_free());
 }
 
 void add_driver_calls(std::vector<DriverCallRow>& rows, const DriverTimes& times) {
@@ -99,9 +106,16 @@ void SnapshotMaker::add(Sum& sum, ArenaKeeper& keeper, bool may_ask_driver) {
   try {
     const ArenaKeeper::Unpaused unpaused(keeper);
     closed = keeper.latest() != arena.get();
-    if (may_ask_driver && !closed && unpaused && !driver::gone()) {
-      ended = has_ended(arena->context());
-      if (!ended) ask_driver(*arena, known);
+    if (may_ask_driver && !closed && !driver::gone()) {
+      // CUDA forbids a call during another thread's reset, and the program knows nothing of the
+      // publishing thread.
+      const bool may_call_cuda = purpose_ != For::publishing || keeper.sees_resets_coming();
+      if (!may_call_cuda) {
+        known.free_bytes = free_bytes_without_cuda(*arena);
+      } else if (unpaused) {
+        ended = has_ended(arena->context());
+        if (!ended) ask_driver(*arena, known);
+      }
     }
   } catch (const std::exception& error) {
     log::write(LogLevel::debug, error.what());  // The pool's own figures still hold.
@@ -130,7 +144,7 @@ void SnapshotMaker::add(Sum& sum, ArenaKeeper& keeper, bool may_ask_driver) {
     pool.free_bytes = known.free_bytes;
   }
   balance(stats);
-  for (const NamedStat& stat : kNamedStats) pool.stats.*stat.field += stats.*stat.field;
+  add_kind(pool.stats, stats);
   if (arena->limit() != Footprint::kNoLimit) pool.limit_bytes = arena->limit();
   if (!pool.pinned) pool.headroom_bytes = arena->footprint().headroom();
   add_driver_calls(pool.driver_calls, arena->footprint().times);

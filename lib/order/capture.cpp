@@ -68,7 +68,7 @@ std::shared_ptr<Capture> Capture::watch(const CaptureState& state, Serial serial
 // It may make no CUDA call, and may run after the pool is gone.
 void Capture::on_gone(void* holder) noexcept {
   const std::unique_ptr<Watch> owned(static_cast<Watch*>(holder));
-  owned->capture.front()->gone_.store(true, std::memory_order_release);
+  owned->capture.front()->set_gone();
   owned->gone->add(std::move(owned->capture));
 }
 

@@ -62,6 +62,7 @@ class Capture {
 
   // True once the graph and its executables are destroyed and the last launch has ended.
   [[nodiscard]] bool is_gone() const noexcept { return gone_.load(std::memory_order_acquire); }
+  void set_gone() noexcept { gone_.store(true, std::memory_order_release); }
 
   // The rest is guarded by its owner, and is for use while the capture is under way.
 

@@ -5,6 +5,8 @@
 #include "driver/try_twice.hpp"
 #include "heap/units.hpp"
 #include "order/wait_gate.hpp"
+#include "order/witness.hpp"
+#include "telemetry/log.hpp"
 #include "warmpool/error.hpp"
 
 namespace warmpool {
@@ -19,6 +21,9 @@ CUresult free_behind_gate(CUdeviceptr block, int device) noexcept {
   const WaitGate::Closed closed(WaitGate::of_device(device));
   return api().mem_free(block);
 }
+
+// Set for good once a free has been seen not to wait. It guards no data.
+constinit std::atomic<bool> frees_do_not_wait = false;
 
 // A kernel's fault has ended all work in its context, and is no failure of another's.
 template <typename Wait>
@@ -44,6 +49,23 @@ CUresult wait_without_stock(int device) noexcept {
 
 }  // namespace
 
+// `free` is meant to wait for the current context.
+template <typename Free>
+CUresult ContextWait::checked(Free free) const noexcept {
+  std::optional<Witness> witness;
+  if (!has_checked_ && !frees_do_not_wait) witness.emplace();
+  const CUresult result = free();
+  if (result != CUDA_SUCCESS) return result;
+  const CUresult state = witness ? witness->state() : CUDA_ERROR_UNKNOWN;
+  if (state == CUDA_SUCCESS) has_checked_ = true;
+  if (state == CUDA_ERROR_NOT_READY && !frees_do_not_wait.exchange(true)) {
+    log::write(LogLevel::warn,
+               "this driver's cuMemFree does not wait for the device, so the pool calls "
+               "cuCtxSynchronize, which ends a graph capture that is under way");
+  }
+  return frees_do_not_wait ? api().ctx_synchronize() : result;
+}
+
 void ContextWait::open() {
   const driver::Scope scope(context_.handle);
   for (CUdeviceptr block = 0; spare_.load() == 0;) {
@@ -62,10 +84,14 @@ bool ContextWait::close() noexcept {
   const auto has_ended = [](CUresult result) {
     return result == CUDA_SUCCESS || driver::is_kernel_fault(result);
   };
-  bool idle = neighbour_ == 0 && has_ended(wait_without_stock(context_.device));
-  for (const CUdeviceptr block : {spare_.exchange(0), std::exchange(neighbour_, 0)}) {
+  const CUdeviceptr spare = spare_.exchange(0);
+  const CUdeviceptr neighbour = std::exchange(neighbour_, 0);
+  bool idle = false;
+  if (neighbour == 0)
+    idle = has_ended(checked([&] { return wait_without_stock(context_.device); }));
+  for (const CUdeviceptr block : {spare, neighbour}) {
     if (block == 0) continue;
-    idle |= has_ended(free_behind_gate(block, context_.device));
+    idle |= has_ended(checked([&] { return free_behind_gate(block, context_.device); }));
   }
   return idle;
 }
@@ -93,11 +119,13 @@ void ContextWait::wait_once() {
   }
   CUdeviceptr block = spare_.exchange(0);
   const auto free = [&] {
-    return block != 0 ? free_behind_gate(block, context_.device)
-                      : wait_without_stock(context_.device);
+    if (block == 0) return wait_without_stock(context_.device);
+    const CUresult result = free_behind_gate(block, context_.device);
+    if (result != CUDA_SUCCESS) stock(block);
+    return result;
   };
-  const CUresult result = times_ != nullptr ? times_->call(DriverCall::mem_free, free) : free();
-  if (result != CUDA_SUCCESS && block != 0) stock(block);
+  const CUresult result = checked(
+      [&] { return times_ != nullptr ? times_->call(DriverCall::mem_free, free) : free(); });
   driver::check(result, "wait for the device");
   if (spare_.load() == 0 && api().mem_alloc(&block, kUnit) == CUDA_SUCCESS) stock(block);
 }
@@ -108,7 +136,8 @@ void ContextWait::wait_for_current_sibling() const {
   const CUdevice device = driver::device_of(current);
   if (device != context_.device) return;
   const driver::Scope relaxed(nullptr);
-  driver::check(wait_without_stock(device), "wait for the current context");
+  driver::check(checked([&] { return wait_without_stock(device); }),
+                "wait for the current context");
 }
 
 void ContextWait::wait_for_other_devices() const {
@@ -118,10 +147,11 @@ void ContextWait::wait_for_other_devices() const {
   }
 }
 
-void ContextWait::wait_for_foreign(CUcontext context) {
+void ContextWait::wait_for_foreign(CUcontext context) const {
   unless_faulted([&] {
     const driver::Scope scope(context);
-    driver::check(wait_without_stock(driver::device_of(context)), "wait for another context");
+    const CUdevice device = driver::device_of(context);
+    driver::check(checked([&] { return wait_without_stock(device); }), "wait for another context");
   });
 }
 

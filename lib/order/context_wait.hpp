@@ -14,6 +14,9 @@ namespace warmpool {
 // cuCtxSynchronize would break any capture under way, even in relaxed mode. Freeing a driver
 // allocation waits just as well and breaks none. A permanent neighbour keeps the driver from
 // unmapping the spare block's page each time, which would cost thirty times as much.
+//
+// CUDA does not promise that a free waits. So the first wait has a `Witness`, and on a driver that
+// fails that test every wait goes on to cuCtxSynchronize.
 class ContextWait {
  public:
   explicit ContextWait(const driver::Context& context, DriverTimes* times = nullptr)
@@ -36,13 +39,15 @@ class ContextWait {
 
   // Waits for the other devices that the process uses, for memory that all of them can reach.
   void wait_for_other_devices() const;
-  static void wait_for_foreign(CUcontext context);
+  void wait_for_foreign(CUcontext context) const;
 
   [[nodiscard]] std::uint64_t count() const noexcept {
     return count_.load(std::memory_order_relaxed);
   }
 
  private:
+  template <typename Free>
+  CUresult checked(Free free) const noexcept;
   void wait_once();
   void stock(CUdeviceptr block) noexcept;
 
@@ -52,7 +57,8 @@ class ContextWait {
   CUdeviceptr neighbour_ = 0;
   // In stock, so that a wait need not allocate first. Whoever exchanges it owns it.
   std::atomic<CUdeviceptr> spare_ = 0;
-  std::atomic<std::uint64_t> count_ = 0;  // Relaxed: it guards no data.
+  mutable std::atomic<bool> has_checked_ = false;  // It guards no data.
+  std::atomic<std::uint64_t> count_ = 0;           // Relaxed: it guards no data.
 };
 
 }  // namespace warmpool

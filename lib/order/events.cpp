@@ -52,6 +52,7 @@ std::size_t Events::count() {
 
 bool Events::record(CUevent event, const StreamRef& stream) {
   const driver::Scope scope(stream.context);
+  if (stream.may_begin_capture) return record_beside_captures(event, stream.handle);
   // Asked again, since a slow call can outlast the first answer, and on the legacy stream the
   // record itself would break a blocking stream's capture.
   if (!stream.is_all() && sight(stream.handle).state != Sighting::State::usable) return false;
@@ -59,6 +60,19 @@ bool Events::record(CUevent event, const StreamRef& stream) {
                                                             : record_across_contexts(event, stream);
   if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return false;
   driver::check(result, "record a fence");
+  recorded_.fetch_add(1, std::memory_order_relaxed);
+  return true;
+}
+
+// cuStreamGetId would break a capture, and recording an event does not. An event that has landed in
+// a capture says nothing of the stream, and its query fails once that capture has ended.
+bool Events::record_beside_captures(CUevent event, CUstream handle) {
+  if (!is_idle_of_capture(handle) || api().event_record(event, handle) != CUDA_SUCCESS ||
+      !is_idle_of_capture(handle)) {
+    return false;
+  }
+  const CUresult state = api().event_query(event);
+  if (state != CUDA_SUCCESS && state != CUDA_ERROR_NOT_READY) return false;
   recorded_.fetch_add(1, std::memory_order_relaxed);
   return true;
 }

@@ -41,6 +41,7 @@ class Events {
 
  private:
   CUevent create();
+  bool record_beside_captures(CUevent event, CUstream handle);
   CUresult record_across_contexts(CUevent event, const StreamRef& stream) const;
 
   const driver::Context& context_;

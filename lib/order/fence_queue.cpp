@@ -7,12 +7,6 @@ namespace warmpool {
 
 bool FenceQueue::record(const StreamRef& stream, Epoch epoch) {
   if (count_ == fences_.size()) poll();
-  if (count_ == fences_.size()) {
-    // The newest moves on, never the oldest, so a stream that lags still makes progress.
-    if (!events_.record(fences_.back().event, stream)) return false;
-    fences_.back().epoch = epoch;
-    return true;
-  }
   CUevent event = events_.take();
   bool recorded = false;
   try {
@@ -21,12 +15,14 @@ bool FenceQueue::record(const StreamRef& stream, Epoch epoch) {
     events_.give_back(event);
     throw;
   }
-  if (recorded) {
-    fences_[count_++] = {event, epoch};
-  } else {
+  if (!recorded) {
     events_.give_back(event);
+    return false;
   }
-  return recorded;
+  // The newest makes way, never the oldest, so a stream that lags still makes progress.
+  if (count_ == fences_.size()) events_.give_back(fences_[--count_].event);
+  fences_[count_++] = {event, epoch};
+  return true;
 }
 
 void FenceQueue::poll() {

@@ -55,6 +55,9 @@ struct StreamRef {
   CUstream handle = nullptr;
   CUcontext context = nullptr;
   ThreadSerial thread = ThreadSerial::none;  // Only of the per-thread stream.
+  // The program has not passed the stream to this call, so another thread may be beginning a
+  // capture on it.
+  bool may_begin_capture = false;
 
   // With no context current, a default stream is taken to be `fallback`'s. Breaks no capture.
   static StreamRef of(CUstream handle, CUcontext fallback);

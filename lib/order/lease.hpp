@@ -19,6 +19,10 @@ class Budget {
   void set_most(Bytes most) noexcept { most_.store(most, std::memory_order_relaxed); }
   [[nodiscard]] Bytes most() const noexcept { return most_.load(std::memory_order_relaxed); }
 
+  // The budget also stays within this; see `lease_room`.
+  void set_room(Bytes room) noexcept { room_.store(room, std::memory_order_relaxed); }
+  [[nodiscard]] Bytes room() const noexcept { return room_.load(std::memory_order_relaxed); }
+
   void set_peak_live(Bytes peak) noexcept { peak_live_.store(peak, std::memory_order_relaxed); }
   [[nodiscard]] Bytes peak_live() const noexcept {
     return peak_live_.load(std::memory_order_relaxed);
@@ -29,7 +33,9 @@ class Budget {
     stranded_.store(stranded, std::memory_order_relaxed);
   }
 
-  [[nodiscard]] Bytes total() const noexcept { return std::min(most(), lease_budget(peak_live())); }
+  [[nodiscard]] Bytes total() const noexcept {
+    return std::min({most(), room(), lease_budget(peak_live())});
+  }
   [[nodiscard]] LeaseTerms terms() const noexcept;
 
   // Gives what it can of `wanted`.
@@ -42,6 +48,7 @@ class Budget {
 
  private:
   std::atomic<Bytes> most_;
+  std::atomic<Bytes> room_ = ~Bytes{0};
   std::atomic<Bytes> peak_live_ = 0;
   std::atomic<Bytes> stranded_ = 0;
   std::atomic<std::size_t> streams_ = 1;

@@ -10,6 +10,11 @@ namespace {
 // fragmentation.
 constexpr Bytes kLeastBudget = 128 * kMiB;
 
+// Once the peak is within the last tenth of the capacity, there are no leases. Before that they
+// take a quarter of what is left.
+constexpr Bytes kFencedShareOfCapacity = 10;
+constexpr Bytes kLeasedShareOfRoom = 4;
+
 // Any stream may keep this fraction of the peak. Streams that take turns with one working set then
 // reserve little more than that set.
 constexpr Bytes kShareOfPeak = 32;
@@ -32,6 +37,10 @@ Bytes kept_for_older_streams(Bytes budget, std::uint64_t age) {
 }  // namespace
 
 Bytes lease_budget(Bytes peak_live) noexcept { return kLeastBudget + peak_live / 4 * 3; }
+
+Bytes lease_room(Bytes peak_live, Bytes capacity) noexcept {
+  return left_of(capacity - capacity / kFencedShareOfCapacity, peak_live) / kLeasedShareOfRoom;
+}
 
 Bytes lease_share(const LeaseRules& rules, const LeaseTerms& terms, std::uint64_t age) noexcept {
   const Bytes streams = std::max<Bytes>(terms.streams, 1);

@@ -51,6 +51,10 @@ struct LeaseHistory {
 // The budget for all leases, unless a setting lowers it.
 Bytes lease_budget(Bytes peak_live) noexcept;
 
+// What the leases may take of a pool that can reserve at most `capacity`. A request that needs
+// unfenced memory must wait for the whole device, so near the capacity every free is fenced.
+Bytes lease_room(Bytes peak_live, Bytes capacity) noexcept;
+
 // The most that a stream of this age may hold.
 Bytes lease_share(const LeaseRules& rules, const LeaseTerms& terms, std::uint64_t age) noexcept;
 

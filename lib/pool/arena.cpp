@@ -30,9 +30,11 @@ void Arena::open(const std::optional<std::string>& transport) {
   const driver::Scope scope(context().handle);
   context_wait_.open();
   device_name_ = driver::device_name(context().device);
+  static_cast<void>(parts_.footprint.device_free());  // The first reading of the capacity.
   if (is_pinned()) {
     shared_ = std::make_unique<SharedHeap>(parts_);
     supply_ = make_pinned_supply(parts_, *shared_);
+    inheritance_.emplace(parts_.blocks, uses_, graphs_, *supply_);
   } else {
     const BackingChoice choice = choose_backing(parts_.settings, context(), transport);
     backing_reason_ = choice.reason;
@@ -51,6 +53,7 @@ void Arena::open(const std::optional<std::string>& transport) {
 }
 
 void Arena::close(bool context_alive) noexcept {
+  if (inheritance_) inheritance_->close();
   exports_.close();
   try {
     const driver::Scope scope(context_alive ? context().handle : nullptr);
@@ -130,7 +133,7 @@ Stats Arena::stats() {
   graphs_.sample(stats);
   const Footprint& footprint = parts_.footprint;
   stats.reserved_bytes = footprint.reserved();
-  stats.peak_reserved_bytes = footprint.peak();
+  stats.peak_reserved_bytes = footprint.peaks->reserved();
   balance(stats);
   stats.failed_allocations = failures_.load(std::memory_order_relaxed);
   stats.driver_allocations = footprint.allocations();

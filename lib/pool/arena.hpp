@@ -6,6 +6,7 @@
 
 #include "order/context_wait.hpp"
 #include "pool/graph_memory.hpp"
+#include "pool/inheritance.hpp"
 #include "pool/supply.hpp"
 #include "pool/uses.hpp"
 #include "share/exports.hpp"
@@ -52,6 +53,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   [[nodiscard]] const Footprint& footprint() const noexcept { return parts_.footprint; }
   [[nodiscard]] Journal& journal() noexcept { return parts_.footprint.journal; }
   [[nodiscard]] Events& events() noexcept { return parts_.events; }
+  [[nodiscard]] const ContextWait& context_wait() const noexcept { return context_wait_; }
   [[nodiscard]] bool is_pinned() const noexcept { return parts_.memory.is_pinned(); }
   [[nodiscard]] const std::string& device_name() const noexcept { return device_name_; }
   [[nodiscard]] Backing backing() const noexcept {
@@ -197,6 +199,13 @@ class Arena : public std::enable_shared_from_this<Arena> {
 
   void fence(StreamHeap& stream, const StreamRef& by) noexcept;
   void share_out_budget_if_due();
+  void keep_leases_within_room();
+  // An attached stream's handle may be used at any time, not only in a call that was given it.
+  void fence_attached_streams();
+  // A heap whose later epoch covers what is queued on a stream that cannot be fenced now. Null if
+  // that work has been waited for instead.
+  std::shared_ptr<StreamHeap> or_other_context(std::shared_ptr<StreamHeap> heap,
+                                               const StreamRef& stream);
   template <typename Free>
   bool with_seized(Address address, const Lane& lane, Free free);
   void add_wait(Waits& waits, const StreamRef& stream);
@@ -232,6 +241,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   Exports exports_;
   std::unique_ptr<SharedHeap> shared_;
   std::unique_ptr<Supply> supply_;
+  std::optional<Inheritance> inheritance_;  // Only of host memory.
 
   // Relaxed: they guard no data.
   std::atomic<std::uint64_t> failures_ = 0;

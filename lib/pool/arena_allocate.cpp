@@ -15,8 +15,11 @@ Address Arena::allocate(Lane& lane, const Request& request, Effort effort) {
   if (request.alignment == kUnit && fast_serial() != 0) {
     if (const Address block = lane.allocate(request.size); block != Address::null) return block;
   }
+  const std::uint64_t growths = footprint().allocations();
   const Extent block = take(lane, request, effort);
   if (block) lane.hand_out(block);
+  // A review is cheap beside a growth, and the peak then has this block too.
+  if (footprint().allocations() != growths) footprint().peaks->review();
   if (block.size >= PageSizes::kHugeBlock && supply_->is_on_huge_pages(block)) {
     static_cast<void>(
         uses_.update(block.begin, [](BlockUses& uses) { uses.on_huge_pages = true; }));

@@ -3,7 +3,6 @@
 
 #include "pool/arena.hpp"
 #include "telemetry/log.hpp"
-#include "telemetry/text.hpp"
 
 namespace warmpool {
 namespace {
@@ -147,6 +146,7 @@ bool Arena::deallocate_behind(Lane& finished_lane, Address address, const Stream
     Waits waits{holds_of(seized), {}};
     for (const StreamRef& other : other_streams(seized, stream)) add_wait(waits, other);
     std::shared_ptr<StreamHeap> heap = shared_->lock()->streams.stand_in_for(stream);
+    heap = or_other_context(std::move(heap), stream);
     if (heap && heap->kind != StreamKind::foreign && waits.points.empty() &&
         waits.holds.all().empty()) {
       finished_lane.tally()->freed(seized.block.record.size());
@@ -179,7 +179,8 @@ bool Arena::deallocate_in_capture(Lane& finished_lane, Address address, const St
     // behind it. Not even a later fence on this stream would cover that work: the stream may be a
     // fork, which is ordered after the capture's origin only inside the graph.
     if (!point || !seized.uses || seized.uses->born_in != point->capture) {
-      waits.points.push_back(open_point_on(shared_->lock()->streams.orphans_for(stream)));
+      std::shared_ptr<StreamHeap> orphans = shared_->lock()->streams.orphans_for(stream);
+      waits.points.push_back(open_point_on(or_other_context(std::move(orphans), stream)));
       waits.unfenced = true;
     }
     free_after(finished_lane, seized, std::move(waits));
@@ -235,6 +236,7 @@ void Arena::add_wait(Waits& waits, const StreamRef& stream) {
     heap = usable ? shared->streams.find_or_add(sighting.id, stream)
                   : shared->streams.stand_in_for(stream);
   }
+  if (!usable) heap = or_other_context(std::move(heap), stream);
   waits.points.push_back(open_point_on(heap));
   if (!usable) {
     waits.unfenced |= heap && heap->lock()->lanes == 0;
@@ -250,13 +252,23 @@ void Arena::add_wait(Waits& waits, const StreamRef& stream) {
   }
 }
 
+// Only a primary context can be waited for later: any other may be destroyed without notice.
+std::shared_ptr<StreamHeap> Arena::or_other_context(std::shared_ptr<StreamHeap> heap,
+                                                    const StreamRef& stream) {
+  if (heap && heap->kind != StreamKind::foreign) return heap;
+  if (driver::is_primary(stream.context) && driver::device_of(stream.context) != context().device) {
+    return shared_->lock()->streams.other_devices();
+  }
+  context_wait_.wait_for_foreign(stream.context);
+  return nullptr;
+}
+
 void Arena::free_after(Lane& lane, const Seized& seized, Waits waits) {
   const Extent block = seized.block.extent();
-  if (std::any_of(waits.points.begin(), waits.points.end(),
-                  [](const StreamPoint& point) { return !point.stream; })) {
-    log::write(LogLevel::warn, "a block of " + to_text(block.size) +
-                                   " will not be reused: it was used on "
-                                   "a stream of another context that cannot be fenced from here");
+  std::erase_if(waits.points, [](const StreamPoint& point) { return !point.stream; });
+  if (waits.points.empty() && waits.holds.all().empty()) {
+    shared_->lock()->zones[zone_of(block.size)].insert(Span::finished(block));
+    waits.unfenced = false;
   } else if (!waits.holds.all().empty()) {
     graphs_.keep(block, std::move(waits.holds), std::move(waits.points));
   } else {
@@ -281,6 +293,23 @@ void Arena::share_out_budget_if_due() {
   const auto shared = shared_->lock();
   if (fences < next_share_out_.load(std::memory_order_relaxed)) return;
   next_share_out_.store(fences + shared->streams.share_out_budget(), std::memory_order_relaxed);
+}
+
+// A recall is costly, so it waits until the room has fallen to half of the budget.
+void Arena::keep_leases_within_room() {
+  const Bytes room = parts_.room_for_leases();
+  if (room < parts_.budget.total() / 2) shared_->lock()->streams.recall_leases(room);
+}
+
+void Arena::fence_attached_streams() {
+  const std::vector<std::shared_ptr<StreamHeap>> streams = shared_->lock()->streams.unfenced();
+  for (const auto& stream : streams) {
+    parts_.memory.attachments->while_attached(stream->id, [&] {
+      StreamRef unasked = stream->ref;
+      unasked.may_begin_capture = true;
+      stream->lock()->fence(unasked);
+    });
+  }
 }
 
 void Arena::settle(StreamHeap& stream) {

@@ -215,7 +215,7 @@ bool ArenaKeeper::destroy() noexcept {
   for (const auto& arena : closed_) arena->free_addresses();
   open_.reset();
   closed_.clear();
-  return lost_blocks_ || !attached_.empty();
+  return lost_blocks_ || !memory_.attachments->empty();
 }
 
 void ArenaKeeper::choose_device() {
@@ -239,23 +239,21 @@ bool ArenaKeeper::was_lost_to_reset(Address address) {
 }
 
 void ArenaKeeper::add_attachment(StreamId id, const Arena& arena) {
-  const std::lock_guard lock(mutex_);
-  Attached& attached = attached_[id];
-  attached = {arena.serial(), attached.count + 1};
+  memory_.attachments->add(id, arena.serial());
 }
 
 bool ArenaKeeper::remove_attachment(StreamId id) {
-  const std::lock_guard lock(mutex_);
-  const auto entry = attached_.find(id);
-  const bool ended = is_ended(entry->second);
-  if (--entry->second.count == 0) attached_.erase(entry);
-  return ended;
+  return has_ended(memory_.attachments->remove(id));
 }
 
 bool ArenaKeeper::is_attachment_ended(StreamId id) {
+  const std::optional<Attachments::Life> life = memory_.attachments->life_of(id);
+  return life && has_ended(*life);
+}
+
+bool ArenaKeeper::has_ended(Attachments::Life life) {
   const std::lock_guard lock(mutex_);
-  const auto entry = attached_.find(id);
-  return entry != attached_.end() && is_ended(entry->second);
+  return !open_ || open_->serial() != life;
 }
 
 }  // namespace warmpool

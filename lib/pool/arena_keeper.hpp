@@ -20,7 +20,7 @@ class ArenaKeeper {
   // For pinned memory, which goes with the leader's device.
   ArenaKeeper(ArenaKeeper& leader, Settings settings, Memory memory)
       : settings_(std::move(settings)),
-        memory_(std::move(memory)),
+        memory_{memory.kind, std::move(memory.account), leader.memory_.attachments},
         leader_(leader),
         limit_(settings_.limit) {}
 
@@ -62,6 +62,9 @@ class ArenaKeeper {
   void borrow_context(CUcontext context) noexcept { borrowed_ = context; }
   // Ends the borrowing of a primary context, at any time. Does not start CUDA.
   void keep_context();
+
+  // Whether every reset comes between `pause` and `resume`, as under the preload.
+  [[nodiscard]] bool sees_resets_coming() const noexcept { return leader_.borrowed_.has_value(); }
 
   // Around a call that may end the context: the background thread stops, and starts again.
   void pause();
@@ -109,11 +112,6 @@ class ArenaKeeper {
   bool is_attachment_ended(StreamId id);
 
  private:
-  struct Attached {
-    std::uint64_t arena = 0;
-    int count = 0;
-  };
-
   std::shared_ptr<Arena> make_arena(const driver::Context& context,
                                     const std::optional<std::string>& transport);
   void set_latest(Arena* arena) noexcept;
@@ -121,9 +119,7 @@ class ArenaKeeper {
   void wake_ticker();
   void close_after_reset();
 
-  [[nodiscard]] bool is_ended(const Attached& attached) const noexcept {
-    return !open_ || open_->serial() != attached.arena;
-  }
+  bool has_ended(Attachments::Life life);
 
   // Stored with release under the mutex; pairs with `latest`.
   std::atomic<Arena*> latest_ = nullptr;
@@ -150,7 +146,6 @@ class ArenaKeeper {
   // Kept for a while: threads that notice the same reset may still be reading them.
   std::deque<std::shared_ptr<Arena>> closed_;
   bool lost_blocks_ = false;
-  std::map<StreamId, Attached> attached_;
 };
 
 }  // namespace warmpool

@@ -50,6 +50,10 @@ struct ArenaParts {
   Events events;
   Budget budget;
 
+  [[nodiscard]] Bytes room_for_leases() const noexcept {
+    return lease_room(std::min(footprint.peaks->live(), footprint.peak()), footprint.capacity());
+  }
+
   // What warm-up has reserved. Only `trim` and the limit go below it. Relaxed: it guards no data.
   std::atomic<Bytes> warm_bytes = 0;
   [[nodiscard]] Bytes warm() const noexcept { return warm_bytes.load(std::memory_order_relaxed); }

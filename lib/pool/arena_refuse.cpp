@@ -18,7 +18,8 @@ std::string Arena::describe_holdings(const Stats& now) {
                      count_of(now.live_blocks, "block") + ", " +
                      to_text(now.cached_bytes + now.waiting_bytes) + " free";
   if (now.graph_bytes != 0)
-    text += "; " + to_text(now.graph_bytes) + " is held by " + count_of(now.graphs, "graph");
+    text += "; " + to_text(now.graph_bytes) + " is held by " +
+            (now.graphs != 0 ? count_of(now.graphs, "graph") : "forked children");
   if (labels::any_tags() && std::chrono::steady_clock::now() >= holders_.lock()->good_until) {
     const Stopwatch stopwatch;
     Holders found{census(false).largest_holders(), std::chrono::steady_clock::now()};

@@ -21,9 +21,14 @@ constexpr milliseconds kWatchPeriod{50};
 
 void Arena::wait_for_all_streams() {
   // Epochs are closed first: only what was freed before the wait began is finished by it.
-  const std::vector<StreamPoint> points = shared_->lock()->streams.close_epochs();
+  std::vector<StreamPoint> points = shared_->lock()->streams.close_epochs();
+  const std::optional<StreamPoint> others = shared_->lock()->streams.close_epoch_of_other_devices();
   stranded_.store(0, std::memory_order_relaxed);
   context_wait_.wait();
+  if (others) {
+    context_wait_.wait_for_other_devices();
+    points.push_back(*others);
+  }
   for (const StreamPoint& point : points) point.stream->lock()->fences.finish_through(point.epoch);
 }
 
@@ -31,6 +36,7 @@ void Arena::wait_for_all_streams() {
 bool Arena::has_unfinished() { return shared_->lock()->has_unfinished(); }
 
 void Arena::collect_from_graphs() {
+  if (inheritance_) inheritance_->collect();
   std::vector<GraphMemory::Released> released = graphs_.collect();
   if (released.empty()) return;
   const auto shared = shared_->lock();
@@ -102,6 +108,7 @@ Bytes Arena::shrink(Bytes keep, Patience patience) {
 
 void Arena::set_limit(Bytes limit) {
   parts_.footprint.set_limit(limit);
+  keep_leases_within_room();
   supply_->review_budget();
 }
 

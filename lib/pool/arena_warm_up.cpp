@@ -144,7 +144,7 @@ void Arena::prepare(Lane& lane) {
     if (stream.kind == StreamKind::native) spans->lease.skip_probation();
   }
   if (stream.kind != StreamKind::finished) {
-    return reserve_events(FenceQueue::kMostFences * stats().streams);
+    return reserve_events((FenceQueue::kMostFences + 1) * stats().streams);
   }
   if (parts_.warm() == 0 || parts_.fit == Fit::whole) return;
   for (const Zone zone : kAllZones) rehearse_miss(lane, zone);

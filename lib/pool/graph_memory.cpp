@@ -39,6 +39,20 @@ std::optional<CapturePoint> GraphMemory::locate(CUstream handle) {
   return CapturePoint{known->second, handle, std::move(state->frontier)};
 }
 
+std::shared_ptr<Capture> GraphMemory::make_holder() {
+  const std::lock_guard lock(mutex_);
+  return std::make_shared<Capture>(0, Capture::Serial{++captures_seen_});
+}
+
+void GraphMemory::end_holder(const std::shared_ptr<Capture>& holder) {
+  const std::lock_guard lock(mutex_);
+  // It may hold any family's temporaries.
+  for (const auto& [family, temporaries] : families_) to_sweep_.insert(family);
+  GoneCaptures::List ended{holder};
+  holder->set_gone();
+  gone_->add(std::move(ended));
+}
+
 void GraphMemory::set_group(Capture& capture, GraphGroup group) {
   const std::lock_guard lock(mutex_);
   if (capture.is_gone())

@@ -42,6 +42,10 @@ class GraphMemory {
   // Nothing if the stream is not capturing, or its capture has been invalidated.
   std::optional<CapturePoint> locate(CUstream handle);
 
+  // For something other than a graph that holds blocks: a forked child.
+  std::shared_ptr<Capture> make_holder();
+  void end_holder(const std::shared_ptr<Capture>& holder);
+
   void set_group(Capture& capture, GraphGroup group);
 
   // The capture's nodes with a programmatic edge, up to this point. The end of such a node does not

@@ -52,6 +52,7 @@ Extent Miss::run() {
     if (live_with_block_ > parts_.budget.peak_live()) {
       arena_.shared_->lock()->streams.raise_peak(live_with_block_);
     }
+    arena_.keep_leases_within_room();
     return block;
   }
   return {};
@@ -130,6 +131,7 @@ Extent Miss::wait_for_everything() {
       continue;
     }
     arena_.fence(stream_);
+    arena_.fence_attached_streams();
     if (const Extent block = retry_as_fences_finish(nullptr, 0, InFlight::Duration::max(),
                                                     [&] { return grow_past_bound(); })) {
       return block;

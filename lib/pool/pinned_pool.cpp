@@ -3,7 +3,6 @@
 #include "backing/host.hpp"
 #include "driver/failure.hpp"
 #include "settings/table.hpp"
-#include "telemetry/stat_names.hpp"
 
 namespace warmpool::detail {
 namespace {
@@ -31,10 +30,10 @@ Settings for_pinned_memory(const Settings& all) {
 }  // namespace
 
 PinnedPool::PinnedPool(MemoryPool& device, const Settings& settings)
-    : PinnedPool(device, for_pinned_memory(settings), std::make_shared<std::atomic<Bytes>>(0)) {}
+    : PinnedPool(device, for_pinned_memory(settings), std::make_shared<Account>()) {}
 
 PinnedPool::PinnedPool(MemoryPool& device, const Settings& settings,
-                       const std::shared_ptr<std::atomic<Bytes>>& total)
+                       const std::shared_ptr<Account>& total)
     : plain_(device, settings, {Memory::Kind::pinned, total}),
       write_combined_(device, settings, {Memory::Kind::write_combined, total}) {
   plain_.share_limit_with(write_combined_);
@@ -76,8 +75,7 @@ void PinnedPool::set_limit(std::optional<Amount> limit) {
 
 Stats PinnedPool::stats() {
   Stats sum = plain_.stats();
-  const Stats more = write_combined_.stats();
-  for (const NamedStat& stat : kNamedStats) sum.*stat.field += more.*stat.field;
+  add_kind(sum, write_combined_.stats());
   return sum;
 }
 

@@ -40,8 +40,7 @@ class PinnedPool {
   std::array<MemoryPool*, 2> kinds() noexcept { return {&plain_, &write_combined_}; }
 
  private:
-  PinnedPool(MemoryPool& device, const Settings& settings,
-             const std::shared_ptr<std::atomic<Bytes>>& total);
+  PinnedPool(MemoryPool& device, const Settings& settings, const std::shared_ptr<Account>& total);
 
   void* allocate_with_flags(Bytes bytes, unsigned flags, Effort effort);
   MemoryPool& look_up_kind_of(const void* pointer);

@@ -96,6 +96,11 @@ class PinnedSupply final : public Supply {
     shared->streams.share_out_budget();
   }
 
+  void let_children_have(const std::vector<Extent>& blocks) override {
+    slabs_.let_children_have(blocks);
+  }
+  void withhold_from_children() noexcept override { slabs_.withhold_from_children(); }
+
   SharedMemory memory_behind(Extent /*block*/) override {
     throw std::logic_error("pinned blocks are not shared");
   }

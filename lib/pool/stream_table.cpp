@@ -45,6 +45,11 @@ std::shared_ptr<StreamHeap> StreamTable::orphans_for(const StreamRef& ref) {
   return ref.context == parts_.context.handle ? orphans() : nullptr;
 }
 
+std::shared_ptr<StreamHeap> StreamTable::other_devices() {
+  if (!other_devices_) other_devices_ = add(StreamKind::foreign, StreamId::none, {});
+  return other_devices_;
+}
+
 std::shared_ptr<Lane> StreamTable::open_lane(StreamId id, const StreamRef& ref,
                                              const std::shared_ptr<Tally>& tally) {
   std::shared_ptr<StreamHeap> stream = find_or_add(id, ref);
@@ -57,10 +62,6 @@ void StreamTable::close_lane(Lane& lane) {
   lane.drain();
   slots.leave(lane.slot());
   --lane.stream()->lock()->lanes;
-  if (lane.tally().use_count() <= 2) {
-    Stats unused;  // Keeps the peak of a thread that is leaving.
-    tallies_.sample(unused, parts_.footprint.peak());
-  }
   tallies_.drop(*lane.tally());
   std::erase_if(lanes_, [&](const auto& each) { return each.get() == &lane; });
 }
@@ -138,6 +139,7 @@ void StreamTable::sweep(ZoneHeaps& shared) {
 
 std::uint64_t StreamTable::share_out_budget() {
   usage();
+  parts_.budget.set_room(std::max(parts_.budget.room(), parts_.room_for_leases()));
   std::vector<StreamHeap*> active;
   std::vector<Lane*> idle_caches;
   for (const auto& lane : lanes_) {
@@ -172,14 +174,43 @@ std::uint64_t StreamTable::share_out_budget() {
 
 Usage StreamTable::usage() {
   Stats now;
-  tallies_.sample(now, parts_.footprint.peak());
-  parts_.budget.set_peak_live(now.peak_live_bytes);
+  tallies_.sample(now);
+  // Each kind of memory keeps to its own bound, so a peak that counts another kind is no use.
+  const Footprint& footprint = parts_.footprint;
+  const bool is_own = footprint.peaks->reserved() <= footprint.peak();
+  raise_peak(is_own ? now.peak_live_bytes : now.live_bytes);
   return {now.live_bytes, now.allocations, tallies_.threads()};
 }
 
 void StreamTable::raise_peak(Bytes peak) {
-  tallies_.raise_peak(peak);
+  parts_.footprint.peaks->raise_live(peak);
   parts_.budget.set_peak_live(std::max(peak, parts_.budget.peak_live()));
+}
+
+void StreamTable::recall_leases(Bytes room) {
+  parts_.budget.set_room(room);
+  drain_caches();
+  share_out_budget();
+  // Below what is unfenced too, so that each stream's next free is fenced.
+  for (const auto& stream : all_) stream->lock()->lease.cut_to_share(0);
+}
+
+std::vector<std::shared_ptr<StreamHeap>> StreamTable::unfenced() {
+  std::vector<std::shared_ptr<StreamHeap>> found;
+  for (const auto& stream : all_) {
+    if (stream->kind != StreamKind::native) continue;
+    if (const auto spans = stream->lock(); spans->unfenced_bytes() != 0 || spans->fence_wanted) {
+      found.push_back(stream);
+    }
+  }
+  return found;
+}
+
+std::optional<StreamPoint> StreamTable::close_epoch_of_other_devices() {
+  if (!other_devices_) return std::nullopt;
+  const auto spans = other_devices_->lock();
+  if (!spans->is_busy()) return std::nullopt;
+  return StreamPoint{other_devices_, spans->close_epoch()};
 }
 
 std::vector<StreamPoint> StreamTable::close_epochs() {
@@ -218,7 +249,7 @@ FreeMemory StreamTable::free_memory() {
 }
 
 void StreamTable::sample(Stats& stats) {
-  tallies_.sample(stats, parts_.footprint.peak());
+  tallies_.sample(stats);
   for (const auto& stream : all_) {
     const auto spans = stream->lock();
     stats.unfenced_bytes += spans->unfenced_bytes();

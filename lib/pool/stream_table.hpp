@@ -20,7 +20,7 @@ struct Usage {
 // An arena's streams, and the lanes that lead to them. The shared heap's lock guards it.
 class StreamTable {
  public:
-  explicit StreamTable(ArenaParts& parts) : parts_(parts) {}
+  explicit StreamTable(ArenaParts& parts) : parts_(parts), tallies_(*parts.footprint.peaks) {}
 
   // The heap of a usable stream; for StreamId::finished, a new one.
   std::shared_ptr<StreamHeap> find_or_add(StreamId id, const StreamRef& ref);
@@ -31,6 +31,10 @@ class StreamTable {
 
   // The orphans if a context-wide wait covers the stream, or null.
   std::shared_ptr<StreamHeap> orphans_for(const StreamRef& ref);
+
+  // Stands for the streams of other devices' primary contexts that cannot be fenced. Only a wait
+  // for those devices finishes it.
+  std::shared_ptr<StreamHeap> other_devices();
 
   // `tally` is the calling thread's, if it has one in this arena.
   std::shared_ptr<Lane> open_lane(StreamId id, const StreamRef& ref,
@@ -49,12 +53,19 @@ class StreamTable {
   // rest. Returns after how many fences that is worth its cost again.
   std::uint64_t share_out_budget();
 
+  // Cuts all leases down to a budget of `room`. What is unfenced already stays so.
+  void recall_leases(Bytes room);
+
+  // The streams of the pool's context that have something to fence.
+  std::vector<std::shared_ptr<StreamHeap>> unfenced();
+
   // Samples the live bytes, which brings the budget's figure for their peak up to date.
   Usage usage();
   void raise_peak(Bytes peak);
 
   // Closes every epoch that a context-wide wait, begun after this, will finish.
   std::vector<StreamPoint> close_epochs();
+  std::optional<StreamPoint> close_epoch_of_other_devices();
 
   void sample(Stats& stats);
   FreeMemory free_memory();
@@ -76,6 +87,7 @@ class StreamTable {
   std::vector<std::shared_ptr<StreamHeap>> all_;
   std::unordered_map<StreamId, std::weak_ptr<StreamHeap>> by_id_;
   std::shared_ptr<StreamHeap> orphans_;
+  std::shared_ptr<StreamHeap> other_devices_;
   Bytes orphans_charge_ = 0;
   std::size_t next_sweep_ = 0;
   std::vector<std::shared_ptr<Lane>> lanes_;

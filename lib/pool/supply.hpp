@@ -83,6 +83,10 @@ class Supply {
   // The blocks that were needed at most of each size, where only their own size serves them.
   [[nodiscard]] virtual std::vector<Blocks> needed_blocks() const { return {}; }
 
+  // See Note [Forks]. The first takes live blocks in order of address, and the second undoes it.
+  virtual void let_children_have(const std::vector<Extent>& /*blocks*/) {}
+  virtual void withhold_from_children() noexcept {}
+
   virtual void enable_peer_access(int /*peer*/) {}
 
   // For a live block.

@@ -8,8 +8,7 @@
 namespace warmpool {
 
 Ticker::Ticker(Tick tick)
-    : tick_(std::move(tick)),
-      thread_(driver::start_background_thread("warmpool", [this] { run(); })) {}
+    : tick_(std::move(tick)), thread_(driver::start_lasting_thread("tick", [this] { run(); })) {}
 
 Ticker::~Ticker() {
   {

@@ -27,10 +27,9 @@ add_library(warmpool_hooks OBJECT
 add_library(warmpool_preload SHARED
   offer.cpp
   service/allocate.cpp
-  service/children.cpp
+  service/cache_bound.cpp
   service/copy.cpp
   service/free.cpp
-  service/inherited.cpp
   service/ledger.cpp
   service/memory.cpp
   service/served_context.cpp

@@ -35,7 +35,7 @@ Server::Server(Handler handler)
       listener_(opened(listen_at(name_))),
       stop_(opened(Descriptor(eventfd(0, EFD_CLOEXEC)))) {
   try {
-    thread_ = driver::start_background_thread("warmpool-share", [this] {
+    thread_ = driver::start_lasting_thread("share", [this] {
       for (bool serving = true; serving;) {
         try {
           serving = serve_round();

@@ -86,6 +86,7 @@ CUdeviceptr allocate_block(Context& context, std::size_t bytes) {
 
 void wait_to_free(Context& context) {
   require_usable(context);
+  if (!state().machine.frees_wait) return;
   const bool blocks = is_held(context.queued);
   ++context.waiting_frees;
   const CUresult result = result_of([&] { wait(context.queued, context); });

@@ -49,6 +49,7 @@ WARMPOOL_SIM_API decltype(cuMemcpyDtoDAsync_v2) cuMemcpyDtoDAsync_v2_ptsz;
 WARMPOOL_SIM_API decltype(cuMemcpy) cuMemcpy_ptds;
 WARMPOOL_SIM_API decltype(cuMemcpyAsync) cuMemcpyAsync_ptsz;
 WARMPOOL_SIM_API decltype(cuLaunchKernel) cuLaunchKernel_ptsz;
+WARMPOOL_SIM_API decltype(cuLaunchHostFunc) cuLaunchHostFunc_ptsz;
 WARMPOOL_SIM_API decltype(cuStreamGetId) cuStreamGetId_ptsz;
 WARMPOOL_SIM_API decltype(cuStreamGetCtx) cuStreamGetCtx_ptsz;
 WARMPOOL_SIM_API decltype(cuStreamIsCapturing) cuStreamIsCapturing_ptsz;

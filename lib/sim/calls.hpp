@@ -41,7 +41,7 @@ inline constexpr std::string_view kCallNames[] = {
     // Streams and events.
     "cuStreamCreate", "cuStreamDestroy", "cuStreamGetId", "cuStreamGetCtx", "cuStreamIsCapturing",
     "cuStreamQuery", "cuStreamSynchronize", "cuStreamWaitEvent", "cuEventCreate", "cuEventDestroy",
-    "cuEventRecord", "cuEventQuery", "cuEventSynchronize",
+    "cuEventRecord", "cuEventQuery", "cuEventSynchronize", "cuLaunchHostFunc",
     // Graphs.
     "cuStreamBeginCapture", "cuStreamEndCapture", "cuStreamGetCaptureInfo",
     "cuThreadExchangeStreamCaptureMode", "cuGraphInstantiate", "cuGraphLaunch", "cuGraphDestroy",

@@ -27,6 +27,7 @@ struct Machine {
   bool host_register = true;      // Whether host memory can be registered.
   bool host_page_tables = false;  // Whether devices say that they use them. Nothing else changes.
   bool host_dma_bufs = false;     // Whether devices say that they export pinned memory so.
+  bool frees_wait = true;         // Whether cuMemFree and its like wait for the context.
   // Single reservations above this are refused, as under `ulimit -v`.
   std::size_t largest_reservation = SIZE_MAX;
   std::vector<std::string> hidden_calls{};  // Unknown to cuGetProcAddress.

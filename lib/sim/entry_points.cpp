@@ -95,6 +95,7 @@ std::vector<Entry> list_entries() {
         entry("cuMemcpyAsync", 4000, cuMemcpyAsync, cuMemcpyAsync_ptsz),
         entry("cuModuleLoadData", 2000, cuModuleLoadData),
         entry("cuModuleGetFunction", 2000, cuModuleGetFunction),
+        entry("cuLaunchHostFunc", 10000, cuLaunchHostFunc, cuLaunchHostFunc_ptsz),
         entry("cuLaunchKernel", 4000, cuLaunchKernel, cuLaunchKernel_ptsz),
         entry("cuStreamCreate", 2000, cuStreamCreate),
         entry("cuStreamDestroy", 4000, cuStreamDestroy_v2),

@@ -52,4 +52,17 @@ WARMPOOL_SIM_API CUresult cuLaunchKernel_ptsz(CUfunction function, unsigned grid
                         handle != nullptr ? handle : CU_STREAM_PER_THREAD, parameters, extra);
 }
 
+// As with a kernel, the work is queued and the function is not run.
+WARMPOOL_SIM_API CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* /*data*/) {
+  return locked_call("cuLaunchHostFunc", [&] {
+    Stream& stream = stream_for_work(handle);
+    require(function != nullptr);
+    submit(stream, Work{});
+  });
+}
+
+WARMPOOL_SIM_API CUresult cuLaunchHostFunc_ptsz(CUstream handle, CUhostFn function, void* data) {
+  return cuLaunchHostFunc(handle != nullptr ? handle : CU_STREAM_PER_THREAD, function, data);
+}
+
 }  // namespace warmpool::sim

@@ -182,8 +182,7 @@ void begin(Process& process, Options options) {
   process.finishing = false;
   under_way = true;
   try {
-    process.thread =
-        start_thread("warmpool-trace", [&process, writer] { write_rounds(process, *writer); });
+    process.thread = start_thread("trace", [&process, writer] { write_rounds(process, *writer); });
   } catch (...) {
     under_way = false;
     throw;

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "telemetry/snapshot.hpp"
+#include "telemetry/stat_names.hpp"
 
 namespace warmpool {
 namespace {
@@ -13,7 +14,7 @@ void add_counts(Tally& sum, const Tally& tally) {
   sum.cache_hits.add(tally.cache_hits.get());
   sum.heap_hits.add(tally.heap_hits.get());
   sum.misses.add(tally.misses.get());
-  sum.live.add(tally.live.get());
+  sum.bytes.live.add(tally.bytes.live.get());
 }
 
 void add_latency(Tally& sum, const Tally& tally) {
@@ -45,6 +46,18 @@ void balance(Stats& stats) noexcept {
   stats.cached_bytes = free - stats.graph_bytes - stats.waiting_bytes;
 }
 
+void add_kind(Stats& sum, const Stats& more) noexcept {
+  const Stats before = sum;
+  for (const NamedStat& stat : kNamedStats) sum.*stat.field += more.*stat.field;
+  sum.peak_live_bytes = std::max({before.peak_live_bytes, more.peak_live_bytes, sum.live_bytes});
+  sum.peak_reserved_bytes =
+      std::max({before.peak_reserved_bytes, more.peak_reserved_bytes, sum.reserved_bytes});
+}
+
+Tallies::~Tallies() {
+  for (const Entry& entry : entries_) peaks_.remove(entry.tally->bytes);
+}
+
 std::shared_ptr<Tally> Tallies::hold(const std::shared_ptr<Tally>& existing) {
   for (Entry& entry : entries_) {
     if (entry.tally == existing) {
@@ -52,14 +65,19 @@ std::shared_ptr<Tally> Tallies::hold(const std::shared_ptr<Tally>& existing) {
       return existing;
     }
   }
-  entries_.push_back({std::make_shared<Tally>(), 1, 0});
-  return entries_.back().tally;
+  auto tally = std::make_shared<Tally>();
+  tally->peaks = &peaks_;
+  entries_.reserve(entries_.size() + 1);
+  peaks_.add(tally->bytes);
+  entries_.push_back({tally, 1, 0});
+  return tally;
 }
 
 void Tallies::drop(const Tally& tally) {
   const auto entry = std::find_if(entries_.begin(), entries_.end(),
                                   [&](const Entry& each) { return each.tally.get() == &tally; });
   if (--entry->holds > 0) return;
+  peaks_.remove(tally.bytes);
   add_counts(departed_, tally);
   add_latency(departed_, tally);
   entries_.erase(entry);
@@ -74,32 +92,21 @@ void Tallies::add_latencies(Latency& sum) const {
   for (std::size_t i = 0; i < Latency::kBuckets; ++i) sum.buckets[i] += all.slow_buckets[i].get();
 }
 
-// An exact peak would need one counter that every call writes. Instead each thread's own peak is
-// added to the lower of what the others held at this sample and at the one before.
-void Tallies::sample(Stats& stats, Bytes ceiling) {
+void Tallies::sample(Stats& stats) {
+  peaks_.review();
   Tally sum;
   add_counts(sum, departed_);
-  std::int64_t live = departed_.live.get();
-  // Each figure is read twice and the lower counts. Otherwise what one thread allocates and another
-  // frees between the two readings would seem to be live.
-  for (Entry& entry : entries_) entry.live_now = entry.tally->live.get();
-  for (Entry& entry : entries_) {
+  std::int64_t live = departed_.bytes.live.get();
+  // Read twice, as in `Peaks::measure`.
+  for (Entry& entry : entries_) entry.live_now = entry.tally->bytes.live.get();
+  for (const Entry& entry : entries_) {
     add_counts(sum, *entry.tally);
-    entry.live_now = std::min(entry.live_now, entry.tally->live.get());
-    live += entry.live_now;
+    live += std::min(entry.live_now, entry.tally->bytes.live.get());
   }
-  std::int64_t peak = live;
-  for (Entry& entry : entries_) {
-    const std::int64_t own = entry.live_now;
-    const std::int64_t others = std::min(live - own, live_at_sample_ - entry.live_at_sample);
-    peak = std::max(peak, entry.tally->peak.exchange(own) + others);
-    entry.live_at_sample = own;
-  }
-  live_at_sample_ = live;
-  peak_ = std::max(peak_, std::min(peak, static_cast<std::int64_t>(ceiling)));
-
-  stats.live_bytes = static_cast<Bytes>(std::clamp<std::int64_t>(live, 0, peak_));
-  stats.peak_live_bytes = static_cast<Bytes>(peak_);
+  stats.live_bytes =
+      std::min(static_cast<Bytes>(std::max<std::int64_t>(live, 0)), peaks_.reserved());
+  peaks_.raise_live(stats.live_bytes);
+  stats.peak_live_bytes = peaks_.live();
   stats.thread_cache_hits = sum.cache_hits.get();
   stats.stream_heap_hits = sum.heap_hits.get();
   stats.allocations = sum.cache_hits.get() + sum.heap_hits.get() + sum.misses.get();

@@ -8,37 +8,21 @@
 #include <vector>
 
 #include "heap/units.hpp"
+#include "telemetry/peaks.hpp"
 #include "warmpool/stats.hpp"
 
 namespace warmpool {
 
 struct Latency;
 
-// A figure with one writer, so it needs no locked instruction. Relaxed: it guards no data.
-template <typename T>
-class Figure {
- public:
-  T add(T amount) noexcept {
-    const T sum = get() + amount;
-    set(sum);
-    return sum;
-  }
-  void set(T value) noexcept { value_.store(value, std::memory_order_relaxed); }
-  T exchange(T value) noexcept { return value_.exchange(value, std::memory_order_relaxed); }
-  [[nodiscard]] T get() const noexcept { return value_.load(std::memory_order_relaxed); }
-
- private:
-  std::atomic<T> value_ = 0;
-};
-
 // What one thread has done in one pool. Only that thread writes it.
 struct alignas(128) Tally {
-  Figure<std::int64_t> live;  // Negative for a thread that frees what others allocate.
-  Figure<std::int64_t> peak;  // Since the last sample, which resets it.
+  ThreadBytes bytes;
   Figure<std::uint64_t> cache_hits;
   Figure<std::uint64_t> heap_hits;
   Figure<std::uint64_t> misses;
   Figure<std::uint64_t> frees;
+  Peaks* peaks = nullptr;
 
   // Of the allocations that took the slow path, as in `Latency`.
   Figure<std::uint64_t> slow_nanoseconds;
@@ -49,13 +33,15 @@ struct alignas(128) Tally {
 
   void allocated(Bytes size, Figure<std::uint64_t>& tier) noexcept {
     tier.add(1);
-    const std::int64_t now = live.add(static_cast<std::int64_t>(size));
-    if (now > peak.get()) peak.set(now);
+    const std::int64_t now = bytes.live.add(static_cast<std::int64_t>(size));
+    if (now <= bytes.peak.get()) return;
+    bytes.peak.set(now);
+    if (now - static_cast<std::int64_t>(size) > bytes.allowance.get()) peaks->review_for(bytes);
   }
 
   void freed(Bytes size) noexcept {
     frees.add(1);
-    live.add(-static_cast<std::int64_t>(size));
+    bytes.live.add(-static_cast<std::int64_t>(size));
   }
 };
 
@@ -63,18 +49,23 @@ struct alignas(128) Tally {
 // those is cached.
 void balance(Stats& stats) noexcept;
 
+// Adds the figures of another kind of memory that shares its `Peaks` with those in `sum`.
+void add_kind(Stats& sum, const Stats& more) noexcept;
+
 // The tallies of a pool's threads. Its owner locks it.
 class Tallies {
  public:
+  explicit Tallies(Peaks& peaks) : peaks_(peaks) {}
+  Tallies(const Tallies&) = delete;
+  Tallies& operator=(const Tallies&) = delete;
+  ~Tallies();
+
   // A tally lasts until each `hold` on it has had its `drop`.
   std::shared_ptr<Tally> hold(const std::shared_ptr<Tally>& existing);
   void drop(const Tally& tally);
 
-  // Fills in the figures that come from tallies. `ceiling` is known to bound the peak.
-  void sample(Stats& stats, Bytes ceiling);
-
-  // For a peak that a miss has seen, and that the next sample might not.
-  void raise_peak(Bytes peak) noexcept { peak_ = std::max(peak_, static_cast<std::int64_t>(peak)); }
+  // Fills in the figures that come from tallies.
+  void sample(Stats& stats);
 
   [[nodiscard]] std::size_t threads() const noexcept { return entries_.size(); }
 
@@ -84,14 +75,12 @@ class Tallies {
   struct Entry {
     std::shared_ptr<Tally> tally;
     int holds = 0;
-    std::int64_t live_at_sample = 0;
     std::int64_t live_now = 0;
   };
 
+  Peaks& peaks_;
   std::vector<Entry> entries_;
   Tally departed_;
-  std::int64_t live_at_sample_ = 0;
-  std::int64_t peak_ = 0;
 };
 
 }  // namespace warmpool

@@ -10,7 +10,7 @@ Crew::Crew(unsigned workers) {
   threads_.reserve(workers);
   try {
     while (threads_.size() < workers) {
-      threads_.push_back(driver::start_background_thread("warmpool-copy", [this] { run(); }));
+      threads_.push_back(driver::start_lasting_thread("copy", [this] { run(); }));
     }
   } catch (const std::exception&) {
     log::write_current_exception(LogLevel::info);

@@ -1,7 +1,9 @@
 // The first call, forks and the exit. Each test has a process of its own.
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
@@ -63,6 +65,87 @@ void hide_a_device_late() {
   pool.deallocate(pool.allocate(kMiB));
   int devices = 0;
   REQUIRE(cuDeviceGetCount(&devices) == CUDA_SUCCESS && devices == 1);
+}
+
+// The thread ends as by pthread_exit, whose unwinding GoogleTest would catch.
+void end_main_before_another_thread() {
+  Settings settings;
+  settings.idle_release = std::chrono::seconds(1);
+  auto* const pool = new Pool(settings);
+  pool->deallocate(pool->allocate(kMiB));
+  std::thread([] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1200));
+    std::fputs("the last thread has ended\n", stderr);
+  }).detach();
+  alarm(30);
+  syscall(SYS_exit, 0);
+}
+
+TEST_F(ProcessDeathTest, TheProcessEndsWithTheProgramsLastThreadAndNoSooner) {
+  EXPECT_CLEAN_EXIT(end_main_before_another_thread, "the last thread has ended");
+}
+
+void free_on_a_driver_whose_frees_do_not_wait() {
+  sim::restart({.frees_wait = false});
+  Pool pool;
+  void* block = pool.allocate(kMiB);
+  CUcontext context = nullptr;
+  CUstream stream = nullptr;
+  cuDevicePrimaryCtxRetain(&context, 0);
+  cuCtxSetCurrent(context);
+  cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+  for (int i = 0; i < 2; ++i) {
+    sim::use(stream, block, kMiB);
+    pool.deallocate(block);
+    REQUIRE(cuStreamQuery(stream) == CUDA_SUCCESS);
+    block = pool.allocate(kMiB);
+  }
+}
+
+TEST_F(ProcessDeathTest, APlainFreeWaitsEvenOnADriverWhoseOwnDoesNot) {
+  EXPECT_CLEAN_EXIT(free_on_a_driver_whose_frees_do_not_wait, "cuMemFree does not wait");
+}
+
+// The byte as a forked child reads it once `meanwhile` has run in the parent, or -1 if it cannot.
+template <typename Meanwhile>
+int read_in_child(const char* byte, Meanwhile meanwhile) {
+  std::array<int, 2> go{};
+  std::array<int, 2> copy{};
+  REQUIRE(pipe(go.data()) == 0 && pipe(copy.data()) == 0);
+  const pid_t child = fork();
+  char value = 0;
+  // A system call reports what would otherwise be a crash.
+  if (child == 0) _exit(read(go[0], &value, 1) == 1 && write(copy[1], byte, 1) == 1 ? 0 : 1);
+  meanwhile();
+  int status = 0;
+  REQUIRE(write(go[1], "!", 1) == 1 && waitpid(child, &status, 0) == child);
+  return status == 0 && read(copy[0], &value, 1) == 1 ? value : -1;
+}
+
+void fork_with_shared_pinned_memory() {
+  warmpool_host_share_with_children();
+  Pool pool;
+  pool.warm_up({0, 16 * kMiB});
+  const auto pinned = [&](char value) {
+    auto* const block = static_cast<char*>(pool.allocate_pinned(4 * kMiB));
+    *block = value;
+    return block;
+  };
+  char* const early = pinned(1);
+  char* const late = pinned(0);
+  pool.deallocate_pinned(late);
+  REQUIRE(read_in_child(late, [&] { REQUIRE(pinned(2) == late); }) == -1);
+  REQUIRE(read_in_child(early, [&] {
+            pool.deallocate_pinned(early);
+            pool.deallocate_pinned(pinned(3));
+          }) == 1);
+  pool.deallocate_pinned(late);
+  pool.trim_pinned();
+  REQUIRE(pool.pinned_stats().reserved_bytes == 0);
+}
+
+TEST_F(ProcessDeathTest, AForkedChildHasThePinnedBlocksThatWereLiveAndNoOthers) {
+  EXPECT_CLEAN_EXIT(fork_with_shared_pinned_memory, "");
 }
 
 TEST_F(ProcessDeathTest, CudaStartsAtTheFirstCallSoVisibleDevicesSetBeforeItCount) {

@@ -71,6 +71,7 @@ struct Driver {
   WARMPOOL_CALL(stream_query, cuStreamQuery);
   WARMPOOL_CALL(stream_synchronize, cuStreamSynchronize);
   WARMPOOL_CALL(stream_wait, cuStreamWaitEvent);
+  WARMPOOL_CALL(launch_host_function, cuLaunchHostFunc);
   WARMPOOL_CALL(is_capturing, cuStreamIsCapturing);
   WARMPOOL_CALL(begin_capture, cuStreamBeginCapture);
   WARMPOOL_CALL(end_capture, cuStreamEndCapture);

@@ -46,6 +46,16 @@ TEST_F(Streams, AnEventCoversOnlyTheWorkBeforeItAndOrdersAWaitingStream) {
   EXPECT_OK(cu.stream_synchronize(producer));
 }
 
+TEST_F(Streams, AFreeWaitsForAHostFunction) {
+  CUstream stream = new_stream();
+  const CUdeviceptr block = new_block();
+  const auto linger = [](void*) { std::this_thread::sleep_for(std::chrono::milliseconds(200)); };
+  EXPECT_OK(cu.launch_host_function(stream, linger, nullptr));
+  EXPECT_EQ(cu.stream_query(stream), CUDA_ERROR_NOT_READY);
+  EXPECT_OK(cu.free(block));
+  EXPECT_OK(cu.stream_query(stream));
+}
+
 TEST_F(Streams, TheLegacyStreamFollowsAndLeadsOnlyBlockingStreams) {
   CUstream earlier = new_stream(CU_STREAM_DEFAULT);
   CUstream later = new_stream(CU_STREAM_DEFAULT);

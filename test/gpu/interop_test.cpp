@@ -1,7 +1,5 @@
 // What the rest of CUDA makes of pooled blocks, and of the pool's calls.
-#include <cuda.h>
-#include <dlfcn.h>
-
+#include "gpu/driver_call.hpp"
 #include "gpu/fixture.hpp"
 
 namespace warmpool::gpu {
@@ -86,14 +84,6 @@ TEST_P(Interop, CallersOwnLastErrorIsKept) {
 ON_BOTH_BACKINGS(Interop);
 
 // Looked up, since linking the driver would stop this program from loading where there is none.
-template <typename Function>
-Function driver_call(const char* name) {
-  void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
-  void* call = driver != nullptr ? dlsym(driver, name) : nullptr;
-  if (call == nullptr) throw std::runtime_error(std::string("the driver has no ") + name);
-  return reinterpret_cast<Function>(call);
-}
-
 using Rdma = GpuTest;
 
 TEST_F(Rdma, MappedBlocksAreCapableWhereTheDeviceIs) {

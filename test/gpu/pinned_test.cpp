@@ -213,6 +213,11 @@ TEST_F(Pinned, ResetEndsTheOldBlocksAndThePoolStartsAfresh) {
   EXPECT_EQ(ending.status, 0) << ending.output;
 }
 
+TEST_F(Pinned, ForkedChildSharesLiveBlocksOnRequest) {
+  const Ending ending = run_child({"pinned-shared"});
+  EXPECT_EQ(ending.status, 0) << ending.output;
+}
+
 TEST_F(Pinned, ForkedChildFreesWhileTheParentsBlockStaysPinned) {
   const Ending ending = run_child({"pinned-fork"});
   EXPECT_EQ(ending.status, 0) << ending.output;

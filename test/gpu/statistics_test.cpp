@@ -11,7 +11,7 @@ namespace {
 
 class Publishing : public BackingTest {
  protected:
-  // Watches every file of the folder, so that the thread calls the driver.
+  // Watches every file of the folder, so that the thread reads the device.
   Publishing() {
     struct flock all {};
     all.l_type = F_RDLCK;
@@ -36,12 +36,22 @@ class Publishing : public BackingTest {
     return eventually([&] { return shows_now(text); });
   }
 
+  [[nodiscard]] std::size_t published_free_bytes() const {
+    constexpr std::string_view kKey = R"("free_bytes": )";
+    for (const auto& file : std::filesystem::directory_iterator(folder_.path())) {
+      const std::string text = folder_.read(file.path().filename());
+      const std::size_t key = text.find(kKey);
+      if (key != std::string::npos) return std::strtoull(&text[key + kKey.size()], nullptr, 10);
+    }
+    return 0;
+  }
+
  private:
   ScratchFolder folder_;
   int watch_ = open(folder_.path().c_str(), O_RDONLY | O_CLOEXEC);
 };
 
-TEST_P(Publishing, PollsFencesBesideAGlobalCaptureAndWaitsForNoKernel) {
+TEST_P(Publishing, PublishesBesideAGlobalCaptureAndWaitsForNoKernel) {
   Pool pool(publishing());
   const OwnedStream busy = make_stream();
   Gate gate;
@@ -54,7 +64,6 @@ TEST_P(Publishing, PollsFencesBesideAGlobalCaptureAndWaitsForNoKernel) {
     block = take(pool, kMiB, stream());
     fill(block, 1, stream());
     EXPECT_TRUE(shows("in-the-capture"));
-    // Only the driver knows them.
     EXPECT_TRUE(eventually([&] { return !shows_now(R"("free_bytes": null)"); }));
   });
   EXPECT_EQ(pool.stats().waiting_bytes, 16 * kMiB);
@@ -66,9 +75,24 @@ TEST_P(Publishing, PollsFencesBesideAGlobalCaptureAndWaitsForNoKernel) {
   EXPECT_EQ(pool.stats().waiting_bytes, 0U);
 }
 
-// Not in the watched folder: a linked program must not reset the device while it is watched.
+TEST_P(Publishing, ShowsMemoryThatIsTakenOutsideAnIdlePool) {
+  Pool pool(publishing());
+  static_cast<void>(pool.allocate(kMiB));
+  void* outside = nullptr;
+  CUDA_OK(cudaMalloc(&outside, kGiB));
+  const std::size_t free = device_memory().free;
+  EXPECT_TRUE(eventually([&] {
+    const std::size_t shown = published_free_bytes();
+    return shown + 64 * kMiB > free && shown < free + 64 * kMiB;
+  })) << published_free_bytes()
+      << " against " << free;
+  CUDA_OK(cudaFree(outside));
+}
+
 TEST_P(Publishing, SurvivesResetsThatBeginAtAnyPointOfItsRound) {
-  const Ending ending = run_child({"reset-while-publishing"}, {backing_variable()});
+  const Ending ending =
+      run_child({"reset-while-publishing"},
+                {backing_variable(), "WARMPOOL_PUBLISH_FOLDER=" + publishing().publish_folder});
   EXPECT_EQ(ending.status, 0) << ending.output;
 }
 

@@ -22,6 +22,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SOURCE = ROOT / "build-guards" / "source"
 BUILD = ROOT / "build-guards" / "build"
 PROGRAMS = ["pool_test", "pool_threads_test", "api_test", "transfer_test", "preload_test"]
+PROGRAMS += ["preload_process_test", "backing_test", "inspect_test"]
 SECONDS_UNTIL_HUNG = 60
 
 SWITCH = """\

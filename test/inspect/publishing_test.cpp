@@ -42,7 +42,27 @@ class Publishing : public InspectTest {
   std::optional<Watch> watch_;
 };
 
-TEST_P(Publishing, TheThreadCallsTheDriverOnlyWhileItsOwnFileIsWatched) {
+// As the preload's pools are, which are paused around a reset.
+class PublishingBesideResets : public Publishing {
+ protected:
+  void SetUp() override {
+    Publishing::SetUp();
+    detail::DevicePool::of(pool()).memory.arenas().borrow_context(nullptr);
+  }
+};
+
+// A reset may come at any time, and CUDA forbids a call during one.
+TEST_P(Publishing, TheThreadOfALinkedPoolNeverCallsCuda) {
+  use_and_free(16 * kMiB, stream);
+  const std::uint64_t before = sim::calls("*");
+  watch();
+  EXPECT_TRUE(eventually([&] {
+    return read_published(folder.path()).at(0).snapshot.pools.at(0).free_bytes.has_value();
+  }));
+  EXPECT_EQ(sim::calls("*"), before);
+}
+
+TEST_P(PublishingBesideResets, TheThreadCallsTheDriverOnlyWhileItsOwnFileIsWatched) {
   const Watch another({new_published_path(folder.path())});
   use_and_free(16 * kMiB, stream);
   const auto calls = [] {
@@ -85,7 +105,7 @@ TEST_P(Publishing, APoolThatDoesNotPublishIsLeftOut) {
   EXPECT_EQ(read_published(folder.path()).at(0).snapshot.pools.size(), 1U);
 }
 
-TEST_P(Publishing, AnIdleProcessSeesItsFencesFinish) {
+TEST_P(PublishingBesideResets, AnIdleProcessSeesItsFencesFinish) {
   use_and_free(16 * kMiB, stream);
   ASSERT_TRUE(shows([](const Stats& stats) { return stats.waiting_bytes == 16 * kMiB; }));
   sim::finish_all();
@@ -93,7 +113,7 @@ TEST_P(Publishing, AnIdleProcessSeesItsFencesFinish) {
   EXPECT_TRUE(shows([](const Stats& stats) { return stats.waiting_bytes == 0; }));
 }
 
-TEST_P(Publishing, BreaksNoCaptureAndWaitsForNoKernel) {
+TEST_P(PublishingBesideResets, BreaksNoCaptureAndWaitsForNoKernel) {
   const std::uint64_t ticket = sim::hold(other);
   use_and_free(16 * kMiB, other);
   watch();
@@ -106,7 +126,7 @@ TEST_P(Publishing, BreaksNoCaptureAndWaitsForNoKernel) {
   sim::release(ticket);
 }
 
-TEST_P(Publishing, AnAllocationGoesOnWhileTheThreadIsHeldInTheDriver) {
+TEST_P(PublishingBesideResets, AnAllocationGoesOnWhileTheThreadIsHeldInTheDriver) {
   use_and_free(16 * kMiB, stream);
   std::atomic<bool> held = false;
   std::atomic<bool> allocated = false;
@@ -124,7 +144,7 @@ TEST_P(Publishing, AnAllocationGoesOnWhileTheThreadIsHeldInTheDriver) {
   sim::on_call("cuEventQuery", {});
 }
 
-TEST_P(Publishing, AfterAResetItShowsNoBlocksAndMakesNoContext) {
+TEST_P(PublishingBesideResets, AfterAResetItShowsNoBlocksAndMakesNoContext) {
   busy_block(kMiB, stream);
   use_and_free(16 * kMiB, stream);
   ASSERT_TRUE(shows_live(kMiB));
@@ -142,7 +162,7 @@ TEST_P(Publishing, AfterAResetItShowsNoBlocksAndMakesNoContext) {
   EXPECT_TRUE(shows_live(2 * kMiB));
 }
 
-TEST_P(Publishing, APauseWaitsForTheThreadsDriverCall) {
+TEST_P(PublishingBesideResets, APauseWaitsForTheThreadsDriverCall) {
   use_and_free(16 * kMiB, stream);
   std::atomic<int> step = 0;
   sim::on_call("cuEventQuery", [&] {
@@ -206,6 +226,7 @@ TEST_P(Publishing, AProfileIsSavedAsItGrowsButNeverOverALargerOne) {
 }
 
 ON_BOTH_BACKINGS(Publishing);
+ON_BOTH_BACKINGS(PublishingBesideResets);
 
 }  // namespace
 }  // namespace warmpool

@@ -14,11 +14,11 @@ using Capacity = BackingTest;
 ON_BOTH_BACKINGS(Capacity);
 
 TEST_P(Capacity, AnIdleStreamsUnfencedMemoryIsReclaimedForAnother) {
-  settings.limit = 64 * kMiB;
-  earn_lease(stream, 48 * kMiB);
-  ASSERT_EQ(pool().stats().unfenced_bytes, 48 * kMiB);
+  settings.limit = kGiB;
+  earn_lease(stream, 16 * kMiB);
+  ASSERT_EQ(pool().stats().unfenced_bytes, 16 * kMiB);
   finish_work_when_polled();
-  EXPECT_NE(busy_block(48 * kMiB, other), nullptr);
+  EXPECT_NE(busy_block(kGiB, other), nullptr);
 }
 
 TEST_P(Capacity, AShortageEndsWithTheFirstStreamToFinish) {

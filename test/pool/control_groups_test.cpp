@@ -17,6 +17,8 @@ class ControlGroups : public testing::Test {
   std::optional<unsigned> quota() { return cpu_quota(root_.path()); }
   std::optional<Bytes> memory() { return memory_left(root_.path()); }
 
+  std::optional<Bytes> limit() { return memory_limit(root_.path()); }
+
  private:
   ScratchFolder root_;
 };
@@ -35,6 +37,14 @@ TEST_F(ControlGroups, TheTightestAncestorCountsInWholeCores) {
   put("sys/fs/cgroup/a/b/cpu.max", "800000 100000\n");
   put("sys/fs/cgroup/a/cpu.max", "350000 100000\n");
   EXPECT_EQ(quota(), 3U);
+}
+
+TEST_F(ControlGroups, TheMemoryLimitIsTheTightestAncestors) {
+  put("proc/self/cgroup", "0::/a/b\n");
+  put("sys/fs/cgroup/a/b/memory.max", "max\n");
+  EXPECT_EQ(limit(), std::nullopt);
+  put("sys/fs/cgroup/a/memory.max", "8589934592\n");
+  EXPECT_EQ(limit(), 8 * kGiB);
 }
 
 TEST_F(ControlGroups, MemoryLeftCountsTheFileCacheAsFree) {

@@ -120,7 +120,7 @@ TEST_P(Devices, AFreeOnAnotherDevicesStreamIsFencedEvenWhileThePoolWaits) {
   EXPECT_EQ(pool().try_allocate(16 * kMiB, stream), block);
 }
 
-TEST_P(Devices, ABufferOfAnEndedThreadOnAnotherDeviceIsNotFinishedByAWaitForOurs) {
+TEST_P(Devices, ABufferOfAnEndedThreadOnAnotherDeviceReturnsAfterAWaitForThatDevice) {
   Buffer<char> buffer;
   pool().enable_peer_access(1);
   on_another_thread([&] {
@@ -131,8 +131,11 @@ TEST_P(Devices, ABufferOfAnEndedThreadOnAnotherDeviceIsNotFinishedByAWaitForOurs
   const void* block = buffer.data();
   buffer = {};
   for (int i = 0; i < 100; ++i) use_and_free(512, new_stream());  // Unused streams are retired.
+  void* next = pool().allocate(16 * kMiB);
+  EXPECT_NE(next, block);
+  pool().deallocate(next);
   pool().trim();
-  EXPECT_NE(busy_block(16 * kMiB, stream), block);
+  EXPECT_EQ(pool().stats().reserved_bytes, 0U);
   EXPECT_NO_VIOLATION();
   EXPECT_OK(cuDevicePrimaryCtxReset(1));
 }

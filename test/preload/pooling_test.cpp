@@ -155,6 +155,20 @@ TEST_F(Pooling, TheCacheIsBounded) {
   }
 }
 
+struct PoolingOnALargeDevice : PreloadFixture {
+  void SetUp() override { boot({}, {}); }
+};
+
+TEST_F(PoolingOnALargeDevice, MuchMemoryIsKeptOnlyOnceTheProgramHasAskedForItAgain) {
+  EXPECT_OK(cuMemFree(allocate(16 * kGiB)));
+  EXPECT_EQ(held_bytes(), 0U);
+  EXPECT_OK(cuMemFree(allocate(16 * kGiB)));
+  EXPECT_EQ(held_bytes(), 16 * kGiB);
+
+  EXPECT_OK(cuMemFreeHost(allocate_pinned(300 * kMiB)));
+  EXPECT_EQ(sim::resources().pinned_bytes, 0U);
+}
+
 TEST_F(Pooling, ARangeIsTheBlockAsItWasAskedFor) {
   EXPECT_OK(cuMemFree(allocate(10 * kMiB)));
   const CUdeviceptr block = allocate(9 * kMiB + 1);

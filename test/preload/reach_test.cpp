@@ -88,13 +88,13 @@ TEST(PreloadReach, LinkedPoolTakesItsMemoryFromTheDriverItself) {
 TEST(PreloadReach, LinkedCopyGetsThePreloadsPoolAndIsWarnedOfItsDefaults) {
   const Outcome outcome = run({}, {client("pool_user")});
   EXPECT_EQ(outcome.out, "done\n");
-  EXPECT_THAT(outcome.err, HasSubstr("backing is \"whole\", not \"mapped\""));
+  EXPECT_THAT(outcome.err, HasSubstr("backing is \"whole\", not \"auto\""));
   EXPECT_EQ(occurrences(outcome.err, "libwarmpool-preload.so"), 1);
 }
 
 TEST(PreloadReach, LinkedCopyIsNotWarnedOnceTheSettingsAreGiven) {
   const Outcome outcome =
-      run({"--backing", "mapped", "--idle-release", "off"}, {client("pool_user")});
+      run({"--backing", "auto", "--idle-release", "off"}, {client("pool_user")});
   EXPECT_EQ(outcome.out, "done\n");
   EXPECT_EQ(occurrences(outcome.err, "owner"), 0);
 }

@@ -16,7 +16,7 @@ int workers() {
   for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
     std::string name;
     std::ifstream(task.path() / "comm") >> name;
-    if (name == "warmpool-copy") ++count;
+    if (name == "warmpool/copy") ++count;
   }
   return count;
 }

@@ -2,10 +2,12 @@
 
 #include <bit>
 
+#include "api/c_errors.hpp"
 #include "api/owner/conflict.hpp"
 #include "api/owner/crossing.hpp"
 #include "api/owner/election.hpp"
 #include "api/owner/parts.hpp"
+#include "backing/host.hpp"
 #include "telemetry/stat_names.hpp"
 
 namespace warmpool::owner::forward {
@@ -65,7 +67,12 @@ int answer(Question question, Kind kind, const void* pointer) {
   return ask(table().answer, question, kind, pointer);
 }
 
+void share_with_children() noexcept {
+  code_of(LogLevel::info, [] { answer(Question::share_with_children); });
+}
+
 std::unique_ptr<Pool> open(int device) {
+  if (host::is_shared_with_children()) share_with_children();
   SettingTexts settings;
   auto hear = [&](const char* name, const char* text, std::uint64_t /*number*/) {
     settings[name] = text;

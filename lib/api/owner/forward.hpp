@@ -9,6 +9,9 @@ namespace warmpool::owner::forward {
 
 int answer(Question question, Kind kind = {}, const void* pointer = nullptr);
 
+// As warmpool_host_share_with_children. An owner that is too old for it is logged.
+void share_with_children() noexcept;
+
 // Has the owner make the device's pool, and gives what stands for it in this copy.
 std::unique_ptr<Pool> open(int device);
 

@@ -4,6 +4,7 @@
 #include "api/default_pools.hpp"
 #include "api/owner/crossing.hpp"
 #include "api/owner/parts.hpp"
+#include "backing/host.hpp"
 #include "driver/background.hpp"
 #include "driver/failure.hpp"
 #include "inspect/snapshot_maker.hpp"
@@ -46,6 +47,9 @@ int answer(Question question, Kind kind, const void* pointer, Errors errors) noe
         return driver::loaded() != nullptr ? 1 : 0;
       case Question::is_contained:
         return is_in_a_default_pool(pointer) ? 1 : 0;
+      case Question::share_with_children:
+        host::share_with_children();
+        return 0;
     }
     refuse_unknown_call();
   });

@@ -70,6 +70,7 @@ enum class Question : std::uint32_t {
   is_owned,
   has_started_cuda,
   is_contained,
+  share_with_children,  // An order, which has no answer.
 };
 
 // Named after Pool's members. Each uses the operands that the member needs.

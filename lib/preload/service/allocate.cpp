@@ -6,7 +6,6 @@
 
 #include "preload/mode.hpp"
 #include "preload/real_driver.hpp"
-#include "preload/service/free.hpp"
 #include "preload/service/ledger.hpp"
 #include "telemetry/log.hpp"
 
@@ -69,25 +68,15 @@ void zero(ServedContext& context, const Entry& entry) {
   }
 }
 
-void* take_pinned(const Served& context, Bytes bytes, unsigned flags) {
-  try {
-    return context->pool().pinned.allocate(bytes, flags);
-  } catch (const OutOfMemory&) {
-    if (!free_what_children_have_left(context)) throw;
-  }
-  return context->pool().pinned.allocate(bytes, flags);
-}
-
 // Null if the driver should serve it.
 void* take(const Served& context, Bytes bytes, std::optional<unsigned> flags) {
   detail::DevicePool& pool = context->pool();
   void* const block =
-      flags ? take_pinned(context, in_whole_pages(bytes), *flags) : pool.memory.allocate(bytes);
+      flags ? pool.pinned.allocate(in_whole_pages(bytes), *flags) : pool.memory.allocate(bytes);
   MemoryPool& kind = flags ? pool.pinned.kind_of(block) : pool.memory;
   // With unified addressing the driver calls all pinned memory mapped.
   if (flags) *flags |= CU_MEMHOSTALLOC_DEVICEMAP;
   Entry entry{{number(address_of(block)), bytes, flags}, context, &kind, kind.arena_serial()};
-  if (flags) entry.first_fork = children::next_fork();
   if (!admit_slack(entry)) return nullptr;
   if (process_settings().zero) zero(*context, entry);
   ledger().add(std::move(entry));

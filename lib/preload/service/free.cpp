@@ -1,12 +1,9 @@
-#include "preload/service/free.hpp"
-
+// The frees, and what the driver would say of a bad one.
 #include "api/c_errors.hpp"
 #include "api/default_pools.hpp"
-#include "backing/host.hpp"
 #include "preload/captures.hpp"
 #include "preload/mode.hpp"
 #include "preload/real_driver.hpp"
-#include "preload/service/inherited.hpp"
 #include "preload/service/ledger.hpp"
 #include "telemetry/log.hpp"
 
@@ -14,19 +11,6 @@ namespace warmpool::preload::service {
 namespace {
 
 using detail::MemoryPool;
-
-// The cache may hold as much as the program has ever had live, but no more than a share of the
-// memory. It shrinks to half of that, so that not every free goes to the driver.
-constexpr Bytes kSmallCache = 256 * kMiB;
-constexpr Bytes kShareOfMemory = 4;
-
-void bound_cache(Arena& arena, Patience patience) {
-  const Stats now = arena.stats();
-  const Bytes memory = arena.is_pinned() ? host::total_bytes() : arena.context().device_bytes;
-  const Bytes bound = std::min(std::max(now.peak_live_bytes, kSmallCache), memory / kShareOfMemory);
-  if (now.reserved_bytes - now.live_bytes > bound)
-    arena.shrink(now.live_bytes + bound / 2, patience);
-}
 
 // The driver would really free a cached block, so freeing one again must not reach it.
 bool is_in_a_pool(CUdeviceptr address) {
@@ -83,8 +67,11 @@ bool free_deferred(const Entry& entry) {
 void wait_for_contexts_unknown_to_the_pool(const Entry& entry, const ContextsLast& /*lasting*/) {
   std::vector<CUcontext> others = created_contexts();
   if (!entry.context->is_primary()) others.push_back(primary_context(entry.context->device()));
+  const Arena* arena = entry.kind->arenas().living();
+  if (arena == nullptr) return;
   for (CUcontext other : others) {
-    if (other != nullptr && other != entry.context->handle()) ContextWait::wait_for_foreign(other);
+    if (other != nullptr && other != entry.context->handle())
+      arena->context_wait().wait_for_foreign(other);
   }
 }
 
@@ -102,19 +89,6 @@ Answer free_now_or_deferred(Entry& entry) {
   return CUDA_SUCCESS;
 }
 
-Answer free_unless_inherited(Entry& entry) {
-  free_what_children_have_left(entry.context);
-  if (!inherited::is_with_a_child(entry) || driver::is_kernel_fault(context_error()))
-    return free_now_or_deferred(entry);
-  const ContextsLast lasting;
-  wait_for_contexts_unknown_to_the_pool(entry, lasting);
-  const ContextWait wait(entry.kind->arenas().latest()->context());
-  wait.wait_for_other_devices();
-  ContextWait::wait_for_foreign(entry.context->handle());
-  inherited::keep(entry);
-  return CUDA_SUCCESS;
-}
-
 template <typename Free>
 Answer free_entry(Entry& entry, Patience patience, Free free) noexcept {
   Answer answer;
@@ -125,7 +99,9 @@ Answer free_entry(Entry& entry, Patience patience, Free free) noexcept {
     return free_at_exit(entry, patience == Patience::may_wait);
   if (code != 0) return static_cast<CUresult>(code);
   if (Arena* arena = answer && !driver::gone() ? entry.kind->arenas().latest() : nullptr) {
-    code_of(LogLevel::info, [&] { bound_cache(*arena, patience); });  // The free has succeeded.
+    code_of(LogLevel::info, [&] {
+      entry.context->cache_bound(*entry.kind).enforce(*arena, patience);
+    });  // The free has succeeded.
   }
   return answer;
 }
@@ -158,18 +134,12 @@ Answer free_block(CUdeviceptr address, bool pinned, Patience patience, Free free
 
 }  // namespace
 
-bool free_what_children_have_left(const Served& context) {
-  std::vector<Entry> unused = inherited::take_unused(context);
-  for (Entry& entry : unused) code_of(LogLevel::info, [&] { free_now_or_deferred(entry); });
-  return !unused.empty();
-}
-
 Answer free_device(CUdeviceptr address) noexcept {
   return free_block(address, false, Patience::may_wait, free_now_or_deferred);
 }
 
 Answer free_pinned(void* pointer) noexcept {
-  return free_block(number(address_of(pointer)), true, Patience::may_wait, free_unless_inherited);
+  return free_block(number(address_of(pointer)), true, Patience::may_wait, free_now_or_deferred);
 }
 
 Answer free_device_async(CUdeviceptr address, CUstream stream) noexcept {

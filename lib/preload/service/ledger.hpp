@@ -3,7 +3,6 @@
 #include <map>
 #include <mutex>
 
-#include "preload/service/children.hpp"
 #include "preload/service/contexts.hpp"
 
 namespace warmpool::preload::service {
@@ -16,7 +15,6 @@ struct Entry {
   detail::MemoryPool* kind = nullptr;
   std::uint64_t arena = 0;
   Bytes slack = 0;  // The whole pages that it has beyond what the driver would have taken.
-  children::Fork first_fork = 0;  // Of a pinned block: this and later ones inherit it.
 
   // Its context has ended or been reset, whether or not a hook saw that. Or a linked copy of the
   // library has freed it.

@@ -34,8 +34,9 @@ void add(std::optional<Figures>& sum, MemoryPool& kind) {
   const Stats stats = arena->stats();
   if (!sum) sum.emplace();
   sum->driver_allocations += stats.driver_allocations;
-  sum->peak_live_bytes += stats.peak_live_bytes;
-  sum->peak_reserved_bytes += stats.peak_reserved_bytes;
+  // The pinned kinds share their peaks.
+  sum->peak_live_bytes = std::max<Bytes>(sum->peak_live_bytes, stats.peak_live_bytes);
+  sum->peak_reserved_bytes = std::max<Bytes>(sum->peak_reserved_bytes, stats.peak_reserved_bytes);
 }
 
 }  // namespace
@@ -83,6 +84,12 @@ void ServedContext::release_idle_pinned_memory() {
   for (MemoryPool* kind : pool_.pinned.kinds()) {
     if (Arena* arena = kind->arenas().living()) arena->release_aged(*age, true, Patience::may_wait);
   }
+}
+
+CacheBound& ServedContext::cache_bound(const MemoryPool& kind) {
+  const auto kinds = pool_.kinds();
+  return cache_bounds_.at(
+      static_cast<std::size_t>(std::ranges::find(kinds, &kind) - kinds.begin()));
 }
 
 void ServedContext::zero(void* block, Bytes bytes) {

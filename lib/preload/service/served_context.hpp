@@ -5,6 +5,7 @@
 #include "api/device_pool.hpp"
 
 #include "preload/service.hpp"
+#include "preload/service/cache_bound.hpp"
 
 namespace warmpool::preload::service {
 
@@ -28,6 +29,8 @@ class ServedContext {
   // For a caller that waits for the device anyway, as unpinning does.
   void release_idle_pinned_memory();
 
+  CacheBound& cache_bound(const detail::MemoryPool& kind);
+
   // Fills a device block with zeros, and waits for that alone.
   void zero(void* block, Bytes bytes);
 
@@ -42,6 +45,7 @@ class ServedContext {
   std::atomic<bool> has_peers = false;
 
  private:
+  std::array<CacheBound, 3> cache_bounds_;
   CUcontext handle_;
   int device_;
   std::unique_ptr<Pool> own_pool_;

@@ -13,6 +13,7 @@
 #include "python/native/gil.hpp"
 #include "python/native/torch_bridge.hpp"
 #include "telemetry/stat_names.hpp"
+#include "warmpool/warmpool.h"
 
 namespace warmpool::python {
 namespace {
@@ -103,6 +104,8 @@ void define(nb::module_& module) {
   // Arrays that live until the exit are no leak.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
+  // A DataLoader's workers are forked, and CuPy's own pinned memory reaches them.
+  warmpool_host_share_with_children();
   const nb::call_guard<WithoutGil> may_wait;
 
   module.attr("version") = WARMPOOL_PYTHON_VERSION;

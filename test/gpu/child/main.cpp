@@ -20,6 +20,7 @@ int main(int argc, char** argv) {
       {"use-after-free", use_after_free},
       {"leak", leak},
       {"pinned-reset", reset_with_pinned_blocks},
+      {"pinned-shared", share_pinned_blocks_with_a_child},
       {"pinned-fork", fork_with_a_pinned_block},
   };
   if (argc < 2 || !programs.contains(argv[1])) {

@@ -7,6 +7,7 @@
 
 #include "gpu/child/programs.hpp"
 #include "gpu/host_pattern.hpp"
+#include "warmpool/warmpool.h"
 
 namespace warmpool::gpu {
 namespace {
@@ -79,6 +80,24 @@ void fork_with_a_pinned_block(const Arguments& /*arguments*/) {
   require(status == 0, "a child frees and cannot allocate; wait status " + std::to_string(status));
   require(pool.owns_pinned(block.data), "the parent keeps its block");
   send_and_verify(block, device, 2, stream.get());
+  send_new_blocks(pool);
+}
+
+void share_pinned_blocks_with_a_child(const Arguments& /*arguments*/) {
+  warmpool_host_share_with_children();
+  Pool pool;
+  auto* const block = static_cast<char*>(pool.allocate_pinned(10 * kMiB));
+  void* const device = pool.allocate(1);
+  *block = 1;
+  const pid_t child = fork();
+  if (child == 0) _exit(++*block);
+  int status = 0;
+  require(waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 2, "the child reads it");
+  char seen = 0;
+  CUDA_OK(cudaMemcpy(device, block, 1, cudaMemcpyHostToDevice));
+  CUDA_OK(cudaMemcpy(&seen, device, 1, cudaMemcpyDeviceToHost));
+  require(seen == 2, "the device sees what the child wrote");
+  pool.deallocate_pinned(block);
   send_new_blocks(pool);
 }
 

@@ -24,6 +24,7 @@ void fault_the_device(const Arguments& arguments);
 
 void reset_with_pinned_blocks(const Arguments& arguments);
 void fork_with_a_pinned_block(const Arguments& arguments);
+void share_pinned_blocks_with_a_child(const Arguments& arguments);
 
 void reset_while_publishing(const Arguments& arguments);
 

@@ -1,0 +1,59 @@
+#include "driver/nvml.hpp"
+
+#include <dlfcn.h>
+#include <spdlog/fmt/fmt.h>
+
+#include <cstdint>
+#include <string>
+
+namespace warmpool::driver::nvml {
+namespace {
+
+// As nvmlMemory_t.
+struct MemoryFigures {
+  unsigned long long total = 0;
+  unsigned long long free = 0;
+  unsigned long long used = 0;
+};
+
+// Each call gives zero for success. Both are null without the library.
+struct Calls {
+  int (*find)(const char* uuid, void** device) = nullptr;
+  int (*read)(void* device, MemoryFigures* figures) = nullptr;
+};
+
+Calls load_calls() {
+  void* const library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) return {};
+  const auto start = reinterpret_cast<int (*)()>(dlsym(library, "nvmlInit_v2"));
+  if (start == nullptr || start() != 0) return {};
+  return {reinterpret_cast<decltype(Calls::find)>(dlsym(library, "nvmlDeviceGetHandleByUUID")),
+          reinterpret_cast<decltype(Calls::read)>(dlsym(library, "nvmlDeviceGetMemoryInfo"))};
+}
+
+std::string text_of(const CUuuid& uuid) {
+  std::string text;
+  for (std::size_t i = 0; i < sizeof uuid.bytes; ++i) {
+    if (i == 4 || i == 6 || i == 8 || i == 10) text += '-';
+    text += fmt::format("{:02x}", static_cast<std::uint8_t>(uuid.bytes[i]));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::optional<std::size_t> free_bytes(const CUuuid& device) {
+  static const Calls calls = load_calls();
+  if (calls.find == nullptr || calls.read == nullptr) return std::nullopt;
+  for (const char* prefix : {"GPU-", "MIG-"}) {
+    void* handle = nullptr;
+    MemoryFigures figures;
+    if (calls.find((prefix + text_of(device)).c_str(), &handle) == 0 &&
+        calls.read(handle, &figures) == 0) {
+      return figures.free;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace warmpool::driver::nvml
