@@ -13,8 +13,18 @@ set(WARMPOOL_SANITIZE "" CACHE STRING "Sanitizers to build with: thread, or addr
 include(cmake/Options.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Layout.cmake)
+find_package(spdlog CONFIG REQUIRED)
+
+# A project that only links the library builds neither the preload nor the simulated driver, unless
+# it asks for their targets.
+set(WARMPOOL_ONLY_IF_NEEDED)
+if(NOT (WARMPOOL_BUILD_TOOLS OR WARMPOOL_BUILD_TESTS OR WARMPOOL_INSTALL OR SKBUILD))
+  set(WARMPOOL_ONLY_IF_NEEDED EXCLUDE_FROM_ALL)
+endif()
 
 add_subdirectory(lib)
+add_subdirectory(tools/sim ${WARMPOOL_ONLY_IF_NEEDED})
+add_subdirectory(tools/formats/trace)
 if(WARMPOOL_BUILD_TOOLS)
   add_subdirectory(tools)
   add_subdirectory(examples)

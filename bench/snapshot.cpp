@@ -4,8 +4,8 @@
 #include <cstdio>
 #include <ctime>
 
-#include "telemetry/snapshot/json.hpp"
-#include "telemetry/snapshot/published.hpp"
+#include "inspect/snapshot/json.hpp"
+#include "inspect/snapshot/published.hpp"
 
 namespace warmpool {
 namespace {

@@ -29,17 +29,22 @@ endif()
 
 find_package(Threads REQUIRED)
 
-# Most of a file's compile time goes into headers that its neighbours include too. The files of one
-# folder must therefore not give one name to two things, even in unnamed namespaces.
+# warmpool_join_sources(<target> [AS_ONE])
+# Most of a file's compile time goes into headers that its neighbours include too. So the files under
+# each of a target's top folders compile as one, or with AS_ONE all of them. They must not give one
+# name to two things, even in unnamed namespaces.
 function(warmpool_join_sources target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${WARMPOOL_JOIN_SOURCES} UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "\\.cpp$")
   foreach(source IN LISTS sources)
-    get_filename_component(folder ${source} ABSOLUTE)
-    get_filename_component(folder ${folder} DIRECTORY)
-    get_filename_component(folder ${folder} NAME)
-    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${folder})
+    get_filename_component(path ${source} ABSOLUTE)
+    file(RELATIVE_PATH path ${CMAKE_CURRENT_SOURCE_DIR} ${path})
+    set(group all)
+    if(NOT "AS_ONE" IN_LIST ARGN AND path MATCHES "^([a-z_]+)/")
+      set(group ${CMAKE_MATCH_1})
+    endif()
+    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
   endforeach()
 endfunction()
 

@@ -1,26 +1,25 @@
 find_package(Boost CONFIG REQUIRED)
-find_package(spdlog CONFIG REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 
-add_subdirectory(sim)
-add_subdirectory(trace)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(FILTER sources EXCLUDE REGEX "^(preload|python)/")
 
-file(GLOB sources CONFIGURE_DEPENDS
-  heap/*.cpp driver/*.cpp telemetry/*.cpp settings/*.cpp order/*.cpp backing/*.cpp share/*.cpp pool/*.cpp
-  transfer/*.cpp warm/*.cpp inspect/*.cpp api/*.cpp api/owner/*.cpp
-  telemetry/recorder/*.cpp telemetry/snapshot/*.cpp)
+# spdlog and fmt from headers alone: the preload must not bring either into a program that has its own.
+add_library(warmpool_text INTERFACE)
+target_include_directories(warmpool_text SYSTEM INTERFACE
+  $<TARGET_PROPERTY:spdlog::spdlog_header_only,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(warmpool_text INTERFACE FMT_HEADER_ONLY=1
+  $<TARGET_PROPERTY:spdlog::spdlog_header_only,INTERFACE_COMPILE_DEFINITIONS>)
 
 add_library(warmpool_objects OBJECT ${sources})
 warmpool_join_sources(warmpool_objects)
 # It inlines all that it can see, and must not see the slow paths.
-set_property(SOURCE pool/memory_pool_watched.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+set_property(SOURCE pool/kind_pool_out_of_line.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # The trace reader has this file too, and a program that links both must take only one.
-set_property(SOURCE telemetry/printable.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+set_property(SOURCE base/printable.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(warmpool_objects PRIVATE . ${PROJECT_SOURCE_DIR}/include)
-# From headers alone: the preload must not bring spdlog or fmt into a program that has its own.
 target_link_libraries(warmpool_objects PRIVATE
-  warmpool_cuda_headers Boost::headers spdlog::spdlog_header_only nlohmann_json::nlohmann_json)
-target_compile_definitions(warmpool_objects PRIVATE FMT_HEADER_ONLY=1)
+  warmpool_cuda_headers warmpool_text Boost::headers nlohmann_json::nlohmann_json)
 # Vectorised copies of small structs stall on the scalar stores just before them.
 target_compile_options(warmpool_objects PRIVATE -fno-semantic-interposition -fno-plt -fno-tree-slp-vectorize)
 
@@ -48,6 +47,7 @@ add_library(warmpool::warmpool_static ALIAS warmpool_static)
 # For the project's own programs that reach past the public headers.
 add_library(warmpool_internals INTERFACE)
 target_include_directories(warmpool_internals INTERFACE .)
-target_link_libraries(warmpool_internals INTERFACE warmpool_static warmpool_cuda_headers Boost::headers)
+target_link_libraries(warmpool_internals INTERFACE
+  warmpool_static warmpool_cuda_headers warmpool_text Boost::headers)
 
-add_subdirectory(preload)
+add_subdirectory(preload ${WARMPOOL_ONLY_IF_NEEDED})

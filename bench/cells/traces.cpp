@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "formats/trace/trace.hpp"
 #include "harness/cell.hpp"
 #include "harness/device.hpp"
 #include "harness/timing.hpp"
 #include "harness/working_set.hpp"
-#include "trace/trace.hpp"
 
 namespace warmpool::bench {
 namespace {

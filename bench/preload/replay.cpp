@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "trace/trace.hpp"
+#include "formats/trace/trace.hpp"
 
 namespace {
 

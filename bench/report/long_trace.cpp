@@ -7,8 +7,8 @@
 #include <random>
 #include <set>
 
+#include "record/trace/recorder.hpp"
 #include "report/simulation.hpp"
-#include "telemetry/recorder.hpp"
 
 namespace warmpool {
 namespace {

@@ -45,12 +45,12 @@ class WARMPOOL_API RawBuffer {
 
  private:
   friend class Parts;
-  RawBuffer(DevicePool* pool, std::size_t bytes, Alignment alignment, Stream stream);
-  RawBuffer(DevicePool* pool, std::size_t bytes, PinnedFlags flags, Stream stream);
-  void adopt(MemoryPool& pool, void* block, std::size_t bytes, Stream stream);
+  RawBuffer(LocalPool* pool, std::size_t bytes, Alignment alignment, Stream stream);
+  RawBuffer(LocalPool* pool, std::size_t bytes, PinnedFlags flags, Stream stream);
+  void adopt(KindPool& pool, void* block, std::size_t bytes, Stream stream);
   void swap(RawBuffer& other) noexcept;
 
-  MemoryPool* pool_ = nullptr;  // Odd if another copy of the library owns it.
+  KindPool* pool_ = nullptr;  // Odd if another copy of the library owns it.
   void* data_ = nullptr;
   std::size_t bytes_ = 0;
   std::uint64_t arena_ = 0;  // Tells whether the device has been reset since.

@@ -203,11 +203,11 @@ class WARMPOOL_API Pool {
   [[nodiscard]] Backing backing() const;
 
  private:
-  friend class detail::DevicePool;
+  friend class detail::LocalPool;
   friend class detail::Parts;
-  Pool(detail::DevicePool* pool, std::nullptr_t /*tag*/) noexcept : pool_(pool) {}
+  Pool(detail::LocalPool* pool, std::nullptr_t /*tag*/) noexcept : pool_(pool) {}
 
-  detail::DevicePool* pool_;  // Odd if another copy of the library owns it.
+  detail::LocalPool* pool_;  // Odd if another copy of the library owns it.
 };
 
 /// The pool that the whole process shares for the current device, or for a given one. It is made

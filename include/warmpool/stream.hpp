@@ -7,8 +7,8 @@
 namespace warmpool {
 
 namespace detail {
-class DevicePool;
-class MemoryPool;
+class LocalPool;
+class KindPool;
 class Parts;
 class RawBuffer;
 inline constexpr std::uint64_t kUnknownStreamId = ~std::uint64_t{0};
@@ -29,7 +29,7 @@ class Stream {
   [[nodiscard]] CUstream_st* handle() const noexcept { return handle_; }
 
  private:
-  friend class detail::MemoryPool;
+  friend class detail::KindPool;
   friend class detail::Parts;
 
   CUstream_st* handle_;
@@ -53,12 +53,12 @@ class WARMPOOL_API Attachment {
   [[nodiscard]] CUstream_st* handle() const noexcept { return stream_.handle(); }
 
  private:
-  friend class detail::DevicePool;
+  friend class detail::LocalPool;
   friend class detail::Parts;
   friend class detail::RawBuffer;
-  Attachment(detail::DevicePool* pool, Stream stream) noexcept : pool_(pool), stream_(stream) {}
+  Attachment(detail::LocalPool* pool, Stream stream) noexcept : pool_(pool), stream_(stream) {}
 
-  detail::DevicePool* pool_;
+  detail::LocalPool* pool_;
   Stream stream_;
   bool owning_ = true;
 };

@@ -1,9 +1,9 @@
 #include "warmpool/buffer.hpp"
 
-#include "api/device_pool.hpp"
+#include "api/local_pool.hpp"
 #include "api/owner/forward.hpp"
 #include "api/owner/parts.hpp"
-#include "telemetry/log.hpp"
+#include "base/log.hpp"
 
 namespace warmpool::detail {
 
@@ -29,20 +29,20 @@ RawBuffer::RawBuffer(const Attachment& attachment, std::size_t count, std::size_
     : RawBuffer(attachment.pool_, saturated_product(count, item_bytes), flags, attachment) {}
 
 // These two delegate, so that the destructor frees the block if `set_stream` throws.
-RawBuffer::RawBuffer(DevicePool* pool, std::size_t bytes, Alignment alignment, Stream stream)
+RawBuffer::RawBuffer(LocalPool* pool, std::size_t bytes, Alignment alignment, Stream stream)
     : RawBuffer() {
   if (is_foreign(pool)) [[unlikely]] {
     make_buffer(*this, owner::device_in(pool), bytes, alignment, stream);
     return;
   }
-  MemoryPool& memory = pool->memory;
+  KindPool& memory = pool->memory;
   adopt(memory,
         alignment.bytes <= kUnit ? memory.allocate(bytes, stream)
                                  : memory.allocate_aligned(bytes, alignment, stream),
         bytes, stream);
 }
 
-RawBuffer::RawBuffer(DevicePool* pool, std::size_t bytes, PinnedFlags flags, Stream stream)
+RawBuffer::RawBuffer(LocalPool* pool, std::size_t bytes, PinnedFlags flags, Stream stream)
     : RawBuffer() {
   if (is_foreign(pool)) [[unlikely]] {
     make_buffer(*this, owner::device_in(pool), bytes, flags, stream);
@@ -54,7 +54,7 @@ RawBuffer::RawBuffer(DevicePool* pool, std::size_t bytes, PinnedFlags flags, Str
   if (block != nullptr && !is_idle_of_capture(stream.handle())) record_use(stream);
 }
 
-void RawBuffer::adopt(MemoryPool& pool, void* block, std::size_t bytes, Stream stream) {
+void RawBuffer::adopt(KindPool& pool, void* block, std::size_t bytes, Stream stream) {
   pool_ = &pool;
   data_ = block;
   bytes_ = bytes;
@@ -92,7 +92,8 @@ RawBuffer::~RawBuffer() {
 }
 
 void RawBuffer::set_stream(Stream stream) {
-  const bool ambiguous = data_ != nullptr && is_default(stream.handle()) && !driver::gone();
+  const bool ambiguous =
+      data_ != nullptr && is_default(stream.handle()) && !process::cuda_is_gone();
   if (ambiguous && is_foreign(pool_)) return use_buffer(*this, stream, BufferCall::set_stream);
   const StreamRef origin = ambiguous ? pool_->resolve(stream.handle()) : StreamRef{};
   stream_ = stream;

@@ -5,15 +5,15 @@
 
 #include "api/owner/election.hpp"
 #include "api/owner/forward.hpp"
-#include "driver/failure.hpp"
+#include "base/failure.hpp"
 
 namespace warmpool {
 
-using detail::DevicePool;
+using detail::LocalPool;
 using owner::Kind;
 using owner::Question;
 
-constinit std::atomic<DevicePool*> only_pool = nullptr;
+constinit std::atomic<LocalPool*> only_pool = nullptr;
 
 constinit std::atomic<std::unique_ptr<Pool> (*)(int device)> default_pool_maker = nullptr;
 
@@ -46,7 +46,7 @@ constinit std::array<std::atomic<Pool*>, kMostDevices> default_pools{};
   const driver::Info* info = driver::loaded();
   if (info == nullptr) return device_before_the_first_call();
   if (info->devices > 1) return driver::peek_current_device({}).value_or(0);
-  only_pool.store(&DevicePool::of(default_pool(0)), std::memory_order_release);
+  only_pool.store(&LocalPool::of(default_pool(0)), std::memory_order_release);
   return 0;
 }
 
@@ -55,7 +55,7 @@ template <typename Matches>
 std::optional<int> find_device(Matches matches) {
   for (const std::atomic<Pool*>& slot : default_pools) {
     const Pool* pool = slot.load(std::memory_order_acquire);
-    if (pool != nullptr && matches(DevicePool::of(*pool))) {
+    if (pool != nullptr && matches(LocalPool::of(*pool))) {
       return static_cast<int>(&slot - default_pools.data());
     }
   }
@@ -63,18 +63,19 @@ std::optional<int> find_device(Matches matches) {
 }
 
 // After a reset that its pool has not noticed, an address from the driver may be another device's.
-bool holds(DevicePool& pool, const void* pointer) {
+bool holds(LocalPool& pool, const void* pointer) {
   const Arena* arena = pool.memory.arenas().latest();
   return arena != nullptr && pool.memory.holds(pointer) &&
          (arena->backing() == Backing::mapped || pool.memory.owns(pointer));
 }
 
 [[gnu::noinline]] int device_that_can_explain(Kind kind, const void* pointer) {
-  const auto can_explain = [&](DevicePool& pool) {
-    detail::MemoryPool& memory = kind == Kind::pinned ? pool.pinned.kind_of(pointer) : pool.memory;
+  const auto can_explain = [&](LocalPool& pool) {
+    detail::KindPool& memory = kind == Kind::pinned ? pool.pinned.kind_of(pointer) : pool.memory;
     return !memory.explain_pointer(address_of(pointer)).empty();
   };
-  const std::optional<int> found = driver::gone() ? std::nullopt : find_device(can_explain);
+  const std::optional<int> found =
+      process::cuda_is_gone() ? std::nullopt : find_device(can_explain);
   return found ? *found : current_device();
 }
 
@@ -100,8 +101,8 @@ int device_to_free_on(Kind kind, const void* pointer) {
     return owner::forward::answer(Question::device_to_free_on, kind, pointer);
   }
   const auto found = kind == Kind::pinned
-                         ? find_device([=](DevicePool& pool) { return pool.pinned.owns(pointer); })
-                         : find_device([=](DevicePool& pool) { return holds(pool, pointer); });
+                         ? find_device([=](LocalPool& pool) { return pool.pinned.owns(pointer); })
+                         : find_device([=](LocalPool& pool) { return holds(pool, pointer); });
   return found ? *found : device_that_can_explain(kind, pointer);
 }
 
@@ -109,7 +110,7 @@ bool is_owned_by_a_default_pool(Kind kind, const void* pointer) noexcept {
   if (owner::is_another_copy()) {
     return owner::forward::answer(Question::is_owned, kind, pointer) != 0;
   }
-  const auto owns = [&](DevicePool& pool) {
+  const auto owns = [&](LocalPool& pool) {
     return kind == Kind::pinned ? pool.pinned.owns(pointer) : pool.memory.owns(pointer);
   };
   return find_device(owns).has_value();
@@ -119,11 +120,11 @@ bool is_in_a_default_pool(const void* pointer) noexcept {
   if (owner::is_another_copy()) {
     return owner::forward::answer(Question::is_contained, Kind::device, pointer) != 0;
   }
-  const auto contains = [&](DevicePool& pool) {
+  const auto contains = [&](LocalPool& pool) {
     if (pool.memory.owns(pointer) || pool.pinned.owns(pointer)) return true;
     // The rest takes locks, which a forked child may find held.
-    if (driver::gone()) return false;
-    return std::ranges::any_of(pool.kinds(), [&](detail::MemoryPool* kind) {
+    if (process::cuda_is_gone()) return false;
+    return std::ranges::any_of(pool.kinds(), [&](detail::KindPool* kind) {
       Arena* arena = kind->arenas().latest();
       // After a reset the driver may have given the address to someone else.
       return arena != nullptr && arena->contains(address_of(pointer)) &&

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/device_pool.hpp"
+#include "api/local_pool.hpp"
 #include "api/owner/table.hpp"
 
 namespace warmpool {
@@ -13,10 +13,10 @@ extern std::atomic<std::unique_ptr<Pool> (*)(int device)> default_pool_maker;
 
 // The first device's pool, once it is known to be the only device, and only in the copy that owns
 // it. Set with release.
-extern std::atomic<detail::DevicePool*> only_pool;
+extern std::atomic<detail::LocalPool*> only_pool;
 
 // The C calls' way past every look-up; null if there is none.
-inline detail::DevicePool* shortcut() noexcept { return only_pool.load(std::memory_order_acquire); }
+inline detail::LocalPool* shortcut() noexcept { return only_pool.load(std::memory_order_acquire); }
 
 // The device of `default_pool()`.
 int current_default_device();

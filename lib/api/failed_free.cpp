@@ -1,4 +1,4 @@
-#include "telemetry/log.hpp"
+#include "base/log.hpp"
 #include "warmpool/error.hpp"
 
 void warmpool::detail::log_current_exception() noexcept {

@@ -3,16 +3,16 @@
 
 #include <utility>
 
-#include "api/c_errors.hpp"
-#include "api/device_pool.hpp"
+#include "api/c/errors.hpp"
+#include "api/local_pool.hpp"
 #include "api/owner/forward.hpp"
 #include "api/owner/parts.hpp"
-#include "telemetry/log.hpp"
+#include "base/log.hpp"
 
 namespace warmpool {
 namespace {
 
-using detail::DevicePool;
+using detail::LocalPool;
 using detail::Parts;
 using owner::Call;
 using owner::is_foreign;
@@ -21,7 +21,7 @@ namespace forward = owner::forward;
 
 constexpr auto kNoGrowth = owner::Allocation::Manner::no_growth;
 
-bool is_local(const DevicePool* pool) noexcept { return !is_foreign(pool); }
+bool is_local(const LocalPool* pool) noexcept { return !is_foreign(pool); }
 
 template <typename Allocate>
 void* null_on_failure(Allocate allocate) noexcept {
@@ -47,14 +47,14 @@ Pitched pitched(Bytes width, std::size_t height, Allocate allocate) {
 
 Pool::Pool() : Pool(Settings::from_environment()) {}
 Pool::Pool(int device) : Pool(device, Settings::from_environment()) {}
-Pool::Pool(const Settings& settings) : pool_(DevicePool::create(std::nullopt, settings)) {}
-Pool::Pool(int device, const Settings& settings) : pool_(DevicePool::create(device, settings)) {}
+Pool::Pool(const Settings& settings) : pool_(LocalPool::create(std::nullopt, settings)) {}
+Pool::Pool(int device, const Settings& settings) : pool_(LocalPool::create(device, settings)) {}
 
 Pool::~Pool() {
   if (is_foreign(pool_)) return;
   // Volatile, or the compiler would drop a store to a dying object. A static Pool's bytes stay,
   // and later static destructors do free through them.
-  *static_cast<DevicePool* volatile*>(&pool_) = DevicePool::destroy(pool_);
+  *static_cast<LocalPool* volatile*>(&pool_) = LocalPool::destroy(pool_);
 }
 
 void* Pool::allocate(std::size_t bytes) {

@@ -4,10 +4,10 @@
 #include <map>
 #include <mutex>
 
-#include "api/c_errors.hpp"
-#include "driver/failure.hpp"
+#include "api/c/errors.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 #include "share/import.hpp"
-#include "telemetry/text.hpp"
 #include "warmpool/warmpool.h"
 
 namespace warmpool {
@@ -77,6 +77,6 @@ int warmpool_import_block(void** block, size_t* bytes, const warmpool_exported_b
 int warmpool_close_imported_block(void* block) {
   using namespace warmpool;
   return code_of([&] {
-    if (block != nullptr && !driver::gone()) take(block);
+    if (block != nullptr && !process::cuda_is_gone()) take(block);
   });
 }

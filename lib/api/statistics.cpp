@@ -5,14 +5,14 @@
 
 #include <forward_list>
 
-#include "api/c_errors.hpp"
+#include "api/c/errors.hpp"
 #include "api/owner/crossing.hpp"
 #include "api/owner/election.hpp"
-#include "driver/failure.hpp"
+#include "base/failure.hpp"
+#include "base/paths.hpp"
+#include "inspect/snapshot/json.hpp"
 #include "inspect/snapshot_files.hpp"
 #include "inspect/snapshot_maker.hpp"
-#include "telemetry/paths.hpp"
-#include "telemetry/snapshot/json.hpp"
 #include "warmpool/warmpool.h"
 
 namespace warmpool {
@@ -75,7 +75,7 @@ Tag::~Tag() {
 }
 
 void save_snapshot(const std::string& path) {
-  if (driver::forked()) driver::throw_gone();
+  if (process::forked()) process::throw_cuda_is_gone();
   Snapshot snapshot = inspect::SnapshotMaker(inspect::SnapshotMaker::For::a_file).make("request");
   if (owner::is_another_copy()) {
     Snapshot own = std::exchange(snapshot, owners_snapshot());

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "driver/failure.hpp"
+#include "base/failure.hpp"
 
 namespace warmpool::driver {
 

@@ -1,16 +1,14 @@
 #include "driver/driver.hpp"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <strings.h>
 
 #include <cstdlib>
 #include <memory>
 #include <mutex>
 
-#include "driver/background.hpp"
-#include "driver/failure.hpp"
-#include "driver/layout.hpp"
+#include "base/failure.hpp"
+#include "base/layout.hpp"
 #include "driver/unhooked.hpp"
 
 namespace warmpool::driver {
@@ -46,17 +44,10 @@ std::mutex load_mutex;
 // Never destroyed, since static destructors call in. Written before the state becomes `loaded`.
 std::atomic<const Loaded*> the_driver = nullptr;
 
-void on_exit_begun() {
-  if (gone()) return;
-  current_state.store(State::exiting);
-  BackgroundWork::wait_for_all();
-  current_api.store(&kRefusing<CUDA_ERROR_DEINITIALIZED>, std::memory_order_release);
-}
-
-void on_fork_in_child() {
-  if (current_state.load(std::memory_order_acquire) == State::unloaded) return;
-  current_state.store(State::forked, std::memory_order_release);
-  current_api.store(&kRefusing<CUDA_ERROR_NOT_INITIALIZED>, std::memory_order_release);
+void refuse_all_calls() noexcept {
+  current_api.store(process::forked() ? &kRefusing<CUDA_ERROR_NOT_INITIALIZED>
+                                      : &kRefusing<CUDA_ERROR_DEINITIALIZED>,
+                    std::memory_order_release);
 }
 
 std::string path_of(std::string choice) {
@@ -184,38 +175,31 @@ void require_same(const Loaded& driver, const std::string& choice) {
 }
 
 const Loaded& load_once(const std::string& choice) {
-  static const int registered = pthread_atfork(nullptr, nullptr, on_fork_in_child);
-  static_cast<void>(registered);
   // With no lock of ours held: opening needs the dynamic loader's, whose holder may be a
   // constructor that allocates. Threads that race open the same library.
-  State expected = State::unloaded;
-  current_state.compare_exchange_strong(expected, State::loading);
+  process::begin_starting_cuda();
   std::unique_ptr<const Loaded> opened;
   try {
     opened = std::make_unique<const Loaded>(open(path_of(choice)));
   } catch (...) {
-    expected = State::loading;
-    current_state.compare_exchange_strong(expected, State::unloaded);
+    process::cancel_starting_cuda();
     throw;
   }
   const std::lock_guard lock(load_mutex);
   if (const Loaded* driver = the_driver.load(std::memory_order_acquire)) return *driver;
   const Loaded* const driver = opened.release();
-  // Registered after cuInit, so it runs before the driver's own teardown.
-  static_cast<void>(std::atexit(on_exit_begun));
   current_api.store(&driver->api, std::memory_order_release);
   the_driver.store(driver, std::memory_order_release);
-  current_state.store(State::loaded, std::memory_order_release);
+  process::finish_starting_cuda(refuse_all_calls);
   return *driver;
 }
 
 }  // namespace
 
 constinit std::atomic<const Api*> current_api = &kRefusing<CUDA_ERROR_NOT_INITIALIZED>;
-constinit std::atomic<State> current_state = State::unloaded;
 
 const Info& load(const std::string& choice) {
-  if (gone()) throw_gone();
+  if (process::cuda_is_gone()) process::throw_cuda_is_gone();
   const Loaded* driver = the_driver.load(std::memory_order_acquire);
   if (driver == nullptr) driver = &load_once(choice);
   require_same(*driver, choice);
@@ -229,7 +213,7 @@ const Info* loaded() noexcept {
 
 std::optional<int> peek_current_device(const std::string& choice) {
   PFN_cuCtxGetDevice_v2000 get_device = api().ctx_get_device;
-  if (loaded() == nullptr && !gone()) {
+  if (loaded() == nullptr && !process::cuda_is_gone()) {
     void* library = dlopen(path_of(choice).c_str(), RTLD_NOW | RTLD_NOLOAD);
     if (library == nullptr) return std::nullopt;
     get_device = symbol<PFN_cuCtxGetDevice_v2000>(library, "cuCtxGetDevice");

@@ -9,6 +9,8 @@
 #include <optional>
 #include <string>
 
+#include "base/process/phase.hpp"
+
 // Member, name in the driver, and the version of its signature.
 #define WARMPOOL_DRIVER_CALLS(X)                                     \
   X(stream_is_capturing, cuStreamIsCapturing, 10000)                 \
@@ -96,23 +98,12 @@ struct Info {
   bool simulated = false;
 };
 
-enum class State { unloaded, loading, loaded, exiting, forked };
-
-// Both are stored with release when the state changes, and pair with the loads below.
+// Stored with release, and loaded by `api` with acquire.
 extern std::atomic<const Api*> current_api;
-extern std::atomic<State> current_state;
 
 // Before `load`, at exit and in a forked child this is a table whose calls fail without reaching
 // the driver, so the fast path needs no check of its own.
 inline const Api& api() noexcept { return *current_api.load(std::memory_order_acquire); }
-
-// True at exit and in a forked child. Locks may then be held by threads that no longer exist.
-inline bool gone() noexcept {
-  return current_state.load(std::memory_order_acquire) >= State::exiting;
-}
-
-inline bool exiting() noexcept { return current_state.load() == State::exiting; }
-inline bool forked() noexcept { return current_state.load() == State::forked; }
 
 // Loads and initialises the driver, once. `choice` is the `driver` setting: empty takes the loaded
 // driver, or else WARMPOOL_DRIVER, or else the real one. Throws Error.
@@ -123,9 +114,6 @@ const Info* loaded() noexcept;
 
 // The current device, if the program has one. Neither loads nor initialises the driver.
 std::optional<int> peek_current_device(const std::string& choice);
-
-// Throws the Error that says why the driver is `gone`.
-[[noreturn]] void throw_gone();
 
 // Whether a kernel has faulted, which ends all work in its context.
 bool is_kernel_fault(CUresult result) noexcept;

@@ -1,23 +1,8 @@
-#include "driver/failure.hpp"
-
+// What the driver's error codes mean.
+#include "base/failure.hpp"
 #include "driver/driver.hpp"
-#include "warmpool/error.hpp"
 
-namespace warmpool {
-
-Error::Error(int code, const std::string& message) : std::runtime_error(message), code_(code) {}
-
-// NOLINTNEXTLINE(bugprone-throw-keyword-missing)
-OutOfMemory::OutOfMemory(const std::string& message) : message_(message) {}
-
-const char* OutOfMemory::what() const noexcept { return message_.what(); }
-
-void fail(Code code, const std::string& message) {
-  if (code == Code::out_of_memory) throw OutOfMemory("warmpool: " + message);
-  throw Error(static_cast<int>(code), "warmpool: " + message);
-}
-
-namespace driver {
+namespace warmpool::driver {
 
 bool is_kernel_fault(CUresult result) noexcept {
   // CUDA 12.0's headers lack these two.
@@ -28,15 +13,6 @@ bool is_kernel_fault(CUresult result) noexcept {
          result == CUDA_ERROR_ASSERT || result == CUDA_ERROR_MPS_CLIENT_TERMINATED ||
          result == CUDA_ERROR_EXTERNAL_DEVICE ||
          (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
-}
-
-void throw_gone() {
-  if (forked()) {
-    fail(Code::initialization,
-         "CUDA cannot be used in a child forked after its parent started CUDA\n"
-         "  fork before the first CUDA call, or exec in the child");
-  }
-  fail(Code::unloading, "the process is exiting, and CUDA has shut down");
 }
 
 std::string describe(CUresult result) {
@@ -50,7 +26,7 @@ std::string describe(CUresult result) {
 }
 
 void throw_failure(CUresult result, const char* action) {
-  if (gone()) throw_gone();
+  if (process::cuda_is_gone()) process::throw_cuda_is_gone();
   std::string message = std::string("cannot ") + action + ": " + describe(result);
   if (is_kernel_fault(result)) {
     message +=
@@ -60,5 +36,4 @@ void throw_failure(CUresult result, const char* action) {
   fail(static_cast<Code>(result), message);
 }
 
-}  // namespace driver
-}  // namespace warmpool
+}  // namespace warmpool::driver

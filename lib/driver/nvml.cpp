@@ -1,10 +1,11 @@
 #include "driver/nvml.hpp"
 
 #include <dlfcn.h>
-#include <spdlog/fmt/fmt.h>
 
 #include <cstdint>
 #include <string>
+
+#include "base/text.hpp"
 
 namespace warmpool::driver::nvml {
 namespace {
@@ -35,7 +36,7 @@ std::string text_of(const CUuuid& uuid) {
   std::string text;
   for (std::size_t i = 0; i < sizeof uuid.bytes; ++i) {
     if (i == 4 || i == 6 || i == 8 || i == 10) text += '-';
-    text += fmt::format("{:02x}", static_cast<std::uint8_t>(uuid.bytes[i]));
+    text += formatted("{:02x}", static_cast<std::uint8_t>(uuid.bytes[i]));
   }
   return text;
 }

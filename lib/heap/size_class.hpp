@@ -4,7 +4,7 @@
 #include <array>
 #include <bit>
 
-#include "heap/units.hpp"
+#include "base/units.hpp"
 
 namespace warmpool {
 

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "heap/units.hpp"
+#include "base/units.hpp"
 
 namespace warmpool {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "heap/units.hpp"
+#include "base/units.hpp"
 
 namespace warmpool {
 

@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "base/paths.hpp"
 #include "driver/driver.hpp"
-#include "telemetry/paths.hpp"
 
 namespace warmpool::inspect {
 namespace {

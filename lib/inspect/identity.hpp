@@ -4,7 +4,7 @@
 #include <atomic>
 #include <string>
 
-#include "telemetry/snapshot.hpp"
+#include "inspect/snapshot/snapshot.hpp"
 
 namespace warmpool::inspect {
 

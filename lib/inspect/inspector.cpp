@@ -6,13 +6,13 @@
 #include <filesystem>
 #include <set>
 
-#include "driver/background.hpp"
+#include "base/log.hpp"
+#include "base/paths.hpp"
+#include "base/process/at_exit.hpp"
+#include "base/process/threads.hpp"
 #include "inspect/identity.hpp"
 #include "inspect/publisher.hpp"
 #include "inspect/snapshot_files.hpp"
-#include "pool/at_exit.hpp"
-#include "telemetry/log.hpp"
-#include "telemetry/paths.hpp"
 
 namespace warmpool::inspect {
 namespace {
@@ -23,7 +23,7 @@ struct List {
   std::unique_ptr<Publisher> publisher;  // While a pool needs the background thread.
 };
 
-// It may be taken under a keeper's mutex. Never destroyed, since static destructors call in.
+// It may be taken under a arenas's mutex. Never destroyed, since static destructors call in.
 Guarded<List>& list() {
   static auto* const instance = new Guarded<List>;
   return *instance;
@@ -49,7 +49,7 @@ void start_recording(const std::string& pattern) {
   recorder::start({.path = claim_output(pattern),
                    .command = process.command,
                    .simulated = process.simulated,
-                   .start_thread = driver::start_lasting_thread,
+                   .start_thread = process::start_lasting_thread,
                    .describe = [](std::uint32_t label) {
                      return labels::describe(std::array{static_cast<LabelId>(label)}).front();
                    }});
@@ -63,17 +63,17 @@ void end_outputs_at_exit() {
 
 }  // namespace
 
-Inspector::Inspector(detail::MemoryPool& its_device, detail::PinnedPool& its_pinned,
+Inspector::Inspector(detail::KindPool& its_device, detail::PinnedPool& its_pinned,
                      Warmer& its_warmer, const Settings& its_settings)
     : device(its_device),
       pinned(its_pinned),
       warmer(its_warmer),
       settings(with_absolute_paths(its_settings)) {
-  device.arenas().set_onlooker(*this);
+  device.arenas().set_observer(*this);
 }
 
 void Inspector::before_opening() {
-  OwnerGate::prepare();  // Before our own threads make it slow.
+  AsymmetricLock::prepare();  // Before our own threads make it slow.
   nvtx::prepare();
   if (!settings.record.empty()) start_recording(settings.record);
 }
@@ -134,7 +134,7 @@ std::string Inspector::ran_out(const std::string& error) {
 
 // At exit a pool keeps its memory, and stays listed for `save_snapshots_at_exit`.
 void Inspector::close() noexcept {
-  if (driver::gone() || !listed_) return;
+  if (process::cuda_is_gone() || !listed_) return;
   save_at_end(settings.snapshot_at_exit);
   std::unique_ptr<Publisher> stopped;  // Joined with no lock held.
   {

@@ -3,16 +3,16 @@
 #include <atomic>
 #include <functional>
 
-#include "pool/onlooker.hpp"
+#include "pool/pool_observer.hpp"
 #include "warm/warmer.hpp"
 
 namespace warmpool::inspect {
 
 // A pool's place among those of the process, from its first use to its destruction: through it the
 // pool is published, recorded and found for snapshots.
-class Inspector final : public Onlooker {
+class Inspector final : public PoolObserver {
  public:
-  Inspector(detail::MemoryPool& its_device, detail::PinnedPool& its_pinned, Warmer& its_warmer,
+  Inspector(detail::KindPool& its_device, detail::PinnedPool& its_pinned, Warmer& its_warmer,
             const Settings& its_settings);
   Inspector(const Inspector&) = delete;
   Inspector& operator=(const Inspector&) = delete;
@@ -30,7 +30,7 @@ class Inspector final : public Onlooker {
 
   [[nodiscard]] std::uint32_t number() const noexcept { return number_; }
 
-  detail::MemoryPool& device;
+  detail::KindPool& device;
   detail::PinnedPool& pinned;
   Warmer& warmer;
   // Its paths do not depend on the working folder.

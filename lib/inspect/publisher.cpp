@@ -1,13 +1,12 @@
 #include "inspect/publisher.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <ctime>
 
+#include "base/process/fork.hpp"
 #include "inspect/inspector.hpp"
-#include "telemetry/snapshot/published_folder.hpp"
-#include "telemetry/stat_names.hpp"
+#include "inspect/snapshot/published_folder.hpp"
+#include "record/stat_names.hpp"
 
 namespace warmpool::inspect {
 namespace {
@@ -25,7 +24,7 @@ constexpr int kRest = 150;
 // For a forked child, which has only the thread that forked. Whole before it is stored.
 constinit std::atomic<Publication*> latest = nullptr;
 
-void on_fork_in_child() {
+void on_fork_in_child() noexcept {
   if (Publication* publication = latest) publication->forget_in_child();
 }
 
@@ -45,7 +44,7 @@ bool has_same_figures(const PoolSnapshot& a, const PoolSnapshot& b) {
 }  // namespace
 
 Publisher::Publisher() : maker_(SnapshotMaker::For::publishing) {
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, on_fork_in_child);
+  process::in_forked_child(process::ChildStep::publication, on_fork_in_child);
   ticker_.emplace([this] { return round(); });
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/process/ticker.hpp"
+#include "inspect/snapshot/published.hpp"
 #include "inspect/snapshot_maker.hpp"
-#include "pool/ticker.hpp"
-#include "telemetry/snapshot/published.hpp"
 
 namespace warmpool::inspect {
 

@@ -6,15 +6,15 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "driver/failure.hpp"
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "base/paths.hpp"
+#include "base/printable.hpp"
+#include "base/shell_word.hpp"
 #include "inspect/identity.hpp"
+#include "inspect/snapshot/json.hpp"
 #include "inspect/snapshot_maker.hpp"
-#include "telemetry/files.hpp"
-#include "telemetry/log.hpp"
-#include "telemetry/paths.hpp"
-#include "telemetry/printable.hpp"
-#include "telemetry/shell_word.hpp"
-#include "telemetry/snapshot/json.hpp"
 
 namespace warmpool::inspect {
 namespace {
@@ -116,7 +116,7 @@ std::string save_on_out_of_memory(const std::string& setting, const std::string&
   };
   // Held while it saves: a second thread's error may end the process. It comes before all others.
   static auto* const by_setting = new Guarded<std::map<std::string, Last>>;
-  if (setting == kOff || driver::gone()) return {};
+  if (setting == kOff || process::cuda_is_gone()) return {};
   const auto all = by_setting->lock();
   Last& last = (*all)[setting];
   if (Clock::now() < last.next) return last.line;

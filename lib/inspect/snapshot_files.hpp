@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "telemetry/snapshot.hpp"
+#include "inspect/snapshot/snapshot.hpp"
 
 namespace warmpool::inspect {
 

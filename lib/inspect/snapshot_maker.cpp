@@ -1,11 +1,11 @@
 #include "inspect/snapshot_maker.hpp"
 
-#include "backing/host.hpp"
+#include "base/log.hpp"
 #include "driver/nvml.hpp"
 #include "inspect/identity.hpp"
 #include "inspect/inspector.hpp"
 #include "inspect/tables.hpp"
-#include "telemetry/log.hpp"
+#include "memory/host.hpp"
 
 namespace warmpool::inspect {
 namespace {
@@ -67,7 +67,7 @@ Snapshot SnapshotMaker::make(const char* reason, bool may_ask_driver) {
     if (purpose_ == For::publishing && !each.settings.publish) return;
     std::array<Sum, 2> sums;
     add(sums[0], each.device.arenas(), may_ask_driver);
-    for (detail::MemoryPool* kind : each.pinned.kinds()) {
+    for (detail::KindPool* kind : each.pinned.kinds()) {
       add(sums[1], kind->arenas(), may_ask_driver);
     }
     for (auto& [pool, tables] : sums) {
@@ -96,20 +96,20 @@ void SnapshotMaker::ask_driver(Arena& arena, Known& known) {
   known.free_bytes = arena.footprint().device_free();
 }
 
-void SnapshotMaker::add(Sum& sum, ArenaKeeper& keeper, bool may_ask_driver) {
-  const std::shared_ptr<Arena> arena = keeper.last_opened();
+void SnapshotMaker::add(Sum& sum, Arenas& arenas, bool may_ask_driver) {
+  const std::shared_ptr<Arena> arena = arenas.last_opened();
   if (!arena) return;
   Known& known = known_[arena->serial()] = std::move(known_before_[arena->serial()]);
   if (!may_ask_driver) known.free_bytes.reset();
   bool closed = false;
   bool ended = false;
   try {
-    const ArenaKeeper::Unpaused unpaused(keeper);
-    closed = keeper.latest() != arena.get();
-    if (may_ask_driver && !closed && !driver::gone()) {
+    const Arenas::Unpaused unpaused(arenas);
+    closed = arenas.latest() != arena.get();
+    if (may_ask_driver && !closed && !process::cuda_is_gone()) {
       // CUDA forbids a call during another thread's reset, and the program knows nothing of the
       // publishing thread.
-      const bool may_call_cuda = purpose_ != For::publishing || keeper.sees_resets_coming();
+      const bool may_call_cuda = purpose_ != For::publishing || arenas.sees_resets_coming();
       if (!may_call_cuda) {
         known.free_bytes = free_bytes_without_cuda(*arena);
       } else if (unpaused) {

@@ -3,8 +3,8 @@
 #include <chrono>
 #include <map>
 
-#include "pool/arena_keeper.hpp"
-#include "telemetry/snapshot.hpp"
+#include "inspect/snapshot/snapshot.hpp"
+#include "pool/arenas.hpp"
 
 namespace warmpool::inspect {
 
@@ -36,7 +36,7 @@ class SnapshotMaker {
   };
   struct Sum;
 
-  void add(Sum& sum, ArenaKeeper& keeper, bool may_ask_driver);
+  void add(Sum& sum, Arenas& arenas, bool may_ask_driver);
   static void ask_driver(Arena& arena, Known& known);
 
   For purpose_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "telemetry/labels.hpp"
+#include "record/labels.hpp"
 
 namespace warmpool::inspect {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 Holding holding_of(const Census::Count& count) { return {count.bytes, count.blocks}; }
 
 std::string name_of(StreamId stream) {
-  if (stream == StreamId::finished) return "none";
+  if (stream == StreamId::streamless) return "none";
   return stream == StreamId::none ? "others" : std::to_string(static_cast<std::uint64_t>(stream));
 }
 

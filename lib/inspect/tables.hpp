@@ -1,8 +1,8 @@
 // From arenas' censuses to a snapshot's tables.
 #pragma once
 
+#include "inspect/snapshot/snapshot.hpp"
 #include "pool/census.hpp"
-#include "telemetry/snapshot.hpp"
 
 namespace warmpool::inspect {
 

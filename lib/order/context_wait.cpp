@@ -2,11 +2,11 @@
 
 #include <utility>
 
+#include "base/log.hpp"
+#include "base/units.hpp"
 #include "driver/try_twice.hpp"
-#include "heap/units.hpp"
 #include "order/wait_gate.hpp"
 #include "order/witness.hpp"
-#include "telemetry/log.hpp"
 #include "warmpool/error.hpp"
 
 namespace warmpool {

@@ -5,7 +5,7 @@
 
 #include "driver/context.hpp"
 #include "order/wait_log.hpp"
-#include "telemetry/driver_times.hpp"
+#include "record/driver_times.hpp"
 
 namespace warmpool {
 

@@ -55,7 +55,8 @@ bool Events::record(CUevent event, const StreamRef& stream) {
   if (stream.may_begin_capture) return record_beside_captures(event, stream.handle);
   // Asked again, since a slow call can outlast the first answer, and on the legacy stream the
   // record itself would break a blocking stream's capture.
-  if (!stream.is_all() && sight(stream.handle).state != Sighting::State::usable) return false;
+  if (!stream.is_all() && query_stream(stream.handle).state != StreamStatus::State::usable)
+    return false;
   const CUresult result = stream.context == context_.handle ? record_here(event, stream)
                                                             : record_across_contexts(event, stream);
   if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return false;

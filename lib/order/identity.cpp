@@ -15,17 +15,17 @@ ThreadSerial this_thread_serial() noexcept {
   return serial;
 }
 
-Sighting sight(CUstream handle) {
+StreamStatus query_stream(CUstream handle) {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   CUresult result = driver::api().stream_is_capturing(handle, &status);
   unsigned long long id = 0;
   if (result == CUDA_SUCCESS) {
-    if (status != CU_STREAM_CAPTURE_STATUS_NONE) return {Sighting::State::capturing};
+    if (status != CU_STREAM_CAPTURE_STATUS_NONE) return {StreamStatus::State::capturing};
     result = driver::api().stream_get_id(handle, &id);
   }
-  if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return {Sighting::State::blocked};
+  if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return {StreamStatus::State::blocked};
   driver::check(result, "use the stream");
-  return {Sighting::State::usable, StreamId{id}};
+  return {StreamStatus::State::usable, StreamId{id}};
 }
 
 StreamRef StreamRef::of(CUstream handle, CUcontext fallback) {

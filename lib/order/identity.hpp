@@ -9,7 +9,7 @@ namespace warmpool {
 
 enum class StreamId : std::uint64_t {
   none = UINT64_MAX,
-  finished = UINT64_MAX - 1,  // Stands for calls that give no stream.
+  streamless = UINT64_MAX - 1,  // Stands for calls that give no stream.
 };
 
 // Unlike a thread's id, never reused.
@@ -20,7 +20,7 @@ inline bool is_legacy(CUstream handle) { return handle == nullptr || handle == C
 inline bool is_per_thread(CUstream handle) { return handle == CU_STREAM_PER_THREAD; }
 inline bool is_default(CUstream handle) { return is_legacy(handle) || is_per_thread(handle); }
 
-// False for any failure too, which `sight` then explains.
+// False for any failure too, which `query_stream` then explains.
 inline bool is_idle_of_capture(CUstream handle) noexcept {
   CUstreamCaptureStatus status;  // NOLINT(cppcoreguidelines-init-variables): the call sets it
   return driver::api().stream_is_capturing(handle, &status) == CUDA_SUCCESS &&
@@ -35,7 +35,7 @@ inline StreamId identify(CUstream handle) noexcept {
   return driver::api().stream_get_id(handle, &id) == CUDA_SUCCESS ? StreamId{id} : StreamId::none;
 }
 
-struct Sighting {
+struct StreamStatus {
   enum class State {
     usable,
     capturing,
@@ -47,7 +47,7 @@ struct Sighting {
 };
 
 // The slow path's question. Throws for a failure.
-Sighting sight(CUstream handle);
+StreamStatus query_stream(CUstream handle);
 
 // A handle, with what it takes to mean the same stream later and elsewhere: a default stream's
 // handle means another stream in another context or thread.

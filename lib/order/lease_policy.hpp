@@ -13,7 +13,7 @@
 
 #include <cstdint>
 
-#include "heap/units.hpp"
+#include "base/units.hpp"
 
 namespace warmpool {
 

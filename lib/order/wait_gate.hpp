@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "order/backoff.hpp"
+#include "base/backoff.hpp"
 
 namespace warmpool {
 

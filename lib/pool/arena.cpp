@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "backing/choice.hpp"
-#include "telemetry/log.hpp"
-#include "telemetry/text.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "memory/choice.hpp"
 
 namespace warmpool {
 namespace {
@@ -33,22 +33,22 @@ void Arena::open(const std::optional<std::string>& transport) {
   static_cast<void>(parts_.footprint.device_free());  // The first reading of the capacity.
   if (is_pinned()) {
     shared_ = std::make_unique<SharedHeap>(parts_);
-    supply_ = make_pinned_supply(parts_, *shared_);
-    inheritance_.emplace(parts_.blocks, uses_, graphs_, *supply_);
+    backing_ = make_slab_backing(parts_, *shared_);
+    inheritance_.emplace(parts_.blocks, uses_, graphs_, *backing_);
   } else {
     const BackingChoice choice = choose_backing(parts_.settings, context(), transport);
     backing_reason_ = choice.reason;
     if (choice.backing == Backing::mapped) {
       shared_ = std::make_unique<SharedHeap>(parts_);
-      supply_ = make_mapped_supply(parts_, *shared_, backing_reason_);
+      backing_ = make_mapped_backing(parts_, *shared_, backing_reason_);
     }
-    log::write(LogLevel::info, std::string("using the ") + (supply_ ? "mapped" : "whole") +
+    log::write(LogLevel::info, std::string("using the ") + (backing_ ? "mapped" : "whole") +
                                    " backing, because " + backing_reason_);
   }
-  if (!supply_) {
+  if (!backing_) {
     parts_.fit = Fit::whole;
     shared_ = std::make_unique<SharedHeap>(parts_);
-    supply_ = make_whole_supply(parts_, *shared_);
+    backing_ = make_whole_backing(parts_, *shared_);
   }
 }
 
@@ -59,7 +59,7 @@ void Arena::close(bool context_alive) noexcept {
     const driver::Scope scope(context_alive ? context().handle : nullptr);
     // The spare block's free also waits for the device, which unmapping needs and does not do.
     const bool idle = !context_alive || (context_wait_.close() && others_are_idle());
-    if (supply_ && idle) supply_->close(context_alive);
+    if (backing_ && idle) backing_->close(context_alive);
     if (context_alive) parts_.events.destroy_all();
     if (!context_alive && journal().is_open()) {
       for (const Extent block : blocks().live_blocks()) journal().freed(block.begin);
@@ -82,14 +82,14 @@ bool Arena::others_are_idle() noexcept {
 }
 
 void Arena::free_addresses() noexcept {
-  if (supply_) supply_->free_addresses();
+  if (backing_) backing_->free_addresses();
 }
 
 std::shared_ptr<Lane> Arena::open_lane(StreamId id, const StreamRef& ref,
-                                       const std::shared_ptr<Tally>& tally) {
+                                       const std::shared_ptr<ThreadCounters>& counters) {
   const auto shared = shared_->lock();
   shared->streams.sweep(shared->zones);
-  return shared->streams.open_lane(id, ref, tally);
+  return shared->streams.open_lane(id, ref, counters);
 }
 
 void Arena::close_lane(Lane& lane) { shared_->lock()->streams.close_lane(lane); }
@@ -97,14 +97,14 @@ void Arena::close_lane(Lane& lane) { shared_->lock()->streams.close_lane(lane); 
 std::optional<ExportedBlock> Arena::export_block(Address address) {
   if (!uses_.update(address, [](BlockUses& uses) { uses.exported = true; })) return std::nullopt;
   const driver::Scope scope(context().handle);
-  return exports_.add(supply_->memory_behind({address, blocks().at(address).size()}));
+  return exports_.add(backing_->memory_behind({address, blocks().at(address).size()}));
 }
 
 std::vector<Extent> Arena::live_blocks_as_requested() {
   std::vector<Extent> live;
   for (const Extent block : blocks().live_blocks()) {
     // Nothing lies behind a block that a reset has freed.
-    const Extent exact = supply_->memory_behind(block).allocation.overlap(block);
+    const Extent exact = backing_->memory_behind(block).allocation.overlap(block);
     if (exact) live.push_back(exact);
   }
   return live;
@@ -124,7 +124,7 @@ void Arena::poll() noexcept {
 
 Stats Arena::stats() {
   Stats stats;
-  if (!driver::gone()) collect_from_graphs();
+  if (!process::cuda_is_gone()) collect_from_graphs();
   {
     const auto shared = shared_->lock();
     shared->streams.sample(stats);
@@ -147,7 +147,7 @@ Stats Arena::stats() {
 }
 
 std::string Arena::explain_pointer(Address address) {
-  const Address start = supply_->search_start(address);
+  const Address start = backing_->search_start(address);
   if (start == Address::null) return {};
   const Extent block = blocks().block_around(start);
   if (!block.contains(address) || block.begin == address) {

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "order/context_wait.hpp"
-#include "pool/graph_memory.hpp"
+#include "pool/backing/backing_store.hpp"
+#include "pool/graph/graph_memory.hpp"
 #include "pool/inheritance.hpp"
-#include "pool/supply.hpp"
 #include "pool/uses.hpp"
 #include "share/exports.hpp"
 
@@ -62,10 +62,10 @@ class Arena : public std::enable_shared_from_this<Arena> {
   [[nodiscard]] const std::string& backing_reason() const noexcept { return backing_reason_; }
 
   std::shared_ptr<Lane> open_lane(StreamId id, const StreamRef& ref,
-                                  const std::shared_ptr<Tally>& tally);
+                                  const std::shared_ptr<ThreadCounters>& counters);
   void close_lane(Lane& lane);
 
-  void enable_peer_access(int peer) { supply_->enable_peer_access(peer); }
+  void enable_peer_access(int peer) { backing_->enable_peer_access(peer); }
   std::optional<ExportedBlock> export_block(Address address);
 
   // Learns which fences have finished, so that `stats` is up to date. A failure is only logged.
@@ -77,7 +77,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   [[nodiscard]] Bytes limit() const noexcept { return parts_.footprint.limit_as_set(); }
 
   // Whether the address is in the pool's memory, live or free.
-  bool contains(Address address) { return supply_->search_start(address) != Address::null; }
+  bool contains(Address address) { return backing_->search_start(address) != Address::null; }
 
   // Why no live block starts at an address of this arena; empty for a foreign address.
   std::string explain_pointer(Address address);
@@ -95,7 +95,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
 
   [[nodiscard]] Request request_for(Bytes bytes, Bytes alignment) const noexcept;
   Address allocate(Lane& lane, const Request& request, Effort effort);
-  Address allocate_in_capture(Lane& finished_lane, const Request& request, Effort effort,
+  Address allocate_in_capture(Lane& streamless_lane, const Request& request, Effort effort,
                               const CapturePoint& point);
 
   // How much could be allocated if all free memory were usable.
@@ -109,9 +109,9 @@ class Arena : public std::enable_shared_from_this<Arena> {
   // arena_warm_up.cpp. The two that reserve throw OutOfMemory.
 
   // Grows until the listed blocks and `bytes` more are free.
-  void reserve_free(Lane& finished_lane, Bytes bytes, const std::vector<Blocks>& blocks);
+  void reserve_free(Lane& streamless_lane, Bytes bytes, const std::vector<Blocks>& blocks);
   // Grows until it holds what an earlier run needed, or the limit.
-  void reserve_as_before(Lane& finished_lane, const Needs& needs);
+  void reserve_as_before(Lane& streamless_lane, const Needs& needs);
   void reserve_events(std::size_t count) { parts_.events.reserve(count); }
   void prepare(Lane& lane);
   // Waits for the device, and makes all that is reserved now part of the warm-up.
@@ -123,11 +123,11 @@ class Arena : public std::enable_shared_from_this<Arena> {
   // arena_free.cpp. These give false, with no change, if no live block starts there.
 
   [[nodiscard]] bool deallocate(Lane& lane, Address address);
-  [[nodiscard]] bool deallocate_after_wait(Lane& finished_lane, Address address);
+  [[nodiscard]] bool deallocate_after_wait(Lane& streamless_lane, Address address);
   // For a stream that this call cannot use: another thread's, or one blocked by a capture.
-  [[nodiscard]] bool deallocate_behind(Lane& finished_lane, Address address,
+  [[nodiscard]] bool deallocate_behind(Lane& streamless_lane, Address address,
                                        const StreamRef& stream);
-  [[nodiscard]] bool deallocate_in_capture(Lane& finished_lane, Address address,
+  [[nodiscard]] bool deallocate_in_capture(Lane& streamless_lane, Address address,
                                            const StreamRef& stream);
   [[nodiscard]] bool record_use(Address address, const StreamRef& stream,
                                 const std::shared_ptr<Capture>& capture);
@@ -136,9 +136,9 @@ class Arena : public std::enable_shared_from_this<Arena> {
   [[nodiscard]] bool deallocate_and_fence(Lane& lane, Address address);
   // Behind all that is queued in the context. Without `may_fence`, which promises that no capture
   // is under way or begins, the next such fence or wait covers it.
-  [[nodiscard]] bool deallocate_behind_all(Lane& finished_lane, Address address, bool may_fence);
+  [[nodiscard]] bool deallocate_behind_all(Lane& streamless_lane, Address address, bool may_fence);
   // Leaves a live block to whoever calls cuMemFree on it. False unless it is a whole allocation.
-  [[nodiscard]] bool disown(Lane& finished_lane, Address address);
+  [[nodiscard]] bool disown(Lane& streamless_lane, Address address);
 
   // For a free at exit, so that the block is not listed as a leak.
   void forget(Address address) {
@@ -190,12 +190,12 @@ class Arena : public std::enable_shared_from_this<Arena> {
   struct Held;
   // For the memory that another thread's warm-up holds. False if there is none.
   bool wait_for_warm_up();
-  Bytes hold(Held& held, Lane& finished_lane, Bytes bytes);
-  void prime_small_zones(Lane& finished_lane, Bytes to_reserve);
+  Bytes hold(Held& held, Lane& streamless_lane, Bytes bytes);
+  void prime_small_zones(Lane& streamless_lane, Bytes to_reserve);
   // Has all the requests served at once, and leaves their memory free.
-  void hold_together(Lane& finished_lane, const std::vector<Blocks>& requests);
+  void hold_together(Lane& streamless_lane, const std::vector<Blocks>& requests);
   void raise_warm(Bytes bytes);
-  void rehearse_miss(Lane& finished_lane, Zone zone);
+  void rehearse_miss(Lane& streamless_lane, Zone zone);
 
   void fence(StreamHeap& stream, const StreamRef& by) noexcept;
   void share_out_budget_if_due();
@@ -240,7 +240,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   GraphMemory graphs_;
   Exports exports_;
   std::unique_ptr<SharedHeap> shared_;
-  std::unique_ptr<Supply> supply_;
+  std::unique_ptr<BackingStore> backing_;
   std::optional<Inheritance> inheritance_;  // Only of host memory.
 
   // Relaxed: they guard no data.

@@ -1,7 +1,7 @@
 // The allocations that a lane cannot finish alone.
 #include <algorithm>
 
-#include "backing/page_sizes.hpp"
+#include "memory/page_sizes.hpp"
 #include "pool/miss.hpp"
 
 namespace warmpool {
@@ -20,7 +20,7 @@ Address Arena::allocate(Lane& lane, const Request& request, Effort effort) {
   if (block) lane.hand_out(block);
   // A review is cheap beside a growth, and the peak then has this block too.
   if (footprint().allocations() != growths) footprint().peaks->review();
-  if (block.size >= PageSizes::kHugeBlock && supply_->is_on_huge_pages(block)) {
+  if (block.size >= PageSizes::kHugeBlock && backing_->is_on_huge_pages(block)) {
     static_cast<void>(
         uses_.update(block.begin, [](BlockUses& uses) { uses.on_huge_pages = true; }));
   }
@@ -28,14 +28,14 @@ Address Arena::allocate(Lane& lane, const Request& request, Effort effort) {
   return block.begin;
 }
 
-Address Arena::allocate_in_capture(Lane& finished_lane, const Request& request, Effort effort,
+Address Arena::allocate_in_capture(Lane& streamless_lane, const Request& request, Effort effort,
                                    const CapturePoint& point) {
   const std::size_t loose_nodes = graphs_.loose_nodes(point);
   // A graph can be launched on any stream at any time, so other memory must be finished.
   auto reused = graphs_.take_temporary(request, point, parts_.fit);
-  const Extent block = reused ? reused->block : take(finished_lane, request, effort);
+  const Extent block = reused ? reused->block : take(streamless_lane, request, effort);
   if (!block) return Address::null;
-  finished_lane.hand_out(block);
+  streamless_lane.hand_out(block);
   static_cast<void>(uses_.update(block.begin, [&](BlockUses& uses) {
     if (reused) uses.holds = std::move(reused->holds);
     uses.holds.of(point.capture);

@@ -2,18 +2,18 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/printable.hpp"
+#include "base/text.hpp"
 #include "pool/arena.hpp"
-#include "telemetry/printable.hpp"
-#include "telemetry/text.hpp"
 
 namespace warmpool {
 namespace {
 
 constexpr std::size_t kMostHoldersNamed = 3;
 
-class Counter {
+class CensusTaker {
  public:
-  Counter(Census& census, bool list_blocks) : census_(census), list_blocks_(list_blocks) {}
+  CensusTaker(Census& census, bool list_blocks) : census_(census), list_blocks_(list_blocks) {}
 
   void count(Address region, Record record) {
     if (!record) return;
@@ -52,8 +52,8 @@ class Counter {
       if (streams_[i].blocks == 0) continue;
       in_use.set(i);
       const auto slot = static_cast<StreamSlot>(i);
-      census_.by_stream[slot == StreamSlot::none ? StreamId::finished : slots.stream_of(slot)].add(
-          streams_[i]);
+      census_.by_stream[slot == StreamSlot::none ? StreamId::streamless : slots.stream_of(slot)]
+          .add(streams_[i]);
     }
     return in_use;
   }
@@ -75,25 +75,25 @@ class Counter {
 
 Census Arena::census(bool list_blocks) {
   Census census;
-  Counter counter(census, list_blocks);
+  CensusTaker taker(census, list_blocks);
   const StreamSlots before = shared_->lock()->streams.slots;
   Address next = Address::null;  // Two slabs may share a region.
   for (const Extent range : footprint().ranges.list()) {
     Address region = round_down(range.begin, kRegion);
     if (parts_.fit == Fit::whole) {
-      counter.count(region, blocks().at(range.begin));
+      taker.count(region, blocks().at(range.begin));
       continue;
     }
     for (region = std::max(region, next); region < range.end(); region = region + kRegion) {
       for (const Slot& slot : blocks().slots_of(region)) {
-        counter.count(region, slot.load(std::memory_order_acquire));
+        taker.count(region, slot.load(std::memory_order_acquire));
       }
     }
     next = region;
   }
-  counter.fill_in_sizes_and_labels();
+  taker.fill_in_sizes_and_labels();
   const auto shared = shared_->lock();
-  shared->streams.slots.recycle(before, counter.fill_in_streams(shared->streams.slots));
+  shared->streams.slots.recycle(before, taker.fill_in_streams(shared->streams.slots));
   return census;
 }
 

@@ -1,8 +1,8 @@
 // The frees that a lane cannot finish alone.
 #include <algorithm>
 
+#include "base/log.hpp"
 #include "pool/arena.hpp"
-#include "telemetry/log.hpp"
 
 namespace warmpool {
 namespace {
@@ -62,10 +62,10 @@ bool Arena::deallocate(Lane& lane, Address address) {
       for (const StreamRef& other : others) add_wait(waits, other);
       add_wait(waits, stream.ref);
       free_after(lane, seized, std::move(waits));
-    } else if (supply_->free_in_order(address, stream.ref.handle)) {
-      lane.tally()->freed(seized.block.record.size());
+    } else if (backing_->free_in_order(address, stream.ref.handle)) {
+      lane.counters()->freed(seized.block.record.size());
     } else if (fast_serial() == 0) {
-      lane.tally()->freed(seized.block.record.size());
+      lane.counters()->freed(seized.block.record.size());
       stream.lock()->put(seized.block.extent());
       needs_fence = true;
     } else {
@@ -83,33 +83,33 @@ bool Arena::deallocate_and_fence(Lane& lane, Address address) {
   return true;
 }
 
-bool Arena::deallocate_behind_all(Lane& finished_lane, Address address, bool may_fence) {
+bool Arena::deallocate_behind_all(Lane& streamless_lane, Address address, bool may_fence) {
   const StreamRef all = StreamRef::all_of(context().handle);
   const std::shared_ptr<StreamHeap> orphans = shared_->lock()->streams.orphans_for(all);
-  const bool freed = with_seized(address, finished_lane, [&](const Seized& seized) {
+  const bool freed = with_seized(address, streamless_lane, [&](const Seized& seized) {
     Waits waits{holds_of(seized), {}};
     for (const StreamRef& other : other_streams(seized, {})) add_wait(waits, other);
     waits.points.push_back(open_point_on(orphans));
-    free_after(finished_lane, seized, std::move(waits));
+    free_after(streamless_lane, seized, std::move(waits));
   });
   if (freed && may_fence) fence(*orphans, all);
   return freed;
 }
 
-bool Arena::disown(Lane& finished_lane, Address address) {
+bool Arena::disown(Lane& streamless_lane, Address address) {
   std::optional<Seized> seized = uses_.seize(address);
   if (!seized) return false;
-  if (seized->uses || !supply_->disown(address)) {
+  if (seized->uses || !backing_->disown(address)) {
     uses_.restore(std::move(*seized));
     return false;
   }
   journal().freed(address);
-  finished_lane.tally()->freed(seized->block.record.size());
+  streamless_lane.counters()->freed(seized->block.record.size());
   return true;
 }
 
-bool Arena::deallocate_after_wait(Lane& finished_lane, Address address) {
-  const bool freed = with_seized(address, finished_lane, [&](const Seized& seized) {
+bool Arena::deallocate_after_wait(Lane& streamless_lane, Address address) {
+  const bool freed = with_seized(address, streamless_lane, [&](const Seized& seized) {
     context_wait_.wait_for_current_sibling();
     if (is_pinned()) context_wait_.wait_for_other_devices();
     if (parts_.wait_would_help.load(std::memory_order_relaxed)) {
@@ -123,15 +123,15 @@ bool Arena::deallocate_after_wait(Lane& finished_lane, Address address) {
       return point.stream && point.stream->kind != StreamKind::foreign;  // Waited for just now.
     });
     if (waits.points.empty() && waits.holds.all().empty()) {
-      finished_lane.put(seized.block);
+      streamless_lane.put(seized.block);
     } else {
-      free_after(finished_lane, seized, std::move(waits));
+      free_after(streamless_lane, seized, std::move(waits));
     }
   });
   try {
     if (fast_serial() == 0) return_to_limit(Patience::may_wait);
     // Without pages, memory goes back only by a wait for the device, which a miss must not make.
-    if (supply_->page_size() == 0) {
+    if (backing_->page_size() == 0) {
       const Bytes bound = bound_.load(std::memory_order_relaxed);
       release_finished(std::max(bound, parts_.warm()), Patience::may_wait);
     }
@@ -141,15 +141,15 @@ bool Arena::deallocate_after_wait(Lane& finished_lane, Address address) {
   return freed;
 }
 
-bool Arena::deallocate_behind(Lane& finished_lane, Address address, const StreamRef& stream) {
-  return with_seized(address, finished_lane, [&](const Seized& seized) {
+bool Arena::deallocate_behind(Lane& streamless_lane, Address address, const StreamRef& stream) {
+  return with_seized(address, streamless_lane, [&](const Seized& seized) {
     Waits waits{holds_of(seized), {}};
     for (const StreamRef& other : other_streams(seized, stream)) add_wait(waits, other);
     std::shared_ptr<StreamHeap> heap = shared_->lock()->streams.stand_in_for(stream);
     heap = or_other_context(std::move(heap), stream);
     if (heap && heap->kind != StreamKind::foreign && waits.points.empty() &&
         waits.holds.all().empty()) {
-      finished_lane.tally()->freed(seized.block.record.size());
+      streamless_lane.counters()->freed(seized.block.record.size());
       const auto spans = heap->lock();
       spans->put(seized.block.extent());
       if (spans->lanes == 0)
@@ -157,20 +157,20 @@ bool Arena::deallocate_behind(Lane& finished_lane, Address address, const Stream
     } else {
       waits.unfenced = true;
       waits.points.push_back(open_point_on(std::move(heap)));
-      free_after(finished_lane, seized, std::move(waits));
+      free_after(streamless_lane, seized, std::move(waits));
     }
   });
 }
 
-bool Arena::deallocate_in_capture(Lane& finished_lane, Address address, const StreamRef& stream) {
+bool Arena::deallocate_in_capture(Lane& streamless_lane, Address address, const StreamRef& stream) {
   const std::optional<CapturePoint> point = graphs_.locate(stream.handle);
-  return with_seized(address, finished_lane, [&](const Seized& seized) {
+  return with_seized(address, streamless_lane, [&](const Seized& seized) {
     Waits waits{holds_of(seized), {}};
     if (auto after =
             point && seized.uses ? end_of_temporary(*seized.uses, *point, stream) : std::nullopt) {
       waits.holds.of(point->capture).last_use = {std::move(*after), stream.handle};
       graphs_.put_temporary(seized.block.extent(), *point->capture, std::move(waits.holds));
-      finished_lane.tally()->freed(seized.block.record.size());
+      streamless_lane.counters()->freed(seized.block.record.size());
       return;
     }
     if (point) waits.holds.of(point->capture);
@@ -183,7 +183,7 @@ bool Arena::deallocate_in_capture(Lane& finished_lane, Address address, const St
       waits.points.push_back(open_point_on(or_other_context(std::move(orphans), stream)));
       waits.unfenced = true;
     }
-    free_after(finished_lane, seized, std::move(waits));
+    free_after(streamless_lane, seized, std::move(waits));
   });
 }
 
@@ -197,7 +197,7 @@ std::optional<Nodes> Arena::end_of_temporary(const BlockUses& uses, const Captur
     if (other == stream) continue;
     if (!other.is_reachable()) return std::nullopt;
     const driver::Scope scope(other.context);
-    if (sight(other.handle).state != Sighting::State::capturing) return std::nullopt;
+    if (query_stream(other.handle).state != StreamStatus::State::capturing) return std::nullopt;
     const std::optional<CapturePoint> there = graphs_.locate(other.handle);
     if (!there || there->capture != point.capture || !there->frontier) return std::nullopt;
     if (graphs_.loose_nodes(*there) != uses.loose_nodes_at_birth) return std::nullopt;
@@ -223,17 +223,17 @@ bool Arena::record_use(Address address, const StreamRef& stream,
 // Covers what is queued on the stream now, and what its capture has recorded.
 void Arena::add_wait(Waits& waits, const StreamRef& stream) {
   const driver::Scope scope(stream.context);
-  const Sighting sighting =
-      stream.is_reachable() ? sight(stream.handle) : Sighting{Sighting::State::blocked};
-  if (sighting.state == Sighting::State::capturing) {
+  const StreamStatus status = stream.is_reachable() ? query_stream(stream.handle)
+                                                    : StreamStatus{StreamStatus::State::blocked};
+  if (status.state == StreamStatus::State::capturing) {
     if (const auto point = graphs_.locate(stream.handle)) waits.holds.of(point->capture);
   }
-  const bool usable = sighting.state == Sighting::State::usable;
+  const bool usable = status.state == StreamStatus::State::usable;
   std::shared_ptr<StreamHeap> heap;
   {
     const auto shared = shared_->lock();
     shared->streams.sweep(shared->zones);
-    heap = usable ? shared->streams.find_or_add(sighting.id, stream)
+    heap = usable ? shared->streams.find_or_add(status.id, stream)
                   : shared->streams.stand_in_for(stream);
   }
   if (!usable) heap = or_other_context(std::move(heap), stream);
@@ -275,7 +275,7 @@ void Arena::free_after(Lane& lane, const Seized& seized, Waits waits) {
     shared_->lock()->pending.add(block, std::move(waits.points));
   }
   if (waits.unfenced) stranded_.fetch_add(block.size, std::memory_order_relaxed);
-  lane.tally()->freed(block.size);
+  lane.counters()->freed(block.size);
 }
 
 void Arena::fence(StreamHeap& stream, const StreamRef& by) noexcept {

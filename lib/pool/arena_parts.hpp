@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <atomic>
 
-#include "backing/footprint.hpp"
 #include "heap/block_map.hpp"
 #include "heap/span_heap.hpp"
+#include "memory/footprint.hpp"
 #include "order/events.hpp"
 #include "order/lease.hpp"
 #include "warmpool/settings.hpp"

@@ -1,7 +1,7 @@
 // The out-of-memory error: where the memory is, and what to do.
-#include "driver/failure.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 #include "pool/arena.hpp"
-#include "telemetry/text.hpp"
 
 namespace warmpool {
 namespace {
@@ -79,7 +79,7 @@ std::string Arena::explain_shortage(Bytes bytes) {
   text += describe_holdings(now) +
           to_text(left_of(context().device_bytes, device_free + now.reserved_bytes)) +
           " of the device is used outside the pool\n  ";
-  if (const Bytes page = supply_->largest_page(); page != 0 && bytes <= available()) {
+  if (const Bytes page = backing_->largest_page(); page != 0 && bytes <= available()) {
     text += "there is room, but not in whole pages of " + to_text(page) + "; ";
     if (page > kRegion) text += "lower WARMPOOL_PAGE_SIZE, ";
   }

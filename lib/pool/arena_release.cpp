@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <thread>
 
-#include "backing/page_sizes.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "memory/page_sizes.hpp"
 #include "pool/arena.hpp"
-#include "telemetry/log.hpp"
-#include "telemetry/text.hpp"
 
 namespace warmpool {
 namespace {
@@ -62,9 +62,9 @@ Bytes Arena::release_finished(Bytes keep, Patience patience) {
   {
     const auto shared = shared_->lock();
     shared->streams.drain_caches();
-    shared->harvest_all();
+    shared->gather_all();
   }
-  return supply_->release({keep, patience});
+  return backing_->release({keep, patience});
 }
 
 Bytes Arena::release_with_wait(Bytes keep) {
@@ -72,11 +72,11 @@ Bytes Arena::release_with_wait(Bytes keep) {
   const bool wants_more = parts_.footprint.reserved() > keep;
   // A destroyed graph is gone only once its last launch has ended. A released page is not free
   // while an address that it has left is still mapped.
-  const bool stale = released != 0 && supply_->has_stale_mappings();
+  const bool stale = released != 0 && backing_->has_stale_mappings();
   if (stale || (wants_more && (graphs_.bytes() != 0 || has_unfinished()))) wait_for_all_streams();
   // Also without a wait: another thread may have seen a fence finish since the first round.
   if (wants_more) released += release_finished(keep, Patience::may_wait);
-  if (stale) released += supply_->release({keep});
+  if (stale) released += backing_->release({keep});
   while (parts_.footprint.reserved() > keep && wait_for_news_of_graphs()) {
     released += release_finished(keep, Patience::may_wait);
   }
@@ -85,15 +85,15 @@ Bytes Arena::release_with_wait(Bytes keep) {
 }
 
 void Arena::wait_for_memory_in_transit() {
-  for (Backoff backoff; supply_->has_memory_in_transit();) backoff.pause();
+  for (Backoff backoff; backing_->has_memory_in_transit();) backoff.pause();
 }
 
 Bytes Arena::trim(Bytes keep) {
   const nvtx::Range range("trim");
   parts_.warm_bytes.store(std::min(keep, parts_.warm()), std::memory_order_relaxed);
   const Bytes released = release_with_wait(keep);
-  supply_->finish_ordered_frees();
-  supply_->review_budget();
+  backing_->finish_ordered_frees();
+  backing_->review_budget();
   return_to_limit(Patience::may_wait);
   if (log::wants(LogLevel::debug)) log::write(LogLevel::debug, "trimmed " + to_text(released));
   return released;
@@ -109,7 +109,7 @@ Bytes Arena::shrink(Bytes keep, Patience patience) {
 void Arena::set_limit(Bytes limit) {
   parts_.footprint.set_limit(limit);
   keep_leases_within_room();
-  supply_->review_budget();
+  backing_->review_budget();
 }
 
 void Arena::trim_to_limit() {
@@ -141,8 +141,8 @@ void Arena::replace_huge_pages(StreamHeap& stream, Effort effort) {
     InFlight flight = shared_->lock()->in_flight(nullptr, PageSizes::kHugeBlock);
     while (flight.await_progress(InFlight::kLongPatience)) {
     }
-    shared_->lock()->harvest(kLargeZone, &stream, Reach::all);
-    supply_->replace_huge_pages(stream);
+    shared_->lock()->gather(kLargeZone, &stream, Reach::all);
+    backing_->replace_huge_pages(stream);
   }
   has_idle_huge_pages_ = false;
 }
@@ -161,10 +161,10 @@ void Arena::release_aged(milliseconds age, bool quiet, Patience patience) {
     const auto shared = shared_->lock();
     if (quiet) shared->streams.drain_caches();
     for (const Zone zone : kAllZones) {
-      shared->harvest(zone, nullptr, quiet ? Reach::all : Reach::sparing);
+      shared->gather(zone, nullptr, quiet ? Reach::all : Reach::sparing);
     }
   }
-  supply_->release({parts_.warm(), patience, age});
+  backing_->release({parts_.warm(), patience, age});
 }
 
 std::optional<milliseconds> Arena::tend() {

@@ -53,29 +53,29 @@ bool Arena::wait_for_warm_up() {
   return true;
 }
 
-Bytes Arena::hold(Held& held, Lane& finished_lane, Bytes bytes) {
-  const Extent block = take(finished_lane, {block_size_for(bytes)}, Effort::warm_up);
+Bytes Arena::hold(Held& held, Lane& streamless_lane, Bytes bytes) {
+  const Extent block = take(streamless_lane, {block_size_for(bytes)}, Effort::warm_up);
   if (!block) refuse(bytes);
   held.blocks.push_back(block);
   if (parts_.fit == Fit::split) blocks().touch(block);
   return block.size;
 }
 
-void Arena::reserve_free(Lane& finished_lane, Bytes bytes, const std::vector<Blocks>& blocks) {
+void Arena::reserve_free(Lane& streamless_lane, Bytes bytes, const std::vector<Blocks>& blocks) {
   // Whole blocks serve only their own size, which a bare number does not tell.
   const Bytes total = saturated_sum(parts_.fit == Fit::split ? bytes : 0, blocks);
   if (total == 0 || parts_.settings.check) return;
   if (total > kLargestBlock || total > available()) refuse(total);
-  if (parts_.fit == Fit::whole) return hold_together(finished_lane, blocks);
+  if (parts_.fit == Fit::whole) return hold_together(streamless_lane, blocks);
   const Bytes rounded = round_up(total, kRegion);
-  prime_small_zones(finished_lane, rounded);
-  hold_together(finished_lane, {{rounded <= available() ? rounded : total}});
+  prime_small_zones(streamless_lane, rounded);
+  hold_together(streamless_lane, {{rounded <= available() ? rounded : total}});
 }
 
-void Arena::reserve_as_before(Lane& finished_lane, const Needs& needs) {
+void Arena::reserve_as_before(Lane& streamless_lane, const Needs& needs) {
   if (parts_.settings.check) return;
   const Footprint& footprint = parts_.footprint;
-  const Bytes most = round_down(footprint.limit(), std::max(supply_->page_size(), kUnit));
+  const Bytes most = round_down(footprint.limit(), std::max(backing_->page_size(), kUnit));
   Bytes wanted = std::min(needs.bytes, most);
   if (parts_.fit == Fit::whole) {
     std::vector<Blocks> blocks = needs.blocks;
@@ -84,17 +84,17 @@ void Arena::reserve_as_before(Lane& finished_lane, const Needs& needs) {
       each.count = std::min(each.count, wanted / block_size_for(each.bytes));
       wanted -= each.count * block_size_for(each.bytes);
     }
-    return hold_together(finished_lane, blocks);
+    return hold_together(streamless_lane, blocks);
   }
   if (footprint.reserved() >= wanted) return raise_warm(wanted);
   const Bytes before = footprint.reserved();
-  prime_small_zones(finished_lane, wanted);
+  prime_small_zones(streamless_lane, wanted);
   if (!is_pinned()) wanted = with_warm_margin(wanted);
   wanted = std::min(wanted + left_of(footprint.reserved(), before), most);
   // What is free already serves the first requests, and then the pool grows by what is lacking.
   Held held(*this);
   for (Bytes lacking = 0; (lacking = left_of(wanted, footprint.reserved())) > kLargestSmall;) {
-    hold(held, finished_lane, round_down(lacking, kUnit));
+    hold(held, streamless_lane, round_down(lacking, kUnit));
   }
   raise_warm(footprint.reserved());
   needed_before_.store(needs.bytes, std::memory_order_relaxed);
@@ -102,38 +102,38 @@ void Arena::reserve_as_before(Lane& finished_lane, const Needs& needs) {
 }
 
 // The first small block of each zone would otherwise take a region of what was reserved.
-void Arena::prime_small_zones(Lane& finished_lane, Bytes to_reserve) {
-  if (available() < to_reserve + kZones * std::max(supply_->page_size(), kRegion)) return;
+void Arena::prime_small_zones(Lane& streamless_lane, Bytes to_reserve) {
+  if (available() < to_reserve + kZones * std::max(backing_->page_size(), kRegion)) return;
   std::vector<Blocks> one_of_each(kSmallZones.size());
   for (const Zone zone : kSmallZones) one_of_each[zone].bytes = kOneOfEachZone[zone];
-  hold_together(finished_lane, one_of_each);
+  hold_together(streamless_lane, one_of_each);
   const auto shared = shared_->lock();
   for (const Zone zone : kSmallZones) {
-    finished_lane.stream()->lock()->surrender(zone, shared->zones[zone]);
+    streamless_lane.stream()->lock()->surrender(zone, shared->zones[zone]);
     for (const Span& span : shared->zones[zone].spans(kRegion)) blocks().touch(span.extent);
   }
 }
 
-void Arena::hold_together(Lane& finished_lane, const std::vector<Blocks>& requests) {
+void Arena::hold_together(Lane& streamless_lane, const std::vector<Blocks>& requests) {
   Held held(*this);
   Bytes total = 0;
   for (const Blocks& each : requests) {
     for (std::size_t i = 0; each.bytes != 0 && i < each.count; ++i) {
-      total += hold(held, finished_lane, each.bytes);
+      total += hold(held, streamless_lane, each.bytes);
     }
   }
   if (total == 0) return;
   Bytes warm = stats().live_bytes + total;
   if (parts_.fit == Fit::split) warm += shared_->lock()->zones.small_bytes();
-  raise_warm(
-      std::min(parts_.footprint.reserved(), round_up(warm, std::max(supply_->page_size(), kUnit))));
+  raise_warm(std::min(parts_.footprint.reserved(),
+                      round_up(warm, std::max(backing_->page_size(), kUnit))));
 }
 
 void Arena::raise_warm(Bytes bytes) {
   // Pinned memory never goes back by itself, so all of it counts.
   if (is_pinned()) bytes = parts_.footprint.reserved();
   parts_.warm_bytes.store(std::max(bytes, parts_.warm()), std::memory_order_relaxed);
-  supply_->review_budget();
+  backing_->review_budget();
 }
 
 void Arena::prepare(Lane& lane) {
@@ -143,7 +143,7 @@ void Arena::prepare(Lane& lane) {
     for (const Zone zone : kAllZones) spans->zones[zone].prepare();
     if (stream.kind == StreamKind::native) spans->lease.skip_probation();
   }
-  if (stream.kind != StreamKind::finished) {
+  if (stream.kind != StreamKind::streamless) {
     return reserve_events((FenceQueue::kMostFences + 1) * stats().streams);
   }
   if (parts_.warm() == 0 || parts_.fit == Fit::whole) return;
@@ -151,17 +151,17 @@ void Arena::prepare(Lane& lane) {
 }
 
 // All of this heap is finished, so what it takes can go back as that.
-void Arena::rehearse_miss(Lane& finished_lane, Zone zone) {
+void Arena::rehearse_miss(Lane& streamless_lane, Zone zone) {
   const Request request{kOneOfEachZone[zone]};
   // A small zone would otherwise take a region of what was reserved.
   if (shared_->lock()->zones[zone].find(request) == nullptr) return;
-  const Extent block = take(finished_lane, request, Effort::no_growth);
+  const Extent block = take(streamless_lane, request, Effort::no_growth);
   const auto shared = shared_->lock();
   if (block) {
     blocks().touch(block);
     shared->zones[zone].insert(Span::finished(block));
   }
-  finished_lane.stream()->lock()->surrender(zone, shared->zones[zone]);
+  streamless_lane.stream()->lock()->surrender(zone, shared->zones[zone]);
 }
 
 void Arena::keep_all_warm() {
@@ -179,7 +179,7 @@ Needs Arena::needs() {
   if (bytes <= reserved_as_before_.load(std::memory_order_relaxed)) {
     bytes = std::min(bytes, needed_before_.load(std::memory_order_relaxed));
   }
-  return {bytes, supply_->needed_blocks(), parts_.events.count()};
+  return {bytes, backing_->needed_blocks(), parts_.events.count()};
 }
 
 }  // namespace warmpool

@@ -1,18 +1,17 @@
 #include "pool/inheritance.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <cerrno>
 
-#include "backing/host.hpp"
-#include "telemetry/log.hpp"
+#include "base/log.hpp"
+#include "base/process/fork.hpp"
+#include "memory/host.hpp"
 
 namespace warmpool {
 namespace {
 
 struct OpenInheritances {
-  // Held across a fork. It comes after a keeper's mutex, and before the pool's other locks.
+  // Held across a fork. It comes after a arenas's mutex, and before the pool's other locks.
   std::mutex mutex;
   std::vector<Inheritance*> all;
   std::shared_ptr<Child> child;  // Of the fork under way, if it gets any block.
@@ -28,17 +27,17 @@ thread_local constinit bool is_forking = false;
 
 }  // namespace
 
-Inheritance::Inheritance(const BlockMap& blocks, Uses& uses, GraphMemory& held, Supply& supply)
-    : blocks_(blocks), uses_(uses), held_(held), supply_(supply) {
-  [[maybe_unused]] static const int followed =
-      pthread_atfork(before_fork, after_fork_in_parent, [] { is_forking = false; });
+Inheritance::Inheritance(const BlockMap& blocks, Uses& uses, GraphMemory& held,
+                         BackingStore& supply)
+    : blocks_(blocks), uses_(uses), held_(held), backing_(supply) {
+  process::around_fork(before_fork, after_fork_in_parent);
   OpenInheritances& open = open_inheritances();
   const std::lock_guard lock(open.mutex);
   open.all.push_back(this);
 }
 
 void Inheritance::close() noexcept {
-  if (driver::forked()) return;
+  if (process::forked()) return;
   OpenInheritances& open = open_inheritances();
   const std::lock_guard lock(open.mutex);
   std::erase(open.all, this);
@@ -46,7 +45,7 @@ void Inheritance::close() noexcept {
 
 // A child's own children get what it has, with no help.
 void Inheritance::before_fork() noexcept {
-  if (driver::forked() || !host::is_shared_with_children()) return;
+  if (process::forked() || !host::is_shared_with_children()) return;
   OpenInheritances& open = open_inheritances();
   open.mutex.lock();
   is_forking = true;
@@ -58,12 +57,12 @@ void Inheritance::before_fork() noexcept {
 }
 
 void Inheritance::after_fork_in_parent() noexcept {
-  if (!std::exchange(is_forking, false)) return;
+  if (process::forked() || !std::exchange(is_forking, false)) return;
   const int error = errno;
   OpenInheritances& open = open_inheritances();
   if (const std::shared_ptr<Child> child = std::exchange(open.child, nullptr)) {
     child->forked();
-    for (Inheritance* each : open.all) each->supply_.withhold_from_children();
+    for (Inheritance* each : open.all) each->backing_.withhold_from_children();
   }
   open.mutex.unlock();
   errno = error;
@@ -89,7 +88,7 @@ void Inheritance::pass_on(std::shared_ptr<Child>& child) {
     });
   });
   std::ranges::sort(live, {}, &Extent::begin);
-  supply_.let_children_have(live);
+  backing_.let_children_have(live);
 }
 
 void Inheritance::collect() {

@@ -1,7 +1,7 @@
-// Note [Forks]: a forked child shares the blocks that it would have had from cudaHostAlloc, and no
-// others. Slabs are withheld from children. Around a fork, the pages of the live blocks are let
-// through, and the child gets a hold on those blocks as a graph does. So a block that the parent
-// frees is not used again while the child can read it.
+// Note [Inheritance]: a forked child shares the blocks that it would have had from cudaHostAlloc,
+// and no others. Slabs are withheld from children. Around a fork, the pages of the live blocks are
+// let through, and the child gets a hold on those blocks as a graph does. So a block that the
+// parent frees is not used again while the child can read it.
 #pragma once
 
 #include <atomic>
@@ -9,9 +9,9 @@
 #include <mutex>
 #include <vector>
 
-#include "backing/child.hpp"
-#include "pool/graph_memory.hpp"
-#include "pool/supply.hpp"
+#include "memory/child.hpp"
+#include "pool/backing/backing_store.hpp"
+#include "pool/graph/graph_memory.hpp"
 #include "pool/uses.hpp"
 
 namespace warmpool {
@@ -19,7 +19,7 @@ namespace warmpool {
 // What forked children have of one arena's host memory.
 class Inheritance {
  public:
-  Inheritance(const BlockMap& blocks, Uses& uses, GraphMemory& held, Supply& supply);
+  Inheritance(const BlockMap& blocks, Uses& uses, GraphMemory& held, BackingStore& supply);
   Inheritance(const Inheritance&) = delete;
   Inheritance& operator=(const Inheritance&) = delete;
   ~Inheritance() { close(); }
@@ -43,7 +43,7 @@ class Inheritance {
   const BlockMap& blocks_;
   Uses& uses_;
   GraphMemory& held_;
-  Supply& supply_;
+  BackingStore& backing_;
 
   std::mutex mutex_;  // It comes before GraphMemory's.
   std::vector<Heir> heirs_;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "telemetry/log.hpp"
-#include "telemetry/text.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
 
 namespace warmpool {
 namespace {

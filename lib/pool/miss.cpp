@@ -153,7 +153,7 @@ Extent Miss::take_finished(Reach reach) {
   // The thread cache stays: emptied at each miss, it would never get the memory that it needs.
   if (const Extent block = stream_.lock()->take(request_)) return block;
   arena_.collect_from_graphs();
-  return arena_.supply_->reuse(request_, stream_, reach);
+  return arena_.backing_->reuse(request_, stream_, reach);
 }
 
 Extent Miss::gather_and_grow(Bytes most, Means means) {
@@ -162,21 +162,21 @@ Extent Miss::gather_and_grow(Bytes most, Means means) {
   // First the stream keeps its spans, whose pages can move with no wait. But a page may be free
   // partly there and partly elsewhere, and whole blocks make room only from the shared heap.
   for (const StreamHeap* spared : {&stream_, static_cast<StreamHeap*>(nullptr)}) {
-    arena_.shared_->lock()->harvest_all(spared);
-    if (const Extent block = arena_.supply_->reuse(request_, stream_, Reach::all)) return block;
+    arena_.shared_->lock()->gather_all(spared);
+    if (const Extent block = arena_.backing_->reuse(request_, stream_, Reach::all)) return block;
     if (const Extent block = grow(ceilings().unmoved, most, means)) return block;
   }
   return {};
 }
 
 Extent Miss::grow(Bytes preferred, Bytes most, Means means) {
-  return arena_.supply_->grow(request_, lane_.stream(),
-                              {.preferred = preferred,
-                               .most = most,
-                               .leave_free = parts_.context.device_bytes / kLastShareOfDevice,
-                               .means = means,
-                               .apart = several_threads_,
-                               .for_warm_up = effort_ == Effort::warm_up});
+  return arena_.backing_->grow(request_, lane_.stream(),
+                               {.preferred = preferred,
+                                .most = most,
+                                .leave_free = parts_.context.device_bytes / kLastShareOfDevice,
+                                .means = means,
+                                .apart = several_threads_,
+                                .for_warm_up = effort_ == Effort::warm_up});
 }
 
 // It waits only while at least `least` bytes are in flight, not counting those of `except`.

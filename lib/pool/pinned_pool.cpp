@@ -1,7 +1,7 @@
 #include "pool/pinned_pool.hpp"
 
-#include "backing/host.hpp"
-#include "driver/failure.hpp"
+#include "base/failure.hpp"
+#include "memory/host.hpp"
 #include "settings/table.hpp"
 
 namespace warmpool::detail {
@@ -29,10 +29,10 @@ Settings for_pinned_memory(const Settings& all) {
 
 }  // namespace
 
-PinnedPool::PinnedPool(MemoryPool& device, const Settings& settings)
+PinnedPool::PinnedPool(KindPool& device, const Settings& settings)
     : PinnedPool(device, for_pinned_memory(settings), std::make_shared<Account>()) {}
 
-PinnedPool::PinnedPool(MemoryPool& device, const Settings& settings,
+PinnedPool::PinnedPool(KindPool& device, const Settings& settings,
                        const std::shared_ptr<Account>& total)
     : plain_(device, settings, {Memory::Kind::pinned, total}),
       write_combined_(device, settings, {Memory::Kind::write_combined, total}) {
@@ -52,15 +52,15 @@ void* PinnedPool::allocate_with_flags(Bytes bytes, unsigned flags, Effort effort
   return write_combined_.allocate(bytes, effort);
 }
 
-MemoryPool& PinnedPool::look_up_kind_of(const void* pointer) {
+KindPool& PinnedPool::look_up_kind_of(const void* pointer) {
   const bool combined = write_combined_.holds(pointer) ||
-                        (pointer != nullptr && !driver::gone() &&
+                        (pointer != nullptr && !process::cuda_is_gone() &&
                          !write_combined_.explain_pointer(address_of(pointer)).empty());
   return combined ? write_combined_ : plain_;
 }
 
 Bytes PinnedPool::trim(Bytes keep) {
-  if (driver::gone()) return 0;
+  if (process::cuda_is_gone()) return 0;
   const Bytes released = write_combined_.trim(left_of(keep, plain_.stats().reserved_bytes));
   return released + plain_.trim(left_of(keep, write_combined_.stats().reserved_bytes));
 }

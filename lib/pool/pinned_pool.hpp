@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pool/memory_pool.hpp"
+#include "pool/kind_pool.hpp"
 
 namespace warmpool::detail {
 
@@ -8,7 +8,7 @@ namespace warmpool::detail {
 // other flags cost nothing, so every block has them.
 class PinnedPool {
  public:
-  PinnedPool(MemoryPool& device, const Settings& settings);
+  PinnedPool(KindPool& device, const Settings& settings);
 
   void* allocate(Bytes bytes, unsigned flags = 0, Effort effort = Effort::full) {
     if (flags == 0) [[likely]] {
@@ -19,7 +19,7 @@ class PinnedPool {
 
   // The kind that has a live block at `pointer`; failing that, the one that can best say what is
   // wrong with it.
-  MemoryPool& kind_of(const void* pointer) {
+  KindPool& kind_of(const void* pointer) {
     return plain_.holds(pointer) ? plain_ : look_up_kind_of(pointer);
   }
 
@@ -35,18 +35,18 @@ class PinnedPool {
   void set_limit(std::optional<Amount> limit);
   Stats stats();
 
-  MemoryPool& plain() noexcept { return plain_; }
-  MemoryPool& write_combined() noexcept { return write_combined_; }
-  std::array<MemoryPool*, 2> kinds() noexcept { return {&plain_, &write_combined_}; }
+  KindPool& plain() noexcept { return plain_; }
+  KindPool& write_combined() noexcept { return write_combined_; }
+  std::array<KindPool*, 2> kinds() noexcept { return {&plain_, &write_combined_}; }
 
  private:
-  PinnedPool(MemoryPool& device, const Settings& settings, const std::shared_ptr<Account>& total);
+  PinnedPool(KindPool& device, const Settings& settings, const std::shared_ptr<Account>& total);
 
   void* allocate_with_flags(Bytes bytes, unsigned flags, Effort effort);
-  MemoryPool& look_up_kind_of(const void* pointer);
+  KindPool& look_up_kind_of(const void* pointer);
 
-  MemoryPool plain_;
-  MemoryPool write_combined_;
+  KindPool plain_;
+  KindPool write_combined_;
 };
 
 }  // namespace warmpool::detail

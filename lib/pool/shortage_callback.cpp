@@ -17,7 +17,7 @@ struct InCallback {
 }  // namespace
 
 void ShortageCallback::set(OutOfMemoryCallback callback) {
-  if (driver::forked()) driver::throw_gone();
+  if (process::forked()) process::throw_cuda_is_gone();
   auto replacement =
       callback ? std::make_shared<const OutOfMemoryCallback>(std::move(callback)) : nullptr;
   // A swap, so that the old one is destroyed with no lock held.

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "order/identity.hpp"
-#include "pool/hold.hpp"
-#include "pool/thread_cache.hpp"
+#include "pool/cache/thread_cache.hpp"
+#include "pool/graph/hold.hpp"
 
 namespace warmpool {
 

@@ -7,8 +7,8 @@
 #include <thread>
 #include <vector>
 
-#include "order/backoff.hpp"
-#include "preload/real_driver.hpp"
+#include "base/backoff.hpp"
+#include "preload/hook/real_driver.hpp"
 
 namespace warmpool::preload::captures {
 namespace {

@@ -3,13 +3,13 @@
 #include <exception>
 #include <string>
 
-#include "preload/family.hpp"
-#include "preload/output.hpp"
+#include "base/log.hpp"
+#include "preload/hook/real_driver.hpp"
 #include "preload/process.hpp"
-#include "preload/real_driver.hpp"
-#include "preload/service.hpp"
+#include "preload/report/family.hpp"
+#include "preload/report/output.hpp"
+#include "preload/service/service.hpp"
 #include "settings/table.hpp"
-#include "telemetry/log.hpp"
 
 namespace warmpool::preload {
 namespace {

@@ -1,26 +1,25 @@
 #include "preload/process.hpp"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
 
+#include "base/paths.hpp"
+#include "base/process/fork.hpp"
 #include "preload/captures.hpp"
-#include "preload/counts.hpp"
-#include "preload/family.hpp"
 #include "preload/mode.hpp"
-#include "preload/output.hpp"
-#include "preload/report.hpp"
-#include "preload/savings.hpp"
-#include "telemetry/paths.hpp"
+#include "preload/report/counts.hpp"
+#include "preload/report/family.hpp"
+#include "preload/report/output.hpp"
+#include "preload/report/report.hpp"
+#include "preload/report/savings.hpp"
 
 namespace warmpool::preload {
 namespace {
 
 constinit std::atomic<bool> report_due = false;  // Stored with release, loaded with acquire.
 
-void on_fork_in_child() {
+void on_fork_in_child() noexcept {
   output::release_stderr();
   captures::restart_in_child();
   savings::restart_in_child();
@@ -54,7 +53,7 @@ void on_fork_in_child() {
 
 void follow_process() noexcept {
   [[maybe_unused]] static const bool followed = [] {
-    pthread_atfork(nullptr, nullptr, on_fork_in_child);
+    process::in_forked_child(process::ChildStep::preload, on_fork_in_child);
     if (!reporting()) return true;
     output::choose(paths::expand(process_settings().log_file));
     counts::start();

@@ -11,11 +11,11 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#include "driver/failure.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/paths.hpp"
+#include "base/printable.hpp"
 #include "settings/values.hpp"
-#include "telemetry/log.hpp"
-#include "telemetry/paths.hpp"
-#include "telemetry/printable.hpp"
 
 namespace warmpool {
 namespace settings {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "heap/units.hpp"
+#include "base/units.hpp"
 #include "warmpool/settings.hpp"
 
 namespace warmpool::settings {

@@ -4,8 +4,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "base/failure.hpp"
 #include "driver/driver.hpp"
-#include "driver/failure.hpp"
 #include "share/socket.hpp"
 
 namespace warmpool::share {

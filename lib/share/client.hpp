@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "heap/units.hpp"
+#include "base/units.hpp"
 #include "share/protocol.hpp"
 
 namespace warmpool::share {

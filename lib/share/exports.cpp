@@ -5,8 +5,8 @@
 #include <map>
 #include <mutex>
 
-#include "driver/background.hpp"
-#include "driver/failure.hpp"
+#include "base/failure.hpp"
+#include "base/process/threads.hpp"
 #include "share/server.hpp"
 #include "warmpool/error.hpp"
 
@@ -60,7 +60,8 @@ std::shared_ptr<Offer> make_offer(const driver::Context& context, const SharedMe
 }
 
 Answer refuse(Verdict verdict, int error = 0) {
-  return {{driver::gone() ? Verdict::exiting : verdict, static_cast<std::uint32_t>(error)}};
+  return {
+      {process::cuda_is_gone() ? Verdict::exiting : verdict, static_cast<std::uint32_t>(error)}};
 }
 
 Answer grant(Offer& offer, std::size_t first_page) {
@@ -99,7 +100,7 @@ struct Exports::State {
   }
 
   Answer answer(const share::Request& request) {
-    const driver::BackgroundWork work;
+    const process::BackgroundWork work;
     if (!work) return refuse(Verdict::exiting);
     const std::shared_ptr<Offer> offer = find(request.block);
     try {
@@ -114,7 +115,7 @@ Exports::Exports(const driver::Context& context)
     : context_(context), state_(std::make_unique<State>()) {}
 
 Exports::~Exports() {
-  if (!driver::gone()) {
+  if (!process::cuda_is_gone()) {
     close();
   } else if (state_->server) {
     // At exit the thread may still be using it, and a forked child has no thread to join.

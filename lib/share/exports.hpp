@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include "base/units.hpp"
 #include "driver/context.hpp"
-#include "heap/units.hpp"
 #include "warmpool/sharing.hpp"
 
 namespace warmpool {

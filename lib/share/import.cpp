@@ -1,6 +1,6 @@
 #include "share/import.hpp"
 
-#include "telemetry/log.hpp"
+#include "base/log.hpp"
 
 namespace warmpool::detail {
 
@@ -20,7 +20,7 @@ ImportedBlock Import::open(const ExportedBlock& exported) {
 }
 
 Import::~Import() {
-  if (driver::gone()) return;
+  if (process::cuda_is_gone()) return;
   try {
     const driver::Scope relaxed(nullptr);
     try {

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstring>
 
-#include "driver/failure.hpp"
+#include "base/failure.hpp"
 #include "order/wait_gate.hpp"
 
 namespace warmpool::share {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/units.hpp"
 #include "driver/context.hpp"
-#include "heap/units.hpp"
 #include "share/client.hpp"
 
 namespace warmpool::share {

@@ -7,10 +7,10 @@
 #include <cerrno>
 #include <system_error>
 
-#include "driver/background.hpp"
-#include "driver/failure.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/process/threads.hpp"
 #include "share/socket.hpp"
-#include "telemetry/log.hpp"
 
 namespace warmpool::share {
 namespace {
@@ -35,7 +35,7 @@ Server::Server(Handler handler)
       listener_(opened(listen_at(name_))),
       stop_(opened(Descriptor(eventfd(0, EFD_CLOEXEC)))) {
   try {
-    thread_ = driver::start_lasting_thread("share", [this] {
+    thread_ = process::start_lasting_thread("share", [this] {
       for (bool serving = true; serving;) {
         try {
           serving = serve_round();

@@ -7,7 +7,7 @@
 #include <span>
 #include <system_error>
 
-#include "driver/failure.hpp"
+#include "base/failure.hpp"
 
 namespace warmpool::share {
 namespace {

@@ -10,9 +10,9 @@ namespace {
 class Pipeline {
  public:
   Pipeline(Direction direction, std::span<const Run> runs, const Ring& ring, std::byte* block,
-           Marks& marks, Crew* crew)
+           Marks& marks, CopyWorkers* workers)
       : slices_(direction, runs, ring, block),
-        offer_(crew, slices_),
+        offer_(workers, slices_),
         direction_(direction),
         runs_(runs),
         ring_(ring),
@@ -73,7 +73,7 @@ class Pipeline {
   }
 
   Slices slices_;
-  const Crew::Offer offer_;
+  const CopyWorkers::Offer offer_;
   const Direction direction_;
   const std::span<const Run> runs_;
   const Ring& ring_;
@@ -84,8 +84,8 @@ class Pipeline {
 }  // namespace
 
 void stage(Direction direction, std::span<const Run> runs, const Ring& ring, std::byte* block,
-           Marks& marks, Crew* crew) {
-  Pipeline pipeline(direction, runs, ring, block, marks, crew);
+           Marks& marks, CopyWorkers* workers) {
+  Pipeline pipeline(direction, runs, ring, block, marks, workers);
   if (direction == Direction::to_device) {
     pipeline.to_device();
   } else {

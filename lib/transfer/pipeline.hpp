@@ -1,13 +1,13 @@
 #pragma once
 
-#include "transfer/crew.hpp"
+#include "transfer/copy_workers.hpp"
 #include "transfer/marks.hpp"
 
 namespace warmpool::transfer {
 
-// Copies the runs through the ring's pinned block, with the crew's help if there is one. When it
+// Copies the runs through the ring's pinned block, with the workers's help if there is one. When it
 // returns or throws nothing uses the runs' host memory, but the stream may still use the block.
 void stage(Direction direction, std::span<const Run> runs, const Ring& ring, std::byte* block,
-           Marks& marks, Crew* crew);
+           Marks& marks, CopyWorkers* workers);
 
 }  // namespace warmpool::transfer

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "heap/units.hpp"
+#include "base/units.hpp"
 #include "transfer/marks.hpp"
 
 namespace warmpool::transfer {

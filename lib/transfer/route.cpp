@@ -4,9 +4,9 @@
 #include <array>
 #include <string>
 
+#include "base/failure.hpp"
+#include "base/text.hpp"
 #include "driver/driver.hpp"
-#include "driver/failure.hpp"
-#include "telemetry/text.hpp"
 
 namespace warmpool::transfer {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "heap/units.hpp"
+#include "base/units.hpp"
 #include "warmpool/pool.hpp"
 
 namespace warmpool::transfer {

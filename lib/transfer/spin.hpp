@@ -3,7 +3,7 @@
 #include <chrono>
 #include <thread>
 
-#include "order/backoff.hpp"
+#include "base/backoff.hpp"
 
 namespace warmpool::transfer {
 

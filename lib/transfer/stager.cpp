@@ -2,9 +2,9 @@
 
 #include <tuple>
 
-#include "backing/control_groups.hpp"
-#include "driver/background.hpp"
-#include "driver/failure.hpp"
+#include "base/control_groups.hpp"
+#include "base/failure.hpp"
+#include "base/process/threads.hpp"
 #include "transfer/direct.hpp"
 #include "transfer/pipeline.hpp"
 #include "transfer/staging_block.hpp"
@@ -13,7 +13,7 @@ namespace warmpool {
 namespace {
 
 using transfer::action_of;
-using transfer::Crew;
+using transfer::CopyWorkers;
 using transfer::Marks;
 
 // More threads than this copy no faster: the memory's bandwidth is the limit.
@@ -75,14 +75,14 @@ void Stager::copy(Direction direction, std::span<const Copy> pieces, Stream stre
 bool Stager::stage_if_faster(Direction direction, Runs runs, Marks& marks) {
   const Bytes total = transfer::bytes_of(runs);
   const Threshold threshold = direction == Direction::to_device ? kToDevice : kToHost;
-  Crew* const helpers = total >= threshold.bytes ? &crew() : nullptr;
+  CopyWorkers* const helpers = total >= threshold.bytes ? &workers() : nullptr;
   const bool shared = helpers != nullptr && helpers->size() + 1 >= threshold.threads;
   const bool packed =
       runs.size() >= kFewestPackedRuns && total / runs.size() <= kLargestPackedAverage;
   return (shared || packed) && stage(direction, runs, marks, helpers);
 }
 
-bool Stager::stage(Direction direction, Runs runs, Marks& marks, Crew* helpers) {
+bool Stager::stage(Direction direction, Runs runs, Marks& marks, CopyWorkers* helpers) {
   const transfer::StagingBlock block(pinned_, transfer::bytes_of(runs), marks);
   if (block.data() == nullptr) return false;
   needed_.store(true, std::memory_order_relaxed);
@@ -99,22 +99,22 @@ bool Stager::uses_host_page_tables(const driver::Context& context) {
   return uses != 0;
 }
 
-Crew& Stager::crew() {
+CopyWorkers& Stager::workers() {
   const std::lock_guard lock(mutex_);
-  if (!crew_) {
+  if (!workers_) {
     const unsigned threads = threads_
                                  ? *threads_
-                                 : std::min({kMostThreads, driver::usable_cores(),
+                                 : std::min({kMostThreads, process::usable_cores(),
                                              control_groups::cpu_quota().value_or(kMostThreads)});
-    crew_ = std::make_unique<Crew>(std::max(threads, 1U) - 1);
+    workers_ = std::make_unique<CopyWorkers>(std::max(threads, 1U) - 1);
   }
-  return *crew_;
+  return *workers_;
 }
 
 void Stager::close() noexcept {
   // A forked child has no workers to join, and their lock may be held for ever.
-  if (driver::forked()) std::ignore = crew_.release();
-  crew_.reset();
+  if (process::forked()) std::ignore = workers_.release();
+  workers_.reset();
 }
 
 }  // namespace warmpool

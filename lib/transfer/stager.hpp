@@ -6,7 +6,7 @@
 #include <span>
 
 #include "pool/pinned_pool.hpp"
-#include "transfer/crew.hpp"
+#include "transfer/copy_workers.hpp"
 
 namespace warmpool {
 
@@ -16,7 +16,7 @@ using transfer::Direction;
 // stream's handle means what the caller meant by it.
 class Stager {
  public:
-  Stager(detail::MemoryPool& device, detail::PinnedPool& pinned, std::optional<unsigned> threads)
+  Stager(detail::KindPool& device, detail::PinnedPool& pinned, std::optional<unsigned> threads)
       : device_(device), pinned_(pinned.plain()), threads_(threads) {}
 
   // When it returns or throws, nothing uses the host's side of the pieces any more.
@@ -36,17 +36,18 @@ class Stager {
 
   // These two give false if they leave the runs to the driver.
   bool stage_if_faster(Direction direction, Runs runs, transfer::Marks& marks);
-  bool stage(Direction direction, Runs runs, transfer::Marks& marks, transfer::Crew* helpers);
+  bool stage(Direction direction, Runs runs, transfer::Marks& marks,
+             transfer::CopyWorkers* helpers);
 
   bool uses_host_page_tables(const driver::Context& context);
-  transfer::Crew& crew();
+  transfer::CopyWorkers& workers();
 
   // stager_warm_up.cpp.
   void reserve_ring();
   void rehearse(Arena& arena, void* block, CUstream stream);
 
-  detail::MemoryPool& device_;
-  detail::MemoryPool& pinned_;
+  detail::KindPool& device_;
+  detail::KindPool& pinned_;
   const std::optional<unsigned> threads_;
 
   // Relaxed: they guard no data.
@@ -54,8 +55,8 @@ class Stager {
   std::atomic<bool> needed_ = false;
   std::atomic<Bytes> reserved_after_warm_up_ = 0;
 
-  std::mutex mutex_;  // For starting the crew.
-  std::unique_ptr<transfer::Crew> crew_;
+  std::mutex mutex_;  // For starting the workers.
+  std::unique_ptr<transfer::CopyWorkers> workers_;
 };
 
 }  // namespace warmpool

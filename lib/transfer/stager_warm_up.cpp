@@ -1,5 +1,5 @@
 // Doing once, ahead of time, all that a first copy would.
-#include "telemetry/log.hpp"
+#include "base/log.hpp"
 #include "transfer/direct.hpp"
 #include "transfer/stager.hpp"
 
@@ -20,7 +20,7 @@ void Stager::warm_up(bool reserve) {
   Arena& arena = device_.arenas().open();
   const driver::Scope scope(arena.context().handle);
   if (!uses_host_page_tables(arena.context())) {
-    crew();
+    workers();
     needed_.store(true, std::memory_order_relaxed);
     if (reserve) reserve_ring();
   }
@@ -46,7 +46,7 @@ void Stager::reserve_ring() {
     // A warm-up that is repeated adds nothing.
     if (reserved != 0 && reserved == reserved_after_warm_up_.load(std::memory_order_relaxed))
       return;
-    arena.reserve_as_before(*detail::MemoryPool::finished_lane(arena),
+    arena.reserve_as_before(*detail::KindPool::streamless_lane(arena),
                             {reserved + transfer::Ring::kLargest});
     reserved_after_warm_up_.store(arena.stats().reserved_bytes, std::memory_order_relaxed);
   } catch (const OutOfMemory&) {
@@ -64,7 +64,7 @@ void Stager::rehearse(Arena& arena, void* block, CUstream stream) {
   const std::array runs{transfer::Run{host.data(), device, host.size()}};
   for (const Direction direction : {Direction::to_device, Direction::to_host}) {
     transfer::copy_directly(direction, runs, true, marks);
-    if (!uses_host_page_tables(arena.context())) stage(direction, runs, marks, &crew());
+    if (!uses_host_page_tables(arena.context())) stage(direction, runs, marks, &workers());
   }
 }
 

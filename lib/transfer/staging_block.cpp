@@ -1,10 +1,10 @@
 #include "transfer/staging_block.hpp"
 
-#include "telemetry/log.hpp"
+#include "base/log.hpp"
 
 namespace warmpool::transfer {
 
-StagingBlock::StagingBlock(detail::MemoryPool& pinned, Bytes total, Marks& marks)
+StagingBlock::StagingBlock(detail::KindPool& pinned, Bytes total, Marks& marks)
     : pinned_(pinned), stream_(marks.stream()), ring_(total, Ring::kLargest) {
   if (borrow(Effort::no_growth)) return;
   // The stream's earlier copies may hold what is needed. Without this wait, a caller that is faster

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pool/memory_pool.hpp"
+#include "pool/kind_pool.hpp"
 #include "transfer/ring.hpp"
 
 namespace warmpool::transfer {
@@ -9,7 +9,7 @@ namespace warmpool::transfer {
 // the copy's own.
 class StagingBlock {
  public:
-  StagingBlock(detail::MemoryPool& pinned, Bytes total, Marks& marks);
+  StagingBlock(detail::KindPool& pinned, Bytes total, Marks& marks);
   StagingBlock(const StagingBlock&) = delete;
   StagingBlock& operator=(const StagingBlock&) = delete;
   // Frees it in the stream's order.
@@ -22,7 +22,7 @@ class StagingBlock {
  private:
   bool borrow(Effort effort) noexcept;
 
-  detail::MemoryPool& pinned_;
+  detail::KindPool& pinned_;
   CUstream stream_;
   Ring ring_;
   std::byte* data_ = nullptr;

@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "driver/failure.hpp"
-#include "telemetry/files.hpp"
-#include "telemetry/json_reading.hpp"
-#include "telemetry/printable.hpp"
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/json_reading.hpp"
+#include "base/printable.hpp"
 
 namespace warmpool {
 namespace {

@@ -1,6 +1,6 @@
 #include "warm/ready_streams.hpp"
 
-#include "driver/failure.hpp"
+#include "base/failure.hpp"
 #include "warm/profile.hpp"
 
 namespace warmpool {
@@ -45,7 +45,7 @@ std::vector<Stream> ReadyStreams::all() {
 }
 
 void ReadyStreams::close() noexcept {
-  if (driver::gone()) return;
+  if (process::cuda_is_gone()) return;
   for (const Stream stream : std::exchange(lost_to_resets_, {})) device_.detach(stream);
   for (const Stream stream : std::exchange(streams_, {})) {
     if (device_.detach(stream)) api().stream_destroy(stream.handle());

@@ -3,14 +3,14 @@
 #include <mutex>
 #include <vector>
 
-#include "pool/memory_pool.hpp"
+#include "pool/kind_pool.hpp"
 
 namespace warmpool {
 
 // The streams that a pool owns, all attached.
 class ReadyStreams {
  public:
-  explicit ReadyStreams(detail::MemoryPool& device) : device_(device) {}
+  explicit ReadyStreams(detail::KindPool& device) : device_(device) {}
 
   // Makes it, and those before it, if need be.
   Stream at(std::size_t index);
@@ -25,7 +25,7 @@ class ReadyStreams {
  private:
   void notice_reset(const Arena& arena);
 
-  detail::MemoryPool& device_;
+  detail::KindPool& device_;
   std::atomic<std::size_t> most_ = 0;  // Written under the mutex; it guards no data.
 
   std::mutex mutex_;  // Comes before all of the pool's locks.

@@ -1,18 +1,18 @@
 #include "warm/warmer.hpp"
 
-#include "driver/background.hpp"
-#include "driver/failure.hpp"
-#include "pool/at_exit.hpp"
-#include "telemetry/log.hpp"
-#include "telemetry/paths.hpp"
-#include "telemetry/printable.hpp"
-#include "telemetry/text.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/paths.hpp"
+#include "base/printable.hpp"
+#include "base/process/at_exit.hpp"
+#include "base/process/threads.hpp"
+#include "base/text.hpp"
 
 namespace warmpool {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using detail::MemoryPool;
+using detail::KindPool;
 
 // For streams that the pool has not met yet.
 constexpr std::size_t kSpareEvents = 4 * FenceQueue::kMostFences;
@@ -29,9 +29,9 @@ Bytes bytes_in(const std::string& path) {
   }
 }
 
-void reserve_free(MemoryPool& pool, Bytes bytes, const std::vector<Blocks>& blocks) {
+void reserve_free(KindPool& pool, Bytes bytes, const std::vector<Blocks>& blocks) {
   Arena& arena = pool.arenas().open();
-  arena.reserve_free(*MemoryPool::finished_lane(arena), bytes, blocks);
+  arena.reserve_free(*KindPool::streamless_lane(arena), bytes, blocks);
 }
 
 void load(const std::vector<Kernel>& kernels) {
@@ -58,7 +58,7 @@ class Warmer::Steps {
  public:
   template <typename Step>
   void run(const char* name, Step step) {
-    if (driver::gone()) driver::throw_gone();
+    if (process::cuda_is_gone()) process::throw_cuda_is_gone();
     const Clock::time_point begin = Clock::now();
     step();
     report.steps.push_back({name, Clock::now() - begin});
@@ -67,7 +67,7 @@ class Warmer::Steps {
   WarmUpReport report;
 };
 
-Warmer::Warmer(MemoryPool& device, detail::PinnedPool& pinned, Stager& stager,
+Warmer::Warmer(KindPool& device, detail::PinnedPool& pinned, Stager& stager,
                const Settings& settings)
     : device_(device),
       pinned_(pinned),
@@ -76,7 +76,7 @@ Warmer::Warmer(MemoryPool& device, detail::PinnedPool& pinned, Stager& stager,
       profile_to_follow_(paths::absolute(settings.warm_up)),
       profile_to_save_(paths::absolute(settings.save_profile)) {
   if (!profile_to_follow_.empty()) {
-    for (MemoryPool* pool : {&device, &pinned.plain(), &pinned.write_combined()}) {
+    for (KindPool* pool : {&device, &pinned.plain(), &pinned.write_combined()}) {
       pool->before_growth([this] { run_once_from_settings(); });
     }
   }
@@ -155,7 +155,7 @@ std::future<WarmUpReport> Warmer::run_in_background(WarmUp plan) {
   };
   return std::async(std::launch::async, [this, plan = std::move(plan), held = ticket()]() mutable {
     const std::shared_ptr<void> until_the_end = std::move(held);
-    const driver::BackgroundWork work;
+    const process::BackgroundWork work;
     return run(plan);
   });
 }
@@ -214,21 +214,21 @@ bool Warmer::follow_profile(const std::string& path, bool& copies) {
   return true;
 }
 
-void Warmer::reserve_as_before(MemoryPool& pool, const Needs& needs) {
+void Warmer::reserve_as_before(KindPool& pool, const Needs& needs) {
   if (needs.bytes == 0) return;
   Arena& arena = pool.arenas().open();
   arena.reserve_events(needs.events);
   try {
-    arena.reserve_as_before(*MemoryPool::finished_lane(arena), needs);
+    arena.reserve_as_before(*KindPool::streamless_lane(arena), needs);
   } catch (const OutOfMemory& error) {
     log::write(LogLevel::warn,
                "the profile asks for more than there is: " + std::string(reason_of(error)));
   }
 }
 
-std::vector<std::pair<MemoryPool*, Arena*>> Warmer::open_arenas() {
-  std::vector<std::pair<MemoryPool*, Arena*>> open;
-  for (MemoryPool* pool : {&device_, &pinned_.plain(), &pinned_.write_combined()}) {
+std::vector<std::pair<KindPool*, Arena*>> Warmer::open_arenas() {
+  std::vector<std::pair<KindPool*, Arena*>> open;
+  for (KindPool* pool : {&device_, &pinned_.plain(), &pinned_.write_combined()}) {
     if (Arena* arena = pool->arenas().living()) open.emplace_back(pool, arena);
   }
   return open;
@@ -251,7 +251,7 @@ std::optional<Profile> Warmer::profile() {
 }
 
 void Warmer::save_profile(const std::string& path) {
-  if (driver::forked()) driver::throw_gone();
+  if (process::forked()) process::throw_cuda_is_gone();
   const std::optional<Profile> needed = profile();
   if (!needed) {
     fail(Code::invalid_value,
@@ -261,7 +261,7 @@ void Warmer::save_profile(const std::string& path) {
 }
 
 void Warmer::save_at_end() noexcept {
-  if (profile_to_save_.empty() || driver::forked() || saved_.exchange(true)) return;
+  if (profile_to_save_.empty() || process::forked() || saved_.exchange(true)) return;
   try {
     const std::lock_guard lock(saving_);
     // A process that never used the pool leaves an earlier run's file alone.
@@ -290,13 +290,13 @@ void Warmer::save_if_grown() noexcept {
 }
 
 void Warmer::close() noexcept {
-  if (driver::forked()) return;
+  if (process::forked()) return;
   {
     std::unique_lock lock(mutex_);
     ended_.wait(lock, [&] { return in_background_ == 0; });
   }
   // At exit the pool stays, and is saved among the last words.
-  if (!profile_to_save_.empty() && !driver::gone()) {
+  if (!profile_to_save_.empty() && !process::cuda_is_gone()) {
     at_exit::remove(this);
     save_at_end();
   }

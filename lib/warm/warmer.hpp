@@ -13,7 +13,7 @@ namespace warmpool {
 // A pool's warm-ups, and the profiles that tell the next run what to warm.
 class Warmer {
  public:
-  Warmer(detail::MemoryPool& device, detail::PinnedPool& pinned, Stager& stager,
+  Warmer(detail::KindPool& device, detail::PinnedPool& pinned, Stager& stager,
          const Settings& settings);
   Warmer(const Warmer&) = delete;
   Warmer& operator=(const Warmer&) = delete;
@@ -43,12 +43,12 @@ class Warmer {
   void run_steps(const WarmUp& plan, Steps& steps);
   void run_once_from_settings() noexcept;
   bool follow_profile(const std::string& path, bool& copies);
-  void reserve_as_before(detail::MemoryPool& pool, const Needs& needs);
+  void reserve_as_before(detail::KindPool& pool, const Needs& needs);
   std::optional<Profile> profile();
   // The kinds of memory that are in use.
-  std::vector<std::pair<detail::MemoryPool*, Arena*>> open_arenas();
+  std::vector<std::pair<detail::KindPool*, Arena*>> open_arenas();
 
-  detail::MemoryPool& device_;
+  detail::KindPool& device_;
   detail::PinnedPool& pinned_;
   Stager& stager_;
   ReadyStreams streams_;

@@ -36,7 +36,7 @@ class Choice : public PoolTest {
   // What a new pool chooses, and why.
   std::string choice() {
     destroy_pool();
-    const Arena& arena = detail::DevicePool::of(pool()).memory.arenas().open();
+    const Arena& arena = detail::LocalPool::of(pool()).memory.arenas().open();
     return name_of(arena.backing()) + ": " + arena.backing_reason();
   }
 

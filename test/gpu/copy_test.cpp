@@ -11,7 +11,7 @@
 namespace warmpool::gpu {
 namespace {
 
-using Words = std::vector<std::uint64_t>;
+using HostWords = std::vector<std::uint64_t>;
 
 constexpr std::size_t kSmall = 1000;
 constexpr std::size_t kLarge = 40 * kMiB + 4321;  // More than one ring.
@@ -138,7 +138,7 @@ TEST_F(Copies, AWarmCopyFollowsItsStreamsKernelsAndWaitsForNoOtherStream) {
   plan.copies = true;
   pool.warm_up(plan);
   const Block block = take(pool, 32 * kMiB, stream());
-  Words host(block.bytes / sizeof(std::uint64_t));
+  HostWords host(block.bytes / sizeof(std::uint64_t));
   const OwnedStream busy = make_stream();
   Gate gate;
   gate.hold(busy.get());

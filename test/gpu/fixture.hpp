@@ -30,6 +30,8 @@ class BackingTest : public GpuTest, public testing::WithParamInterface<Backing> 
   [[nodiscard]] static std::string backing_variable();
 };
 
+inline constexpr std::size_t kSizes[] = {4 * kKiB, 10 * kMiB};
+
 std::string name_of(Backing backing);
 
 #define ON_BOTH_BACKINGS(Suite)                                                         \

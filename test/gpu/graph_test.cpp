@@ -8,7 +8,6 @@ namespace {
 
 constexpr cudaStreamCaptureMode kModes[] = {
     cudaStreamCaptureModeGlobal, cudaStreamCaptureModeThreadLocal, cudaStreamCaptureModeRelaxed};
-constexpr std::size_t kSizes[] = {4 * kKiB, 10 * kMiB};
 
 class Graphs : public BackingTest {
  protected:

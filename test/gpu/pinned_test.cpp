@@ -9,7 +9,6 @@
 namespace warmpool::gpu {
 namespace {
 
-constexpr std::size_t kSizes[] = {4 * kKiB, 10 * kMiB};
 constexpr Seed kScribble = 999;
 constexpr unsigned kDelayMicroseconds = 100'000;
 

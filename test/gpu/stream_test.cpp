@@ -10,7 +10,6 @@ namespace warmpool::gpu {
 namespace {
 
 // One for the thread cache, and one for the stream heap.
-constexpr std::size_t kSizes[] = {4 * kKiB, 10 * kMiB};
 
 using PatternCheck = GpuTest;
 using Streams = BackingTest;

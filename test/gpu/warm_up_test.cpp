@@ -17,8 +17,6 @@ namespace {
 using testing::Contains;
 using testing::ElementsAre;
 
-constexpr std::size_t kSizes[] = {4 * kKiB, 10 * kMiB};
-
 using WarmingUp = BackingTest;
 
 // Sends a small and a large pinned block to the device, and waits for the stream.

@@ -8,9 +8,11 @@
 namespace warmpool {
 namespace {
 
-constexpr Address kBase{Bytes{1} << 40};
+constexpr Address kHeapBase{Bytes{1} << 40};
 
-constexpr Extent units(Bytes first, Bytes count) { return {kBase + first * kUnit, count * kUnit}; }
+constexpr Extent units(Bytes first, Bytes count) {
+  return {kHeapBase + first * kUnit, count * kUnit};
+}
 
 class SpanHeapTest : public testing::Test {
  protected:
@@ -107,7 +109,7 @@ class Model {
  private:
   static constexpr Bytes kUnits = 256;
 
-  static Bytes index_of(Address address) { return (address - kBase) / kUnit; }
+  static Bytes index_of(Address address) { return (address - kHeapBase) / kUnit; }
 
   // A later epoch than the true one only delays reuse; an earlier one is a race.
   void expect_never_early(const Span& span) const {

@@ -3,10 +3,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/files.hpp"
+#include "base/paths.hpp"
+#include "formats/trace/trace.hpp"
 #include "inspect/fixture.hpp"
-#include "telemetry/files.hpp"
-#include "telemetry/paths.hpp"
-#include "trace/trace.hpp"
 
 namespace warmpool {
 namespace {

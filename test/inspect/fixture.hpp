@@ -4,8 +4,8 @@
 #include <map>
 #include <thread>
 
+#include "inspect/snapshot/json.hpp"
 #include "pool/fixture.hpp"
-#include "telemetry/snapshot/json.hpp"
 #include "trace/scratch_folder.hpp"
 
 namespace warmpool {

@@ -3,7 +3,7 @@
 
 #include "inspect/fixture.hpp"
 #include "pool/graph.hpp"
-#include "telemetry/labels.hpp"
+#include "record/labels.hpp"
 #include "warmpool/warmpool.h"
 
 // Outside the project's namespace, whose frames a stack leaves out, and not exported.

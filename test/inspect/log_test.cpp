@@ -1,5 +1,5 @@
 // Where the log goes, whatever the program does to its descriptors.
-#include "telemetry/log.hpp"
+#include "base/log.hpp"
 
 #include <fcntl.h>
 #include <gmock/gmock.h>

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "inspect/fixture.hpp"
+#include "inspect/snapshot/published_folder.hpp"
 #include "pool/graph.hpp"
-#include "telemetry/snapshot/published_folder.hpp"
 #include "warm/profile.hpp"
 
 namespace warmpool {
@@ -47,7 +47,7 @@ class PublishingBesideResets : public Publishing {
  protected:
   void SetUp() override {
     Publishing::SetUp();
-    detail::DevicePool::of(pool()).memory.arenas().borrow_context(nullptr);
+    detail::LocalPool::of(pool()).memory.arenas().borrow_context(nullptr);
   }
 };
 
@@ -151,7 +151,7 @@ TEST_P(PublishingBesideResets, AfterAResetItShowsNoBlocksAndMakesNoContext) {
   watch();
   {
     // CUDA forbids a reset during another thread's call.
-    ArenaKeeper& keeper = detail::DevicePool::of(pool()).memory.arenas();
+    Arenas& keeper = detail::LocalPool::of(pool()).memory.arenas();
     keeper.pause();
     EXPECT_OK(cuDevicePrimaryCtxReset(0));
     keeper.resume();
@@ -172,7 +172,7 @@ TEST_P(PublishingBesideResets, APauseWaitsForTheThreadsDriverCall) {
   });
   watch();
   EXPECT_TRUE(eventually([&] { return step != 0; }));
-  detail::DevicePool::of(pool()).memory.arenas().pause();
+  detail::LocalPool::of(pool()).memory.arenas().pause();
   EXPECT_EQ(step, 2);
   sim::on_call("cuEventQuery", {});
 }
@@ -221,7 +221,7 @@ TEST_P(Publishing, AProfileIsSavedAsItGrowsButNeverOverALargerOne) {
   EXPECT_TRUE(eventually([&] { return saved() == 32 * kMiB; }));
   destroy_pool();
   busy_block(8 * kMiB, stream);
-  detail::DevicePool::of(pool()).warmer.save_if_grown();
+  detail::LocalPool::of(pool()).warmer.save_if_grown();
   EXPECT_EQ(saved(), 32 * kMiB);
 }
 

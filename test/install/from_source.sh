@@ -13,7 +13,12 @@ commit_working_tree
 for from in git folder; do
   quietly cmake -S consumer -B build -DFROM=$from -DURL="file://$PWD/origin" "$@"
   rm -f build/{c_shared,cxx_shared,cxx_static}
-  quietly cmake --build build --target c_shared cxx_shared cxx_static warmpool_sim
+  quietly cmake --build build
+  if [[ $from == git ]]; then
+    others=$(find build -name 'libcuda.so*' -o -name 'libwarmpool-preload*')
+    [[ -z $others ]] || fail "a user's default build makes more than the library: $others"
+  fi
+  quietly cmake --build build --target warmpool_sim
   works build/c_shared
   works build/cxx_shared
   WARMPOOL_DRIVER=$PWD/build/_deps/warmpool-build/lib/sim/libcuda.so.1 works build/cxx_static

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#include "heap/units.hpp"
+#include "base/units.hpp"
 #include "owner/plug_in.h"
 #include "sim/fixture.hpp"
 #include "warmpool/warmpool.hpp"

@@ -1,4 +1,4 @@
-#include "backing/control_groups.hpp"
+#include "base/control_groups.hpp"
 
 #include <gtest/gtest.h>
 

@@ -3,7 +3,7 @@
 
 #include "pool/fixture.hpp"
 #include "pool/graph.hpp"
-#include "sim/calls.hpp"
+#include "sim/calls/calls.hpp"
 
 namespace warmpool {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "api/device_pool.hpp"
+#include "api/local_pool.hpp"
 #include "sim/fixture.hpp"
 #include "warmpool/warmpool.hpp"
 
@@ -71,7 +71,7 @@ class PoolTest : public sim::Simulated {
 
   void verify() {
     if (!pool_) return;
-    for (detail::MemoryPool* kind : detail::DevicePool::of(*pool_).kinds()) {
+    for (detail::KindPool* kind : detail::LocalPool::of(*pool_).kinds()) {
       Arena* arena = kind->arenas().latest();
       if (arena == nullptr) continue;
       EXPECT_NO_THROW(arena->verify());

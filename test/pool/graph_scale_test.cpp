@@ -4,12 +4,12 @@
 
 #include "pool/fixture.hpp"
 #include "pool/graph.hpp"
-#include "pool/temporaries.hpp"
+#include "pool/graph/temporaries.hpp"
 
 namespace warmpool {
 namespace {
 
-constexpr Bytes kSize = 4 * kMiB;
+constexpr Bytes kTemporarySize = 4 * kMiB;
 // More graphs than keep holds of their own, and more pieces than a search of the runs looks at.
 constexpr int kManyGraphs = 12;
 constexpr int kManyPieces = 100;
@@ -25,7 +25,7 @@ class ManyGraphs : public BackingTest {
     void* temporary = nullptr;
     const auto body = [&] {
       join(on);
-      temporary = use_and_free(kSize, on);
+      temporary = use_and_free(kTemporarySize, on);
     };
     for (int i = 0; i < count; ++i) graphs.emplace_back(on, body, CU_STREAM_CAPTURE_MODE_RELAXED);
     return temporary;
@@ -35,8 +35,8 @@ class ManyGraphs : public BackingTest {
   void make_holes(CUstream fork) {
     std::vector<void*> holes;
     for (int i = 0; i < kManyPieces; ++i) {
-      holes.push_back(busy_block(kSize, fork));
-      busy_block(kSize, fork);
+      holes.push_back(busy_block(kTemporarySize, fork));
+      busy_block(kTemporarySize, fork);
     }
     for (void* hole : holes) pool().deallocate(hole, fork);
   }
@@ -46,7 +46,7 @@ class ManyGraphs : public BackingTest {
     return pool().stats().graph_bytes;
   }
 
-  Arena& arena() { return *detail::DevicePool::of(pool()).memory.arenas().latest(); }
+  Arena& arena() { return *detail::LocalPool::of(pool()).memory.arenas().latest(); }
 
   void TearDown() override {
     graphs.clear();
@@ -64,7 +64,7 @@ TEST_P(ManyGraphs, AnyOneGraphOfALargeGroupKeepsTheTemporary) {
     add_graphs(kManyGraphs, stream);
     for (Graph& graph : graphs) {
       if (&graph != &graphs[survivor]) graph.destroy();
-      ASSERT_EQ(held_after_trim(), kSize) << survivor;
+      ASSERT_EQ(held_after_trim(), kTemporarySize) << survivor;
     }
     graphs[survivor].launch(stream);
     graphs.clear();
@@ -77,12 +77,12 @@ TEST_P(ManyGraphs, AnOutputInSharedMemoryIsKeptUntilItsLastUserIsGone) {
   void* output = nullptr;
   graphs.emplace_back(stream, [&] {
     join(stream);
-    output = busy_block(kSize, stream);
+    output = busy_block(kTemporarySize, stream);
   });
   EXPECT_EQ(output, temporary);
   pool().deallocate(output, stream);
   for (; !graphs.empty(); graphs.pop_back()) {
-    ASSERT_EQ(held_after_trim(), kSize) << graphs.size();
+    ASSERT_EQ(held_after_trim(), kTemporarySize) << graphs.size();
     graphs.front().launch(stream);
   }
 }
@@ -93,7 +93,7 @@ TEST_P(ManyGraphs, TwoCapturesOfAGroupUnderWayAtOnceShareATemporary) {
     join(stream);
     join(other);
     for (int i = 0; i < 20; ++i)
-      EXPECT_EQ(use_and_free(kSize, i % 2 == 0 ? stream : other), temporary);
+      EXPECT_EQ(use_and_free(kTemporarySize, i % 2 == 0 ? stream : other), temporary);
   };
   const Graph outer(stream, [&] { Graph(other, take_turns).destroy(); });
   outer.launch(stream);
@@ -106,10 +106,10 @@ TEST_P(ManyGraphs, AForksTemporaryStaysUnorderedWhileOtherCapturesUseIt) {
     Graph graph(stream, [&] {
       join(stream);
       order(stream, other);
-      void* const forked = use_and_free(kSize, other);
+      void* const forked = use_and_free(kTemporarySize, other);
       EXPECT_EQ(add_graphs(others, elsewhere), forked);
       join(stream);  // Joining again must not make it a newcomer.
-      unordered = busy_block(kSize, stream);
+      unordered = busy_block(kTemporarySize, stream);
       EXPECT_NE(unordered, forked);
       order(other, stream);
     });
@@ -126,18 +126,18 @@ TEST_P(ManyGraphs, ACaptureThatChangesItsGroupDoesNotPassOnTheOldGroupsMemory) {
   while (graphs.size() > 1) graphs.pop_back();
   Graph(stream, [&] {
     join(stream);
-    void* const block = busy_block(kSize, stream);
+    void* const block = busy_block(kTemporarySize, stream);
     EXPECT_EQ(block, temporary);
     join(stream, 2);
     pool().deallocate(block, stream);
   }).destroy();
   const Graph stranger(stream, [&] {
     join(stream, 2);
-    EXPECT_NE(use_and_free(kSize, stream), temporary);
+    EXPECT_NE(use_and_free(kTemporarySize, stream), temporary);
   });
-  EXPECT_EQ(held_after_trim(), 2 * kSize);
+  EXPECT_EQ(held_after_trim(), 2 * kTemporarySize);
   graphs.clear();
-  EXPECT_EQ(held_after_trim(), kSize);
+  EXPECT_EQ(held_after_trim(), kTemporarySize);
 }
 
 TEST_P(ManyGraphs, ARollingGroupLeaksNeitherMemoryNorCaptures) {
@@ -147,11 +147,11 @@ TEST_P(ManyGraphs, ARollingGroupLeaksNeitherMemoryNorCaptures) {
   for (int i = 0; i < 300; ++i) {
     rolling.emplace_back(stream, [&] {
       join(stream);
-      use_and_free(kSize, stream);
+      use_and_free(kTemporarySize, stream);
       captures.emplace_back(arena().graphs().locate(stream)->capture);
     });
     if (rolling.size() > kManyGraphs) rolling.pop_front();
-    ASSERT_EQ(held_after_trim(), kSize);
+    ASSERT_EQ(held_after_trim(), kTemporarySize);
   }
   const auto remembered = std::count_if(captures.begin(), captures.end(),
                                         [](const auto& capture) { return !capture.expired(); });
@@ -162,10 +162,10 @@ TEST_P(ManyGraphs, ARollingGroupLeaksNeitherMemoryNorCaptures) {
 TEST_P(ManyGraphs, AStreamFindsItsOwnTemporaryBehindManyOfAForks) {
   const Graph graph(stream, [&] {
     order(stream, other);
-    void* const own = busy_block(2 * kSize, stream);
+    void* const own = busy_block(2 * kTemporarySize, stream);
     make_holes(other);
     pool().deallocate(own, stream);
-    const Bytes bytes = is_mapped() ? kSize : 2 * kSize;
+    const Bytes bytes = is_mapped() ? kTemporarySize : 2 * kTemporarySize;
     for (int i = 0; i < 10; ++i) EXPECT_EQ(use_and_free(bytes, stream), own);
     order(other, stream);
   });
@@ -174,13 +174,13 @@ TEST_P(ManyGraphs, AStreamFindsItsOwnTemporaryBehindManyOfAForks) {
 
 TEST_P(ManyGraphs, AStreamsOwnTemporaryStillWaitsForARecordedUse) {
   const Graph graph(stream, [&] {
-    void* const own = busy_block(kSize, stream);
+    void* const own = busy_block(kTemporarySize, stream);
     order(stream, other);
     make_holes(other);
     pool().record_use(own, other);
-    sim::use(other, own, kSize);
+    sim::use(other, own, kTemporarySize);
     pool().deallocate(own, stream);
-    EXPECT_NE(busy_block(kSize, stream), own);
+    EXPECT_NE(busy_block(kTemporarySize, stream), own);
     order(other, stream);
   });
   graph.launch(stream);
@@ -231,10 +231,10 @@ TEST(TemporaryPlacement, FindsAnAlignedPieceBehindManyThatAreNot) {
   for (const Fit fit : {Fit::split, Fit::whole}) {
     Temporaries temporaries;
     for (Bytes i = 0; i < kManyPieces; ++i)
-      temporaries.put({Address{kGiB + 2 * i * kSize + kUnit}, kSize}, 0, {});
-    const Extent aligned{Address{4 * kGiB}, kSize};
+      temporaries.put({Address{kGiB + 2 * i * kTemporarySize + kUnit}, kTemporarySize}, 0, {});
+    const Extent aligned{Address{4 * kGiB}, kTemporarySize};
     temporaries.put(aligned, 0, {});
-    EXPECT_EQ(temporaries.find({kSize, kMiB}, fit, 1, always), aligned);
+    EXPECT_EQ(temporaries.find({kTemporarySize, kMiB}, fit, 1, always), aligned);
   }
 }
 
@@ -245,9 +245,10 @@ TEST(TemporaryPlacement, SkipsAnUnusablePieceInsideARun) {
   Temporaries temporaries;
   const Address begin{kGiB};
   for (Bytes i = 0; i < 6; ++i)
-    temporaries.put({begin + i * kSize, kSize}, 0, i == 2 ? marked : Holds());
-  EXPECT_EQ(temporaries.find({3 * kSize}, Fit::split, 0, unmarked).begin, begin + 3 * kSize);
-  EXPECT_FALSE(temporaries.find({4 * kSize}, Fit::split, 0, unmarked));
+    temporaries.put({begin + i * kTemporarySize, kTemporarySize}, 0, i == 2 ? marked : Holds());
+  EXPECT_EQ(temporaries.find({3 * kTemporarySize}, Fit::split, 0, unmarked).begin,
+            begin + 3 * kTemporarySize);
+  EXPECT_FALSE(temporaries.find({4 * kTemporarySize}, Fit::split, 0, unmarked));
 }
 
 }  // namespace

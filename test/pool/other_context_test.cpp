@@ -1,7 +1,7 @@
 // Frees behind a stream of another context that cannot be fenced.
 #include "pool/fixture.hpp"
 #include "pool/graph.hpp"
-#include "sim/api.hpp"
+#include "sim/calls/api.hpp"
 
 namespace warmpool {
 namespace {

@@ -1,7 +1,7 @@
 // The pure functions that decide how much memory the pool trades for speed.
 #include <gtest/gtest.h>
 
-#include "backing/page_sizes.hpp"
+#include "memory/page_sizes.hpp"
 #include "order/lease_policy.hpp"
 #include "pool/ceilings.hpp"
 

@@ -180,24 +180,24 @@ TEST_P(Threads, OneThatOutlivesItsPoolCanUseTheNext) {
 }
 
 // test/model checks the interleavings; these two check that the code does its steps at all.
-TEST(OwnerGate, KeepsTheOwnerOutWhileItIsClosed) {
-  OwnerGate gate;
-  EXPECT_TRUE(OwnerGate::Entered(gate));
+TEST(AsymmetricLock, KeepsTheOwnerOutWhileItIsClosed) {
+  AsymmetricLock gate;
+  EXPECT_TRUE(AsymmetricLock::Entered(gate));
   gate.close();
-  EXPECT_FALSE(OwnerGate::Entered(gate));
+  EXPECT_FALSE(AsymmetricLock::Entered(gate));
   gate.reopen();
-  EXPECT_TRUE(OwnerGate::Entered(gate));
+  EXPECT_TRUE(AsymmetricLock::Entered(gate));
 }
 
-TEST(OwnerGate, KeepsAVisitorWaitingWhileTheOwnerIsInside) {
-  OwnerGate gate;
+TEST(AsymmetricLock, KeepsAVisitorWaitingWhileTheOwnerIsInside) {
+  AsymmetricLock gate;
   std::future<void> visit;
   std::latch closed(1);
   {
-    const OwnerGate::Entered inside(gate);
+    const AsymmetricLock::Entered inside(gate);
     visit = std::async(std::launch::async, [&] {
       gate.close();
-      EXPECT_TRUE(OwnerGate::barrier());
+      EXPECT_TRUE(AsymmetricLock::barrier());
       closed.count_down();
       gate.wait_for_owner();
     });

@@ -1,7 +1,7 @@
 // The preload's pools end with the program's contexts, and keep none alive.
 #include "pool/threads.hpp"
 #include "preload/fixture.hpp"
-#include "sim/api.hpp"
+#include "sim/calls/api.hpp"
 
 namespace warmpool {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "preload/service.hpp"
+#include "preload/service/service.hpp"
 
 namespace warmpool::preload {
 

@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <cstdlib>
 
-#include "heap/units.hpp"
+#include "base/units.hpp"
 #include "sim/control.hpp"
 
 #define EXPECT_OK(call) EXPECT_EQ((call), CUDA_SUCCESS)

@@ -7,7 +7,7 @@
 #include "preload/captures.hpp"
 #include "preload/fake_service.hpp"
 #include "preload/fixture.hpp"
-#include "sim/api.hpp"
+#include "sim/calls/api.hpp"
 
 namespace warmpool::preload {
 namespace {

@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "preload/clients.hpp"
-#include "preload/hook_list.hpp"
+#include "preload/hook/hook_list.hpp"
 
 namespace warmpool {
 namespace {

@@ -2,9 +2,9 @@
 #include "preload/captures.hpp"
 #include "preload/fake_service.hpp"
 #include "preload/fixture.hpp"
-#include "preload/handlers.hpp"
-#include "preload/hooks.hpp"
-#include "preload/real_driver.hpp"
+#include "preload/handlers/handlers.hpp"
+#include "preload/hook/hooks.hpp"
+#include "preload/hook/real_driver.hpp"
 
 namespace warmpool::preload {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "preload/fake_service.hpp"
 #include "preload/fixture.hpp"
-#include "preload/hook_list.hpp"
-#include "preload/hooks.hpp"
-#include "preload/signatures.hpp"
+#include "preload/hook/hook_list.hpp"
+#include "preload/hook/hooks.hpp"
+#include "preload/hook/signatures.hpp"
 
 namespace warmpool::preload {
 namespace {

@@ -1,7 +1,7 @@
 // Programs that call exit from a signal handler, with the thread inside the pool.
+#include "formats/trace/trace.hpp"
 #include "preload/clients.hpp"
 #include "trace/scratch_folder.hpp"
-#include "trace/trace.hpp"
 
 namespace warmpool {
 namespace {

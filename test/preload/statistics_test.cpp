@@ -1,8 +1,8 @@
 // Statistics of a program that knows nothing of the pool.
+#include "formats/trace/trace.hpp"
+#include "inspect/snapshot/json.hpp"
 #include "preload/clients.hpp"
-#include "telemetry/snapshot/json.hpp"
 #include "trace/scratch_folder.hpp"
-#include "trace/trace.hpp"
 
 namespace warmpool {
 namespace {

@@ -1,7 +1,7 @@
 // How a free waits, and whom it holds up meanwhile.
 #include "pool/threads.hpp"
 #include "preload/fixture.hpp"
-#include "sim/api.hpp"
+#include "sim/calls/api.hpp"
 
 namespace warmpool {
 namespace {

@@ -6,12 +6,12 @@
 #include <random>
 #include <sstream>
 
+#include "base/text.hpp"
+#include "formats/trace/trace.hpp"
 #include "report/page.hpp"
 #include "report/script.hpp"
-#include "telemetry/text.hpp"
 #include "tools/command.hpp"
 #include "trace/scratch_folder.hpp"
-#include "trace/trace.hpp"
 
 namespace warmpool::report {
 namespace {

@@ -2,12 +2,12 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
+#include "base/files.hpp"
+#include "base/shell_word.hpp"
+#include "formats/trace/trace.hpp"
 #include "report/page.hpp"
 #include "report/script.hpp"
-#include "telemetry/files.hpp"
-#include "telemetry/shell_word.hpp"
 #include "trace/scratch_folder.hpp"
-#include "trace/trace.hpp"
 
 namespace warmpool::report {
 namespace {

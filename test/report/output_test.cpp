@@ -4,13 +4,13 @@
 
 #include <set>
 
+#include "base/paths.hpp"
+#include "base/shell_word.hpp"
+#include "inspect/snapshot/json.hpp"
 #include "report/advice.hpp"
 #include "report/page.hpp"
 #include "report/perfetto.hpp"
 #include "report/script.hpp"
-#include "telemetry/paths.hpp"
-#include "telemetry/shell_word.hpp"
-#include "telemetry/snapshot/json.hpp"
 #include "tools/command.hpp"
 #include "trace/scratch_folder.hpp"
 

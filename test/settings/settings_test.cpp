@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <random>
 
-#include "heap/units.hpp"
+#include "base/units.hpp"
 #include "warmpool/warmpool.hpp"
 
 namespace warmpool {

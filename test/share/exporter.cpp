@@ -38,7 +38,7 @@ Exporter::Exporter(bool mapped, Bytes offset, Bytes size) {
 }
 
 Exporter::~Exporter() {
-  if (driver::gone()) return;
+  if (process::cuda_is_gone()) return;
   exports.close();
   {
     const driver::Scope scope(context.handle);

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "heap/units.hpp"
+#include "base/units.hpp"
 #include "share/descriptor.hpp"
 #include "warmpool/settings.hpp"
 #include "warmpool/sharing.hpp"

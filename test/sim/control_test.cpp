@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "fixture.hpp"
-#include "sim/thread_failure.hpp"
+#include "sim/machine/thread_failure.hpp"
 
 namespace warmpool::sim {
 namespace {

@@ -14,7 +14,7 @@
 #include <string>
 #include <utility>
 
-#include "api/device_pool.hpp"
+#include "api/local_pool.hpp"
 #include "soak/simulated_rig.hpp"
 #include "soak/workload.hpp"
 
@@ -150,10 +150,10 @@ void require(bool holds, const char* otherwise) {
 }
 
 void verify_heaps(Pool& pool) {
-  for (detail::MemoryPool* kind : detail::DevicePool::of(pool).kinds()) {
+  for (detail::KindPool* kind : detail::LocalPool::of(pool).kinds()) {
     kind->arenas().pause();  // The background thread may not be in the pool.
-    const auto resume = [](ArenaKeeper* arenas) { arenas->resume(); };
-    const std::unique_ptr<ArenaKeeper, decltype(resume)> paused(&kind->arenas());
+    const auto resume = [](Arenas* arenas) { arenas->resume(); };
+    const std::unique_ptr<Arenas, decltype(resume)> paused(&kind->arenas());
     if (Arena* arena = paused->latest()) arena->verify();
   }
 }

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "sim/thread_failure.hpp"
+#include "sim/machine/thread_failure.hpp"
 
 #define DRIVER_OK(call) throw_if_failed((call), #call)
 

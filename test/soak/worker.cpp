@@ -17,7 +17,7 @@ Worker::Worker(Workload& workload, std::uint64_t seed)
 
 void Worker::run() {
   const Weights& weights = workload_.mix.weights;
-  using Step = std::pair<unsigned, void (Worker::*)(Seat&)>;
+  using Step = std::pair<unsigned, void (Worker::*)(Job&)>;
   const std::vector<Step> steps = {
       {weights.allocate, &Worker::allocate},
       {weights.allocate_oddly, &Worker::allocate_oddly},
@@ -42,7 +42,7 @@ void Worker::run() {
   std::ranges::transform(steps, shares.begin(), &Step::first);
   std::discrete_distribution<std::size_t> any_step(shares.begin(), shares.end());
 
-  for (Seat& seat : seats_) {
+  for (Job& seat : seats_) {
     if (weights.toggle_attachment != 0 && below(2) == 0) toggle_attachment(seat);
   }
   for (std::size_t left = 1 + below(2 * std::size_t{workload_.mix.steps}); left > 0; --left) {
@@ -52,7 +52,7 @@ void Worker::run() {
   }
 
   for (CUgraphExec graph : graphs_) rig_.destroy_graph(graph);
-  for (Seat& seat : seats_) {
+  for (Job& seat : seats_) {
     while (!seat.blocks.empty()) below(4) == 0 ? send(seat) : free(seat);
     retire(seat);
   }
@@ -68,7 +68,7 @@ std::size_t Worker::any_size() {
   return 1 + below(std::max<std::size_t>(mix.largest >> below(15), 1));
 }
 
-Block Worker::take(const Order& order, const Seat& seat) {
+Block Worker::take(const Order& order, const Job& seat) {
   void* const data = call().allocate(order, seat.argument());
   if (data == nullptr && order.kind != Kind::if_at_hand) {
     workload_.refusals.fetch_add(1, std::memory_order_relaxed);
@@ -76,21 +76,21 @@ Block Worker::take(const Order& order, const Seat& seat) {
   return {data, order.bytes, order.kind >= Kind::pinned, random_()};
 }
 
-void Worker::take_and_fill(const Order& order, Seat& seat) {
+void Worker::take_and_fill(const Order& order, Job& seat) {
   const Block block = take(order, seat);
   if (block.data == nullptr) return;
   rig_.fill(block, seat.stream);
   seat.blocks.push_back(block);
 }
 
-Block Worker::take_pinned(const Seat& seat) {
+Block Worker::take_pinned(const Job& seat) {
   const Kind kind = below(16) == 0 ? Kind::write_combined : Kind::pinned;
   const Block block = take({kind, 1 + any_size() / 4}, seat);
   if (block.data != nullptr) rig_.fill_on_host(block);
   return block;
 }
 
-Block Worker::pick(Seat& seat) {
+Block Worker::pick(Job& seat) {
   // The newest most often, as in programs, since that is what the caches are made for.
   if (below(2) == 0) std::swap(seat.blocks[below(seat.blocks.size())], seat.blocks.back());
   const Block block = seat.blocks.back();
@@ -99,29 +99,29 @@ Block Worker::pick(Seat& seat) {
   return block;
 }
 
-void Worker::keep(Seat& seat, const Block& block) {
+void Worker::keep(Job& seat, const Block& block) {
   rig_.verify(block, 0, seat.stream);
   seat.blocks.push_back(block);
 }
 
-void Worker::allocate(Seat& seat) {
+void Worker::allocate(Job& seat) {
   is_full(seat) ? free(seat) : take_and_fill({Kind::on_stream, any_size()}, seat);
 }
 
-void Worker::allocate_oddly(Seat& seat) {
+void Worker::allocate_oddly(Job& seat) {
   if (is_full(seat)) return;
   Order order{static_cast<Kind>(below(3)), any_size()};
   if (order.kind == Kind::on_stream) order.alignment = std::size_t{1024} << below(12);
   take_and_fill(order, seat);
 }
 
-void Worker::allocate_pinned(Seat& seat) {
+void Worker::allocate_pinned(Job& seat) {
   if (is_full(seat)) return;
   if (const Block block = take_pinned(seat); block.data != nullptr) keep(seat, block);
 }
 
 // The pinned block is freed with its copy still queued behind a delay.
-void Worker::upload(Seat& seat) {
+void Worker::upload(Job& seat) {
   if (is_full(seat)) return;
   const Block from = take_pinned(seat);
   if (from.data == nullptr) return;
@@ -135,15 +135,15 @@ void Worker::upload(Seat& seat) {
   call().free(from, seat.argument());
 }
 
-void Worker::free(Seat& seat) {
+void Worker::free(Job& seat) {
   if (!seat.blocks.empty()) call().free(pick(seat), seat.argument());
 }
 
-void Worker::free_and_wait(Seat& seat) {
+void Worker::free_and_wait(Job& seat) {
   if (!seat.blocks.empty()) call().free_and_wait(pick(seat));
 }
 
-void Worker::free_after_use_on(Seat& seat, const Seat& side) {
+void Worker::free_after_use_on(Job& seat, const Job& side) {
   if (seat.blocks.empty()) return;
   const Block block = pick(seat);
   pool_call().record_use(block, side.argument());
@@ -153,25 +153,25 @@ void Worker::free_after_use_on(Seat& seat, const Seat& side) {
   call().free(block, seat.argument());
 }
 
-void Worker::move_to(Seat& from, Seat& to) {
+void Worker::move_to(Job& from, Job& to) {
   if (from.blocks.empty()) return;
   const Block block = pick(from);
   rig_.order(from.stream, to.stream);
   keep(to, block);
 }
 
-void Worker::hand_off(Seat& seat) {
+void Worker::hand_off(Job& seat) {
   move_to(seat, sink_);
   free(sink_);
 }
 
-void Worker::send(Seat& seat) {
+void Worker::send(Job& seat) {
   if (seat.blocks.empty() || !workload_.has_room_for_a_letter()) return;
   const Block block = pick(seat);
   workload_.post({block, rig_.record(seat.stream)});
 }
 
-void Worker::receive(Seat& seat) {
+void Worker::receive(Job& seat) {
   const std::optional<Letter> letter = workload_.collect();
   if (!letter) return;
   rig_.wait(seat.stream, letter->sent);
@@ -180,29 +180,29 @@ void Worker::receive(Seat& seat) {
 }
 
 // The old stream goes first, and with work pending, so that the new one may get its handle.
-void Worker::replace_stream(Seat& seat) {
+void Worker::replace_stream(Job& seat) {
   if (&seat < &seats_[kBorrowed]) return;
   while (!seat.blocks.empty()) below(4) == 0 ? move_to(seat, seats_[0]) : free(seat);
   retire(seat);
   seat.stream = rig_.create_stream();
 }
 
-void Worker::retire(Seat& seat) {
+void Worker::retire(Job& seat) {
   if (seat.attachment) toggle_attachment(seat);
   if (&seat >= &seats_[kBorrowed]) rig_.destroy_stream(seat.stream);
 }
 
-void Worker::toggle_attachment(Seat& seat) { pool_call().toggle(seat.attachment, seat.stream); }
+void Worker::toggle_attachment(Job& seat) { pool_call().toggle(seat.attachment, seat.stream); }
 
-void Worker::trim(Seat& /*seat*/) {
+void Worker::trim(Job& /*seat*/) {
   const bool pinned = below(4) == 0;
   pool_call().trim(below(2) == 0 ? 0 : below(64) * kMebibyte, pinned);
 }
 
-void Worker::move_limit(Seat& /*seat*/) {
+void Worker::move_limit(Job& /*seat*/) {
   pool_call().move_limit(below(2) == 0 ? 8 : 3 + static_cast<unsigned>(below(5)));
 }
 
-void Worker::check_stats(Seat& /*seat*/) { pool_call().check_stats(); }
+void Worker::check_stats(Job& /*seat*/) { pool_call().check_stats(); }
 
 }  // namespace warmpool::soak

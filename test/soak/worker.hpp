@@ -21,7 +21,7 @@ class Worker {
 
  private:
   // A stream, and the blocks whose every use is ordered before its next work.
-  struct Seat {
+  struct Job {
     CUstream stream = nullptr;
     std::optional<Attachment> attachment;
     std::vector<Block> blocks;
@@ -32,41 +32,41 @@ class Worker {
   static constexpr unsigned kBorrowed = 2;
 
   // The steps.
-  void allocate(Seat& seat);
-  void allocate_oddly(Seat& seat);
-  void allocate_pinned(Seat& seat);
-  void upload(Seat& seat);
-  void free(Seat& seat);
-  void free_and_wait(Seat& seat);
-  void free_with_recorded_use(Seat& seat) { free_after_use_on(seat, any_seat()); }
-  void hand_off(Seat& seat);
-  void move(Seat& seat) { move_to(seat, any_seat()); }
-  void send(Seat& seat);
-  void receive(Seat& seat);
-  void replace_stream(Seat& seat);
-  void toggle_attachment(Seat& seat);
-  void synchronize(Seat& seat) { rig_.synchronize(seat.stream); }
-  void trim(Seat& seat);
-  void move_limit(Seat& seat);
-  void check_stats(Seat& seat);
+  void allocate(Job& seat);
+  void allocate_oddly(Job& seat);
+  void allocate_pinned(Job& seat);
+  void upload(Job& seat);
+  void free(Job& seat);
+  void free_and_wait(Job& seat);
+  void free_with_recorded_use(Job& seat) { free_after_use_on(seat, any_seat()); }
+  void hand_off(Job& seat);
+  void move(Job& seat) { move_to(seat, any_seat()); }
+  void send(Job& seat);
+  void receive(Job& seat);
+  void replace_stream(Job& seat);
+  void toggle_attachment(Job& seat);
+  void synchronize(Job& seat) { rig_.synchronize(seat.stream); }
+  void trim(Job& seat);
+  void move_limit(Job& seat);
+  void check_stats(Job& seat);
 
   // worker_graphs.cpp
-  void capture(Seat& seat);
-  void launch(Seat& seat);
-  void capture_without_a_pool(Seat& seat);
-  void step_in_capture(Seat& fork, Seat& sibling);
-  void launch_in_turn(CUgraphExec graph, const Seat& seat);
+  void capture(Job& seat);
+  void launch(Job& seat);
+  void capture_without_a_pool(Job& seat);
+  void step_in_capture(Job& fork, Job& sibling);
+  void launch_in_turn(CUgraphExec graph, const Job& seat);
 
   // An empty block if there is no room.
-  Block take(const Order& order, const Seat& seat);
-  void take_and_fill(const Order& order, Seat& seat);
-  Block take_pinned(const Seat& seat);
+  Block take(const Order& order, const Job& seat);
+  void take_and_fill(const Order& order, Job& seat);
+  Block take_pinned(const Job& seat);
   // Each of these two verifies the block once more, so that its free has fresh work to cover.
-  Block pick(Seat& seat);
-  void keep(Seat& seat, const Block& block);
-  void move_to(Seat& from, Seat& to);
-  void free_after_use_on(Seat& seat, const Seat& side);
-  void retire(Seat& seat);
+  Block pick(Job& seat);
+  void keep(Job& seat, const Block& block);
+  void move_to(Job& from, Job& to);
+  void free_after_use_on(Job& seat, const Job& side);
+  void retire(Job& seat);
 
   // Counts an operation.
   Allocator& call() {
@@ -77,19 +77,19 @@ class Worker {
   Allocator& pool_call() { return is_pool() ? call() : workload_.allocator; }
   [[nodiscard]] bool is_pool() const { return workload_.allocator.is_pool(); }
 
-  [[nodiscard]] bool is_full(const Seat& seat) const {
+  [[nodiscard]] bool is_full(const Job& seat) const {
     return seat.blocks.size() >= workload_.mix.blocks_per_stream;
   }
   std::size_t below(std::size_t bound) { return random_() % bound; }
   std::size_t any_size();
   unsigned any_delay() { return static_cast<unsigned>(below(64) == 0 ? 2000 : below(100)); }
-  Seat& any_seat() { return seats_[below(seats_.size())]; }
+  Job& any_seat() { return seats_[below(seats_.size())]; }
 
   Workload& workload_;
   Rig& rig_;
   std::mt19937_64 random_;
-  std::array<Seat, 4> seats_;
-  Seat sink_;  // Nothing is allocated on its stream.
+  std::array<Job, 4> seats_;
+  Job sink_;  // Nothing is allocated on its stream.
   std::deque<CUgraphExec> graphs_;
   std::uint64_t operations_ = 0;
 };

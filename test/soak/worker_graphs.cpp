@@ -4,9 +4,9 @@
 namespace warmpool::soak {
 
 // The graph forks over the thread's own two streams, and may have an input and an output.
-void Worker::capture(Seat& seat) {
+void Worker::capture(Job& seat) {
   if (!is_pool()) return capture_without_a_pool(seat);
-  std::array<Seat, 2> forks;
+  std::array<Job, 2> forks;
   for (unsigned i = 0; i < 2; ++i) forks[i].stream = seats_[kBorrowed + i].stream;
   if (!seat.blocks.empty() && below(2) == 0) {
     forks[0].blocks.push_back(pick(seat));
@@ -39,7 +39,7 @@ void Worker::capture(Seat& seat) {
   }
 }
 
-void Worker::step_in_capture(Seat& fork, Seat& sibling) {
+void Worker::step_in_capture(Job& fork, Job& sibling) {
   const std::size_t choice = below(6);
   if (fork.blocks.empty() || choice == 0) {
     take_and_fill({Order::Kind::on_stream, 1 + any_size() / 4}, fork);
@@ -53,7 +53,7 @@ void Worker::step_in_capture(Seat& fork, Seat& sibling) {
 }
 
 // CUDA's own calls are forbidden in a capture, so the graph only reads a block, which outlives it.
-void Worker::capture_without_a_pool(Seat& seat) {
+void Worker::capture_without_a_pool(Job& seat) {
   if (seat.blocks.empty()) return;
   CUstream own = seats_[kBorrowed].stream;
   rig_.begin_capture(own, below(2) == 0);
@@ -63,12 +63,12 @@ void Worker::capture_without_a_pool(Seat& seat) {
   rig_.destroy_graph(graph);
 }
 
-void Worker::launch(Seat& seat) {
+void Worker::launch(Job& seat) {
   if (!graphs_.empty()) launch_in_turn(graphs_[below(graphs_.size())], seat);
 }
 
 // Behind this thread's earlier launches, and behind the other uses of inputs and outputs.
-void Worker::launch_in_turn(CUgraphExec graph, const Seat& seat) {
+void Worker::launch_in_turn(CUgraphExec graph, const Job& seat) {
   rig_.order(seats_[0].stream, seat.stream);
   rig_.launch(graph, seat.stream);
   rig_.order(seat.stream, seats_[0].stream);

@@ -7,9 +7,9 @@
 #include <nlohmann/json.hpp>
 
 #include "command/stats/survey.hpp"
+#include "inspect/snapshot/published.hpp"
 #include "stats/child.hpp"
 #include "stats/sample.hpp"
-#include "telemetry/snapshot/published.hpp"
 #include "trace/scratch_folder.hpp"
 
 namespace warmpool {

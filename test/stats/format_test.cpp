@@ -3,10 +3,10 @@
 
 #include <random>
 
+#include "base/files.hpp"
 #include "command/stats/views.hpp"
+#include "record/stat_names.hpp"
 #include "stats/sample.hpp"
-#include "telemetry/files.hpp"
-#include "telemetry/stat_names.hpp"
 #include "trace/scratch_folder.hpp"
 
 namespace warmpool {

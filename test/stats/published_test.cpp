@@ -1,4 +1,4 @@
-#include "telemetry/snapshot/published.hpp"
+#include "inspect/snapshot/published.hpp"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
@@ -9,8 +9,8 @@
 
 #include <atomic>
 
+#include "inspect/snapshot/published_folder.hpp"
 #include "stats/child.hpp"
-#include "telemetry/snapshot/published_folder.hpp"
 #include "trace/scratch_folder.hpp"
 
 namespace warmpool {

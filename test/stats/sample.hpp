@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "telemetry/snapshot/json.hpp"
+#include "inspect/snapshot/json.hpp"
 
 namespace warmpool {
 

@@ -4,9 +4,9 @@
 
 #include <optional>
 
+#include "inspect/snapshot/published.hpp"
 #include "stats/child.hpp"
 #include "stats/sample.hpp"
-#include "telemetry/snapshot/published.hpp"
 #include "trace/scratch_folder.hpp"
 
 namespace warmpool {

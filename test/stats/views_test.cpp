@@ -6,11 +6,11 @@
 #include <cstdlib>
 #include <set>
 
+#include "base/units.hpp"
 #include "command/stats/figures.hpp"
 #include "command/stats/table.hpp"
-#include "heap/units.hpp"
+#include "inspect/snapshot/published_folder.hpp"
 #include "stats/sample.hpp"
-#include "telemetry/snapshot/published_folder.hpp"
 #include "trace/scratch_folder.hpp"
 
 namespace warmpool::command {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "telemetry/recording.hpp"
+#include "record/trace/recording.hpp"
 
 namespace warmpool {
 

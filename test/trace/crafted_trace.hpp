@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "telemetry/recorder/blocks.hpp"
+#include "record/trace/blocks.hpp"
 
 namespace warmpool {
 

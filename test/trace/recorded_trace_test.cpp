@@ -4,13 +4,13 @@
 
 #include <random>
 
-#include "telemetry/files.hpp"
-#include "telemetry/printable.hpp"
-#include "telemetry/recorder/zstd.hpp"
+#include "base/files.hpp"
+#include "base/printable.hpp"
+#include "formats/trace/trace.hpp"
+#include "record/trace/zstd.hpp"
 #include "trace/consistent.hpp"
 #include "trace/crafted_trace.hpp"
 #include "trace/scratch_folder.hpp"
-#include "trace/trace.hpp"
 
 namespace warmpool {
 namespace {

@@ -1,4 +1,4 @@
-#include "telemetry/recorder.hpp"
+#include "record/trace/recorder.hpp"
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
@@ -11,12 +11,12 @@
 #include <array>
 #include <future>
 
-#include "driver/background.hpp"
-#include "telemetry/recorder/file.hpp"
-#include "telemetry/recorder/ring.hpp"
+#include "base/process/threads.hpp"
+#include "formats/trace/trace.hpp"
+#include "record/trace/file.hpp"
+#include "record/trace/ring.hpp"
 #include "trace/consistent.hpp"
 #include "trace/scratch_folder.hpp"
-#include "trace/trace.hpp"
 
 namespace warmpool {
 namespace {
@@ -46,7 +46,7 @@ class Recorder : public testing::Test {
 
   std::string start() {
     std::string file =
-        recorder::start({path, "./app --fast", true, driver::start_background_thread, describe});
+        recorder::start({path, "./app --fast", true, process::start_background_thread, describe});
     recorder::add_pool({.device = 1, .device_name = "H100", .backing = "mapped"});
     return file;
   }

@@ -6,9 +6,9 @@
 #include <cstdlib>
 #include <string>
 
-#include "telemetry/printable.hpp"
+#include "base/printable.hpp"
+#include "formats/trace/trace.hpp"
 #include "trace/consistent.hpp"
-#include "trace/trace.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer chooses the name.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {

@@ -1,4 +1,4 @@
-#include "trace/trace.hpp"
+#include "formats/trace/trace.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "telemetry/files.hpp"
-#include "telemetry/printable.hpp"
-#include "trace/builder.hpp"
+#include "base/files.hpp"
+#include "base/printable.hpp"
+#include "formats/trace/builder.hpp"
 #include "trace/consistent.hpp"
 #include "trace/scratch_folder.hpp"
 

@@ -112,9 +112,9 @@ TEST_F(CopyFailures, AKernelFaultHalfWayIsReportedAndAResetMendsIt) {
   round_trip(kLarge, new_stream());
 }
 
-TEST(Crew, NoWorkerIsAtTheSlicesOnceTheOfferIsGone) {
+TEST(CopyWorkers, NoWorkerIsAtTheSlicesOnceTheOfferIsGone) {
   using namespace transfer;
-  Crew crew(3);
+  CopyWorkers workers(3);
   Buffer8 host(4 * kMiB);
   std::vector<std::byte> block(host.size(), std::byte{1});
   const std::array runs{transfer::Run{reinterpret_cast<std::byte*>(host.data()), 0, host.size()}};
@@ -122,7 +122,7 @@ TEST(Crew, NoWorkerIsAtTheSlicesOnceTheOfferIsGone) {
   for (int round = 0; round < 60; ++round) {
     Slices slices(Direction::to_host, runs, ring, block.data());
     {
-      const Crew::Offer offer(&crew, slices);
+      const CopyWorkers::Offer offer(&workers, slices);
       for (std::size_t chunk = 0; chunk < ring.chunks; ++chunk) slices.open(chunk);
       offer.announce();
       std::this_thread::sleep_for(std::chrono::microseconds(round % 50));

@@ -4,8 +4,8 @@
 
 #include <random>
 
+#include "base/files.hpp"
 #include "pool/fixture.hpp"
-#include "telemetry/files.hpp"
 #include "trace/scratch_folder.hpp"
 
 namespace warmpool {

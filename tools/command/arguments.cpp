@@ -9,11 +9,11 @@
 #include <utility>
 #include <vector>
 
+#include "base/log.hpp"
+#include "base/paths.hpp"
+#include "base/printable.hpp"
 #include "command/exit_status.hpp"
 #include "settings/table.hpp"
-#include "telemetry/log.hpp"
-#include "telemetry/paths.hpp"
-#include "telemetry/printable.hpp"
 #include "warmpool/error.hpp"
 
 namespace warmpool::command {

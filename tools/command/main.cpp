@@ -5,7 +5,7 @@
 #include "command/arguments.hpp"
 #include "command/exit_status.hpp"
 #include "command/results.hpp"
-#include "telemetry/snapshot/json.hpp"
+#include "inspect/snapshot/json.hpp"
 
 namespace warmpool::command {
 namespace {

@@ -8,7 +8,7 @@
 #include <iostream>
 #include <string_view>
 
-#include "telemetry/printable.hpp"
+#include "base/printable.hpp"
 
 namespace warmpool::command {
 namespace {

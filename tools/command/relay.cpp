@@ -2,11 +2,11 @@
 
 #include <utility>
 
-#include "driver/background.hpp"
+#include "base/process/threads.hpp"
 
 namespace warmpool::command {
 
-Relay::Relay(std::size_t threads) : spin_(threads <= driver::usable_cores()), wake_(threads) {
+Relay::Relay(std::size_t threads) : spin_(threads <= process::usable_cores()), wake_(threads) {
   try {
     for (std::size_t thread = 1; thread < threads; ++thread) {
       threads_.emplace_back([this, thread] { serve(thread); });

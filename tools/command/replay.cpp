@@ -6,15 +6,15 @@
 #include <filesystem>
 #include <span>
 
+#include "base/paths.hpp"
+#include "base/printable.hpp"
+#include "base/text.hpp"
 #include "command/exit_status.hpp"
 #include "command/progress.hpp"
 #include "command/relay.hpp"
 #include "command/replay_calls.hpp"
 #include "command/replay_selection.hpp"
-#include "telemetry/paths.hpp"
-#include "telemetry/printable.hpp"
-#include "telemetry/text.hpp"
-#include "trace/trace.hpp"
+#include "formats/trace/trace.hpp"
 #include "warm/profile.hpp"
 
 namespace warmpool::command {

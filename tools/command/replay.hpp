@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "command/gpu.hpp"
-#include "trace/trace.hpp"
+#include "formats/trace/trace.hpp"
 #include "warmpool/settings.hpp"
 
 namespace warmpool::command {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "telemetry/recording.hpp"
+#include "record/trace/recording.hpp"
 
 namespace warmpool::command {
 

@@ -1,9 +1,9 @@
 #include <iomanip>
 #include <sstream>
 
+#include "base/printable.hpp"
+#include "base/text.hpp"
 #include "command/results.hpp"
-#include "telemetry/printable.hpp"
-#include "telemetry/text.hpp"
 
 namespace warmpool::command {
 namespace {

@@ -11,11 +11,11 @@
 #include <filesystem>
 #include <iostream>
 
+#include "base/layout.hpp"
+#include "base/paths.hpp"
+#include "base/printable.hpp"
 #include "command/executable.hpp"
 #include "command/exit_status.hpp"
-#include "driver/layout.hpp"
-#include "telemetry/paths.hpp"
-#include "telemetry/printable.hpp"
 
 namespace warmpool::command {
 namespace {
@@ -31,8 +31,8 @@ std::string variable(const char* name) {
 }
 
 fs::path find_library(const char* name) {
-  if (const auto found = driver::find_companion(name)) return *found;
-  throw Failure(ExitStatus::failed, "cannot find " + printable(driver::describe_search(name)) +
+  if (const auto found = find_companion(name)) return *found;
+  throw Failure(ExitStatus::failed, "cannot find " + printable(describe_search(name)) +
                                         "\n  keep the folders bin and lib side by side");
 }
 
@@ -135,7 +135,7 @@ void run_preloaded(const RunOptions& options, const Settings& settings) {
   add_preload();
   let_address_sanitizer_start();
   if (strcasecmp(settings.driver.c_str(), "sim") == 0) {
-    search_first_in(find_library(driver::kSimulatedDriver).parent_path());
+    search_first_in(find_library(kSimulatedDriver).parent_path());
   }
   const auto obstacle = obstacle_to_preload(options.command.front());
   if (obstacle && settings.log_level.value_or(LogLevel::warn) >= LogLevel::warn) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "telemetry/shell_word.hpp"
-#include "telemetry/text.hpp"
+#include "base/shell_word.hpp"
+#include "base/text.hpp"
 
 namespace warmpool::report {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "inspect/snapshot/snapshot.hpp"
 #include "report/needs.hpp"
 #include "report/report.hpp"
-#include "telemetry/snapshot.hpp"
 
 namespace warmpool::report {
 

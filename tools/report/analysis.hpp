@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "inspect/snapshot/snapshot.hpp"
 #include "report/holders.hpp"
 #include "report/pool_run.hpp"
 #include "report/report.hpp"
 #include "report/simulation.hpp"
-#include "telemetry/snapshot.hpp"
 
 namespace warmpool::report {
 

@@ -3,15 +3,15 @@
 #include <filesystem>
 #include <stdexcept>
 
+#include "base/paths.hpp"
+#include "base/printable.hpp"
 #include "command/exit_status.hpp"
 #include "command/progress.hpp"
+#include "formats/trace/trace.hpp"
+#include "inspect/snapshot/json.hpp"
 #include "report/analysis.hpp"
 #include "report/page.hpp"
 #include "report/perfetto.hpp"
-#include "telemetry/paths.hpp"
-#include "telemetry/printable.hpp"
-#include "telemetry/snapshot/json.hpp"
-#include "trace/trace.hpp"
 
 namespace warmpool::report {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "telemetry/printable.hpp"
-#include "telemetry/text.hpp"
+#include "base/printable.hpp"
+#include "base/text.hpp"
 
 namespace warmpool::report {
 namespace {

@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "record/trace/recording.hpp"
 #include "report/report.hpp"
-#include "telemetry/recording.hpp"
 
 namespace warmpool::report {
 

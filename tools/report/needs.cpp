@@ -4,8 +4,8 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "backing/page_sizes.hpp"
 #include "heap/size_class.hpp"
+#include "memory/page_sizes.hpp"
 #include "pool/ceilings.hpp"
 #include "report/trials.hpp"
 

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "telemetry/text.hpp"
+#include "base/text.hpp"
 
 namespace warmpool::report {
 

@@ -3,10 +3,10 @@
 #include <set>
 #include <string>
 
+#include "base/text.hpp"
 #include "report/holders.hpp"
 #include "report/largest.hpp"
 #include "report/timeline.hpp"
-#include "telemetry/text.hpp"
 
 namespace warmpool::report {
 namespace {

@@ -1,8 +1,8 @@
 // A recording in Chrome's trace event format, which Perfetto opens. docs/report.md describes it.
 #pragma once
 
+#include "base/files.hpp"
 #include "report/analysis.hpp"
-#include "telemetry/files.hpp"
 
 namespace warmpool::report {
 

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "heap/units.hpp"
-#include "telemetry/recording.hpp"
+#include "base/units.hpp"
+#include "record/trace/recording.hpp"
 
 namespace warmpool::report {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "heap/units.hpp"
+#include "base/units.hpp"
 
 namespace warmpool::report {
 

@@ -1,5 +1,5 @@
+#include "base/text.hpp"
 #include "report/page.hpp"
-#include "telemetry/text.hpp"
 
 namespace warmpool::report {
 

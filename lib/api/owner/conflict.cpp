@@ -4,9 +4,9 @@
 
 #include <atomic>
 
+#include "base/log.hpp"
+#include "base/printable.hpp"
 #include "settings/table.hpp"
-#include "telemetry/log.hpp"
-#include "telemetry/printable.hpp"
 
 namespace warmpool::owner {
 namespace {

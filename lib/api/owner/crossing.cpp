@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "driver/failure.hpp"
+#include "base/failure.hpp"
 
 namespace warmpool::owner {
 namespace {

@@ -1,12 +1,12 @@
 #include "api/owner/election.hpp"
 
 #include <dlfcn.h>
-#include <pthread.h>
 
 #include "api/owner/conflict.hpp"
 #include "api/owner/crossing.hpp"
 #include "api/owner/note.hpp"
-#include "telemetry/log.hpp"
+#include "base/log.hpp"
+#include "base/process/fork.hpp"
 
 namespace warmpool::owner {
 
@@ -74,7 +74,7 @@ void find_or_claim(Candidates& candidates) {
 }
 
 // The log's lock may be held for ever, and this copy's own driver table need not know of the fork.
-void on_fork_in_child() {
+void on_fork_in_child() noexcept {
   if (ask(table().answer, Question::has_started_cuda, Kind{}, nullptr) != 0) {
     log::set_level(LogLevel::off);
   }
@@ -90,7 +90,8 @@ const Table& elect() noexcept {
   Candidates candidates;
   if (!ask_the_preload(candidates)) find_or_claim(candidates);
   if (elected.exchange(candidates.suitable) == nullptr) {
-    if (candidates.suitable != &own_table) pthread_atfork(nullptr, nullptr, on_fork_in_child);
+    if (candidates.suitable != &own_table)
+      process::in_forked_child(process::ChildStep::other_copy, on_fork_in_child);
     if (candidates.unsuitable != nullptr) warn_of_version(*candidates.unsuitable);
   }
   return *candidates.suitable;

@@ -2,13 +2,13 @@
 
 #include <bit>
 
-#include "api/c_errors.hpp"
+#include "api/c/errors.hpp"
 #include "api/owner/conflict.hpp"
 #include "api/owner/crossing.hpp"
 #include "api/owner/election.hpp"
 #include "api/owner/parts.hpp"
-#include "backing/host.hpp"
-#include "telemetry/stat_names.hpp"
+#include "memory/host.hpp"
+#include "record/stat_names.hpp"
 
 namespace warmpool::owner::forward {
 namespace {

@@ -16,11 +16,11 @@ inline bool is_foreign(const void* pool) noexcept {
 }
 
 // That of a Pool or an Attachment holds the device, by which the owner knows the pool.
-inline detail::DevicePool* foreign_pool(int device) noexcept {
-  return reinterpret_cast<detail::DevicePool*>(static_cast<std::uintptr_t>(device) << 1 | kForeign);
+inline detail::LocalPool* foreign_pool(int device) noexcept {
+  return reinterpret_cast<detail::LocalPool*>(static_cast<std::uintptr_t>(device) << 1 | kForeign);
 }
 
-inline int device_in(const detail::DevicePool* foreign) noexcept {
+inline int device_in(const detail::LocalPool* foreign) noexcept {
   return static_cast<int>(reinterpret_cast<std::uintptr_t>(foreign) >> 1);
 }
 
@@ -31,7 +31,7 @@ namespace warmpool::detail {
 // Takes the public types apart for the way to another copy, and puts them together again.
 class Parts {
  public:
-  static DevicePool* pool_of(const Pool& pool) noexcept { return pool.pool_; }
+  static LocalPool* pool_of(const Pool& pool) noexcept { return pool.pool_; }
 
   static std::unique_ptr<Pool> forwarding_pool(int device) {
     return std::unique_ptr<Pool>(new Pool(owner::foreign_pool(device), nullptr));
@@ -63,7 +63,7 @@ class Parts {
     buffer.data_ = plain.data;
     buffer.bytes_ = plain.bytes;
     buffer.stream_ = stream(plain.stream);
-    buffer.pool_ = reinterpret_cast<MemoryPool*>(plain.pool);
+    buffer.pool_ = reinterpret_cast<KindPool*>(plain.pool);
     buffer.arena_ = plain.arena;
     buffer.origin_thread_ = plain.origin_thread;
     buffer.origin_context_ = static_cast<CUctx_st*>(plain.origin_context);

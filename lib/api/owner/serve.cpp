@@ -4,22 +4,22 @@
 #include "api/default_pools.hpp"
 #include "api/owner/crossing.hpp"
 #include "api/owner/parts.hpp"
-#include "backing/host.hpp"
-#include "driver/background.hpp"
-#include "driver/failure.hpp"
+#include "base/failure.hpp"
+#include "base/process/threads.hpp"
+#include "inspect/snapshot/json.hpp"
 #include "inspect/snapshot_maker.hpp"
-#include "telemetry/snapshot/json.hpp"
-#include "telemetry/stack_source.hpp"
-#include "telemetry/stat_names.hpp"
+#include "memory/host.hpp"
+#include "record/stack_source.hpp"
+#include "record/stat_names.hpp"
 
 namespace warmpool::owner {
 namespace {
 
-using detail::DevicePool;
+using detail::LocalPool;
 using detail::Parts;
 using detail::RawBuffer;
 
-DevicePool& pool_on(int device) { return DevicePool::of(default_pool(device)); }
+LocalPool& pool_on(int device) { return LocalPool::of(default_pool(device)); }
 
 [[noreturn]] void refuse_unknown_call() {
   fail(Code::not_supported,
@@ -57,9 +57,9 @@ int answer(Question question, Kind kind, const void* pointer, Errors errors) noe
 
 void open(int device, Listener settings, Errors errors) noexcept {
   reply(errors, [&] {
-    DevicePool& pool = pool_on(device);
+    LocalPool& pool = pool_on(device);
     // The preload only borrows the context, but whoever calls the pool may count on it to last.
-    for (detail::MemoryPool* kind : pool.kinds()) kind->arenas().keep_context();
+    for (detail::KindPool* kind : pool.kinds()) kind->arenas().keep_context();
     for (const SettingInfo& setting : list_settings()) {
       ask(settings.hear, settings.user, setting.name.c_str(),
           pool.made_with.get(setting.name).c_str(), std::uint64_t{0});
@@ -69,7 +69,7 @@ void open(int device, Listener settings, Errors errors) noexcept {
 
 void* allocate(int device, const Allocation* wanted, Errors errors) noexcept {
   return reply(errors, [&] {
-    DevicePool& pool = pool_on(device);
+    LocalPool& pool = pool_on(device);
     const auto& [kind, manner, bytes, alignment, flags, plain] = *wanted;
     if (manner > Allocation::Manner::no_growth) refuse_unknown_call();
     const Effort effort =
@@ -87,8 +87,8 @@ void* allocate(int device, const Allocation* wanted, Errors errors) noexcept {
 void deallocate(int device, Kind kind, void* block, const PlainStream* stream,
                 Errors errors) noexcept {
   reply(errors, [&] {
-    DevicePool& pool = pool_on(device);
-    detail::MemoryPool& memory = is_pinned(kind) ? pool.pinned.kind_of(block) : pool.memory;
+    LocalPool& pool = pool_on(device);
+    detail::KindPool& memory = is_pinned(kind) ? pool.pinned.kind_of(block) : pool.memory;
     stream != nullptr ? memory.deallocate(block, Parts::stream(*stream)) : memory.deallocate(block);
   });
 }
@@ -120,18 +120,18 @@ void use_buffer(BufferCall which, PlainBuffer* plain, PlainStream stream, Errors
   buffer.release();
 }
 
-detail::MemoryPool& memory_of(Pool& pool, Kind kind, void* block) {
-  DevicePool& parts = DevicePool::of(pool);
+detail::KindPool& memory_of(Pool& pool, Kind kind, void* block) {
+  LocalPool& parts = LocalPool::of(pool);
   return is_pinned(kind) ? parts.pinned.kind_of(block) : parts.memory;
 }
 
-std::uint64_t life_of(const detail::MemoryPool& memory) {
+std::uint64_t life_of(const detail::KindPool& memory) {
   const std::uint64_t serial = memory.arena_serial();
   return memory.was_reset_since(serial) ? 0 : serial;
 }
 
 // As on the default stream of a thread that has ended, which only a wait for the device finishes.
-void deallocate_behind_all(detail::MemoryPool& memory, void* block) {
+void deallocate_behind_all(detail::KindPool& memory, void* block) {
   const Arena* arena = memory.arenas().latest();
   if (arena == nullptr) return memory.deallocate(block);
   memory.deallocate_on(block,
@@ -150,10 +150,10 @@ void perform(Pool& pool, Call which, Operands& operands) {
     case Call::record_use:
       return pool.record_use(block, stream);
     case Call::attach:
-      operands.stream = Parts::plain(DevicePool::of(pool).memory.attach(stream));
+      operands.stream = Parts::plain(LocalPool::of(pool).memory.attach(stream));
       return;
     case Call::detach:
-      return DevicePool::of(pool).detach(stream);
+      return LocalPool::of(pool).detach(stream);
     case Call::owns:
       number = (pinned ? pool.owns_pinned(block) : pool.owns(block)) ? 1 : 0;
       return;
@@ -233,7 +233,7 @@ WarmUp from_plain(const Plan& plan) {
 void warm_up(int device, const Plan* plan, Listener steps, Outcome* outcome,
              Errors errors) noexcept {
   reply(errors, [&] {
-    std::optional<driver::BackgroundWork> work;
+    std::optional<process::BackgroundWork> work;
     if (plan->in_background) work.emplace();
     const WarmUpReport report = default_pool(device).warm_up(from_plain(*plan));
     for (const WarmUpStep& step : report.steps) {
@@ -262,7 +262,7 @@ void leave_tag(std::uint32_t outer) noexcept { labels::current = Stamp::of_bits(
 
 void snapshot(Listener file, Errors errors) noexcept {
   reply(errors, [&] {
-    if (driver::forked()) driver::throw_gone();
+    if (process::forked()) process::throw_cuda_is_gone();
     inspect::SnapshotMaker maker(inspect::SnapshotMaker::For::a_file);
     ask(file.hear, file.user, "snapshot", to_json(maker.make("request")).c_str(), std::uint64_t{0});
   });

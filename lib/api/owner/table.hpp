@@ -161,7 +161,7 @@ struct Table {
   // The listener hears one text, which is a snapshot file's.
   void (*snapshot)(Listener, Errors) noexcept;
 
-  // As in telemetry/stack_source.hpp. It needs no `open`.
+  // As in record/stack_source.hpp. It needs no `open`.
   void (*set_stack_source)(std::size_t (*source)(char* lines, std::size_t room) noexcept) noexcept;
 };
 

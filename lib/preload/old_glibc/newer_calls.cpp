@@ -10,7 +10,7 @@
 #include <cstdarg>
 #include <cstdint>
 
-#include "preload/machine.hpp"
+#include "preload/hook/machine.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming): the linker chooses these names.
 extern "C" {

@@ -7,9 +7,9 @@
 
 #include "driver/unhooked.hpp"
 #include "preload/captures.hpp"
-#include "preload/hooks.hpp"
+#include "preload/hook/hooks.hpp"
 #include "preload/mode.hpp"
-#include "preload/output.hpp"
+#include "preload/report/output.hpp"
 #include "preload/routes/loaded_object.hpp"
 #include "preload/routes/ucx.hpp"
 #include "preload/routes/wrappers.hpp"

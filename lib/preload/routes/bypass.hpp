@@ -3,7 +3,7 @@
 // wait. So each is either led to the hooks, or found before the first block is pooled.
 #pragma once
 
-#include "preload/real_driver.hpp"
+#include "preload/hook/real_driver.hpp"
 
 namespace warmpool::preload::bypass {
 

@@ -6,10 +6,10 @@
 #include <string_view>
 
 #include "driver/unhooked.hpp"
-#include "preload/hooks.hpp"
-#include "preload/machine.hpp"
+#include "preload/hook/hooks.hpp"
+#include "preload/hook/machine.hpp"
+#include "preload/hook/real_driver.hpp"
 #include "preload/mode.hpp"
-#include "preload/real_driver.hpp"
 #include "preload/routes/bypass.hpp"
 #include "preload/routes/loaded_object.hpp"
 #include "preload/routes/ucx.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "preload/hooks.hpp"
+#include "preload/hook/hooks.hpp"
 #include "preload/routes/loaded_object.hpp"
 
 namespace warmpool::preload {

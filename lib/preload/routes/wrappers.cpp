@@ -7,8 +7,8 @@
 #include <atomic>
 #include <new>
 
-#include "preload/hooks.hpp"
-#include "preload/real_driver.hpp"
+#include "preload/hook/hooks.hpp"
+#include "preload/hook/real_driver.hpp"
 #include "preload/routes/loaded_object.hpp"
 #include "preload/routes/ucx.hpp"
 

@@ -5,7 +5,7 @@
 
 #include <cstddef>
 
-#include "preload/real_driver.hpp"
+#include "preload/hook/real_driver.hpp"
 
 namespace warmpool::preload {
 

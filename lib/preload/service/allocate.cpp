@@ -4,15 +4,15 @@
 #include <climits>
 #include <cstring>
 
+#include "base/log.hpp"
+#include "preload/hook/real_driver.hpp"
 #include "preload/mode.hpp"
-#include "preload/real_driver.hpp"
-#include "preload/service/ledger.hpp"
-#include "telemetry/log.hpp"
+#include "preload/service/block_table.hpp"
 
 namespace warmpool::preload::service {
 namespace {
 
-using detail::MemoryPool;
+using detail::KindPool;
 
 // Programs count on a large pinned block beginning a page, as for direct I/O. It does if all sizes
 // of its zone are whole pages of the host; 4 KiB alone would share a zone with smaller ones.
@@ -48,10 +48,10 @@ bool admit_slack(Entry& entry) {
   entry.slack =
       round_up(arena.blocks().at(block).size(), kRegion) - round_up(entry.block.bytes, kRegion);
   if (entry.slack == 0 ||
-      ledger().slack() + entry.slack <= arena.context().device_bytes / kSlackShare)
+      block_table().slack() + entry.slack <= arena.context().device_bytes / kSlackShare)
     return true;
   // Nothing has used it, so it is still finished.
-  static_cast<void>(arena.deallocate(*MemoryPool::finished_lane(arena), block));
+  static_cast<void>(arena.deallocate(*KindPool::streamless_lane(arena), block));
   return false;
 }
 
@@ -70,16 +70,16 @@ void zero(ServedContext& context, const Entry& entry) {
 
 // Null if the driver should serve it.
 void* take(const Served& context, Bytes bytes, std::optional<unsigned> flags) {
-  detail::DevicePool& pool = context->pool();
+  detail::LocalPool& pool = context->pool();
   void* const block =
       flags ? pool.pinned.allocate(in_whole_pages(bytes), *flags) : pool.memory.allocate(bytes);
-  MemoryPool& kind = flags ? pool.pinned.kind_of(block) : pool.memory;
+  KindPool& kind = flags ? pool.pinned.kind_of(block) : pool.memory;
   // With unified addressing the driver calls all pinned memory mapped.
   if (flags) *flags |= CU_MEMHOSTALLOC_DEVICEMAP;
   Entry entry{{number(address_of(block)), bytes, flags}, context, &kind, kind.arena_serial()};
   if (!admit_slack(entry)) return nullptr;
   if (process_settings().zero) zero(*context, entry);
-  ledger().add(std::move(entry));
+  block_table().add(std::move(entry));
   return block;
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backing/host.hpp"
+#include "memory/host.hpp"
 
 namespace warmpool::preload::service {
 namespace {

@@ -2,13 +2,13 @@
 
 #include <map>
 
-#include "api/c_errors.hpp"
-#include "pool/at_exit.hpp"
-#include "pool/guarded.hpp"
+#include "api/c/errors.hpp"
+#include "base/guarded.hpp"
+#include "base/process/at_exit.hpp"
 #include "preload/captures.hpp"
+#include "preload/hook/real_driver.hpp"
 #include "preload/mode.hpp"
-#include "preload/real_driver.hpp"
-#include "preload/service/ledger.hpp"
+#include "preload/service/block_table.hpp"
 
 namespace warmpool::preload::service {
 namespace {
@@ -29,7 +29,7 @@ constinit std::mutex one_end_at_a_time;  // Comes before the gate.
 
 // Loading needs the dynamic loader's lock, as making a context does and allocating does not.
 void load_driver() noexcept {
-  if (driver::loaded() == nullptr && !driver::gone())
+  if (driver::loaded() == nullptr && !process::cuda_is_gone())
     code_of(LogLevel::info, [] { driver::load(process_settings().driver); });
 }
 
@@ -70,7 +70,7 @@ void merge(PoolFigures& into, const PoolFigures& more) {
 ContextsLast::ContextsLast() noexcept : pass_(context_ends, WaitGate::Insist{}) {}
 
 Served served(CUcontext context) {
-  if (context == nullptr || driver::gone()) return nullptr;
+  if (context == nullptr || process::cuda_is_gone()) return nullptr;
   bool created = false;
   {
     const auto known = contexts().lock();
@@ -108,20 +108,20 @@ std::vector<CUcontext> created_contexts() {
   return created;
 }
 
-void prepare() noexcept { OwnerGate::prepare(); }
+void prepare() noexcept { AsymmetricLock::prepare(); }
 
 void after_primary_retain() noexcept { load_driver(); }
 
 void after_context_create(CUcontext context) noexcept {
   load_driver();
-  if (driver::forked()) return;
+  if (process::forked()) return;
   const auto known = contexts().lock();
   known->by_handle.try_emplace(context);
   choose_wait(*known);
 }
 
 void around_context_end(const ContextEnd& end, const std::function<bool()>& call) noexcept {
-  if (driver::gone()) {
+  if (process::cuda_is_gone()) {
     call();
     return;
   }
@@ -141,7 +141,7 @@ void around_context_end(const ContextEnd& end, const std::function<bool()>& call
     choose_wait(*known);
     return;
   }
-  if (ending) ledger().forget_stale();
+  if (ending) block_table().forget_stale();
   const auto known = contexts().lock();
   merge(known->of_ended, before);
   choose_wait(*known);
@@ -153,7 +153,7 @@ CUresult after_peer_access(CUcontext owner) noexcept {
     if (!context) return;
     context->has_peers = true;
     choose_wait(*contexts().lock());
-    ArenaKeeper& arenas = context->pool().memory.arenas();
+    Arenas& arenas = context->pool().memory.arenas();
     // The driver's grant covers whole blocks, but not mapped pages.
     if (process_settings().backing == Backing::mapped &&
         arenas.open().backing() == Backing::mapped) {

@@ -30,6 +30,6 @@ std::vector<Served> all_served();
 std::vector<CUcontext> created_contexts();
 
 // Whether the pool's code may run: it has been used, and this is no forked child.
-inline bool may_hold_memory() noexcept { return driver::loaded() != nullptr && !driver::forked(); }
+inline bool may_hold_memory() noexcept { return driver::loaded() != nullptr && !process::forked(); }
 
 }  // namespace warmpool::preload::service

@@ -1,8 +1,8 @@
 // `stage-copies`: large copies between pageable memory and a pooled block.
-#include "api/c_errors.hpp"
+#include "api/c/errors.hpp"
+#include "preload/hook/real_driver.hpp"
 #include "preload/mode.hpp"
-#include "preload/real_driver.hpp"
-#include "preload/service/ledger.hpp"
+#include "preload/service/block_table.hpp"
 
 namespace warmpool::preload::service {
 namespace {
@@ -12,7 +12,7 @@ constexpr Bytes kSmallestStaged = 2 * kMiB;
 
 // Anything else, a bad range too, is the driver's to judge.
 Served context_holding(CUdeviceptr address, Bytes bytes) {
-  const std::optional<Entry> entry = ledger().around(address);
+  const std::optional<Entry> entry = block_table().around(address);
   const bool holds = entry && !entry->block.pinned_flags &&
                      bytes <= entry->block.bytes - (address - entry->block.begin) &&
                      entry->context->handle() == current_context();
@@ -23,7 +23,7 @@ Served context_holding(CUdeviceptr address, Bytes bytes) {
 
 Answer copy(const Copy& request) noexcept {
   if (!process_settings().stage_copies || request.bytes < kSmallestStaged || !may_hold_memory() ||
-      driver::gone()) {
+      process::cuda_is_gone()) {
     return std::nullopt;
   }
   using Way = Copy::Direction;
@@ -45,7 +45,7 @@ Answer copy(const Copy& request) noexcept {
                                 request.stream);
   });
   // If exit has cut it short, the driver does it all again.
-  return code != 0 && driver::gone() ? std::nullopt : Answer(static_cast<CUresult>(code));
+  return code != 0 && process::cuda_is_gone() ? std::nullopt : Answer(static_cast<CUresult>(code));
 }
 
 }  // namespace warmpool::preload::service

@@ -1,16 +1,16 @@
 // The frees, and what the driver would say of a bad one.
-#include "api/c_errors.hpp"
+#include "api/c/errors.hpp"
 #include "api/default_pools.hpp"
+#include "base/log.hpp"
 #include "preload/captures.hpp"
+#include "preload/hook/real_driver.hpp"
 #include "preload/mode.hpp"
-#include "preload/real_driver.hpp"
-#include "preload/service/ledger.hpp"
-#include "telemetry/log.hpp"
+#include "preload/service/block_table.hpp"
 
 namespace warmpool::preload::service {
 namespace {
 
-using detail::MemoryPool;
+using detail::KindPool;
 
 // The driver would really free a cached block, so freeing one again must not reach it.
 bool is_in_a_pool(CUdeviceptr address) {
@@ -57,7 +57,7 @@ bool free_deferred(const Entry& entry) {
   }
   Arena* arena = entry.kind->arenas().living();
   if (arena == nullptr) return false;
-  const std::shared_ptr<Lane> lane = MemoryPool::finished_lane(*arena);
+  const std::shared_ptr<Lane> lane = KindPool::streamless_lane(*arena);
   const captures::Exclusion no_capture;
   return arena->deallocate_behind_all(*lane, Address{entry.block.begin},
                                       static_cast<bool>(no_capture));
@@ -93,12 +93,13 @@ template <typename Free>
 Answer free_entry(Entry& entry, Patience patience, Free free) noexcept {
   Answer answer;
   if (entry.kind == nullptr) return answer;
-  const int code = driver::gone() ? 0 : code_of(LogLevel::info, [&] { answer = free(entry); });
+  const int code =
+      process::cuda_is_gone() ? 0 : code_of(LogLevel::info, [&] { answer = free(entry); });
   // Exit may also have begun during the call, which then changed nothing or never happened.
-  if (driver::gone() && entry.kind != nullptr && (code != 0 || !answer))
+  if (process::cuda_is_gone() && entry.kind != nullptr && (code != 0 || !answer))
     return free_at_exit(entry, patience == Patience::may_wait);
   if (code != 0) return static_cast<CUresult>(code);
-  if (Arena* arena = answer && !driver::gone() ? entry.kind->arenas().latest() : nullptr) {
+  if (Arena* arena = answer && !process::cuda_is_gone() ? entry.kind->arenas().latest() : nullptr) {
     code_of(LogLevel::info, [&] {
       entry.context->cache_bound(*entry.kind).enforce(*arena, patience);
     });  // The free has succeeded.
@@ -116,19 +117,19 @@ CUresult refusal() {
 // The driver would call these invalid, had it never heard of the pool's memory.
 Answer refuse_if_in_a_pool(CUdeviceptr address) noexcept {
   bool found = false;
-  if (may_hold_memory() && !driver::gone())
+  if (may_hold_memory() && !process::cuda_is_gone())
     code_of(LogLevel::info, [&] { found = is_in_a_pool(address); });
   return found ? Answer(refusal()) : std::nullopt;
 }
 
 template <typename Free>
 Answer free_block(CUdeviceptr address, bool pinned, Patience patience, Free free) noexcept {
-  std::optional<Entry> entry = may_hold_memory() ? ledger().take(address) : std::nullopt;
+  std::optional<Entry> entry = may_hold_memory() ? block_table().take(address) : std::nullopt;
   if (!entry) return refuse_if_in_a_pool(address);
   const Answer answer = entry->block.pinned_flags.has_value() == pinned
                             ? free_entry(*entry, patience, free)
                             : refusal();
-  if (answer && answer != CUDA_SUCCESS) ledger().add(std::move(*entry));
+  if (answer && answer != CUDA_SUCCESS) block_table().add(std::move(*entry));
   return answer;
 }
 

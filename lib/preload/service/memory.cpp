@@ -1,9 +1,9 @@
 // What the program may ask or do about memory, beside allocating and freeing.
-#include "api/c_errors.hpp"
+#include "api/c/errors.hpp"
+#include "base/log.hpp"
+#include "preload/hook/real_driver.hpp"
 #include "preload/mode.hpp"
-#include "preload/real_driver.hpp"
-#include "preload/service/ledger.hpp"
-#include "telemetry/log.hpp"
+#include "preload/service/block_table.hpp"
 
 namespace warmpool::preload::service {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 // The sum of what `visit` gives for the contexts of the current device, or of the others.
 template <typename Visit>
 Bytes sum_over(bool current_device, Visit visit) noexcept {
-  if (!may_hold_memory() || driver::gone()) return 0;
+  if (!may_hold_memory() || process::cuda_is_gone()) return 0;
   const std::optional<int> device = driver::peek_current_device({});
   const ContextsLast lasting;
   Bytes sum = 0;
@@ -34,7 +34,8 @@ Bytes trim(ServedContext& context) {
 }  // namespace
 
 std::optional<Block> block_around(CUdeviceptr address) noexcept {
-  const std::optional<Entry> entry = may_hold_memory() ? ledger().around(address) : std::nullopt;
+  const std::optional<Entry> entry =
+      may_hold_memory() ? block_table().around(address) : std::nullopt;
   return entry ? std::optional(entry->block) : std::nullopt;
 }
 
@@ -59,9 +60,9 @@ bool make_room() noexcept {
 }
 
 void never_reuse(CUdeviceptr address) noexcept {
-  if (!may_hold_memory() || driver::gone()) return;
+  if (!may_hold_memory() || process::cuda_is_gone()) return;
   code_of(LogLevel::info, [&] {
-    ledger().update(address, [](Entry& entry) {
+    block_table().update(address, [](Entry& entry) {
       if (entry.kind != nullptr && !entry.block.pinned_flags) entry.disown();
     });
   });
@@ -69,12 +70,12 @@ void never_reuse(CUdeviceptr address) noexcept {
 
 // Another process may keep an exported block mapped, so it must never serve again.
 Answer before_export(CUdeviceptr address) noexcept {
-  if (!may_hold_memory() || driver::gone()) return std::nullopt;
+  if (!may_hold_memory() || process::cuda_is_gone()) return std::nullopt;
   // After a fault nothing is exported, and the driver says why.
   if (driver::is_kernel_fault(context_error())) return std::nullopt;
   bool refused = false;
   const int code = code_of(LogLevel::info, [&] {
-    ledger().update(address, [&](Entry& entry) {
+    block_table().update(address, [&](Entry& entry) {
       refused = entry.kind != nullptr && !entry.block.pinned_flags && !entry.disown();
     });
   });

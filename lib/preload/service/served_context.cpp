@@ -1,16 +1,16 @@
 #include "preload/service/served_context.hpp"
 
-#include "api/c_errors.hpp"
+#include "api/c/errors.hpp"
 #include "api/default_pools.hpp"
-#include "backing/host.hpp"
 #include "inspect/identity.hpp"
+#include "memory/host.hpp"
 #include "preload/mode.hpp"
 
 namespace warmpool::preload::service {
 namespace {
 
-using detail::DevicePool;
-using detail::MemoryPool;
+using detail::KindPool;
+using detail::LocalPool;
 
 std::unique_ptr<Pool> make_pool(int device, CUcontext context) {
   host::share_with_children();
@@ -19,7 +19,7 @@ std::unique_ptr<Pool> make_pool(int device, CUcontext context) {
   settings.driver.clear();
   inspect::is_the_preload = true;
   auto pool = std::make_unique<Pool>(device, settings);
-  DevicePool::of(*pool).memory.arenas().borrow_context(context);
+  LocalPool::of(*pool).memory.arenas().borrow_context(context);
   return pool;
 }
 
@@ -28,7 +28,7 @@ Pool& shared_pool(int device) {
   return default_pool(device);
 }
 
-void add(std::optional<Figures>& sum, MemoryPool& kind) {
+void add(std::optional<Figures>& sum, KindPool& kind) {
   Arena* arena = kind.arenas().latest();
   if (arena == nullptr) return;
   const Stats stats = arena->stats();
@@ -47,7 +47,7 @@ ServedContext::ServedContext(CUcontext handle, int device, bool is_primary)
     : handle_(handle),
       device_(device),
       own_pool_(is_primary ? nullptr : make_pool(device, handle)),
-      pool_(DevicePool::of(is_primary ? shared_pool(device) : *own_pool_)),
+      pool_(LocalPool::of(is_primary ? shared_pool(device) : *own_pool_)),
       own_streams_(pool_.memory) {}
 
 bool ServedContext::around_end(const std::function<bool()>& call) {
@@ -57,7 +57,7 @@ bool ServedContext::around_end(const std::function<bool()>& call) {
     // Asked, since another thread may have given the context a new life already.
     code_of(LogLevel::info, [&] { notice_reset(); });
   } else if (ended) {
-    for (MemoryPool* kind : pool_.kinds()) kind->arenas().close_ended_context();
+    for (KindPool* kind : pool_.kinds()) kind->arenas().close_ended_context();
     own_streams_.close();
   }
   pool_.memory.arenas().resume();
@@ -66,14 +66,14 @@ bool ServedContext::around_end(const std::function<bool()>& call) {
 
 bool ServedContext::contains(Address address) const {
   const auto kinds = pool_.kinds();
-  return std::any_of(kinds.begin(), kinds.end(), [&](MemoryPool* kind) {
+  return std::any_of(kinds.begin(), kinds.end(), [&](KindPool* kind) {
     Arena* arena = kind->arenas().latest();
     return arena != nullptr && arena->contains(address);
   });
 }
 
 void ServedContext::notice_reset() {
-  for (MemoryPool* kind : pool_.kinds()) kind->arenas().living();
+  for (KindPool* kind : pool_.kinds()) kind->arenas().living();
 }
 
 void ServedContext::release_idle_pinned_memory() {
@@ -81,12 +81,12 @@ void ServedContext::release_idle_pinned_memory() {
   const auto now = std::chrono::steady_clock::now();
   if (!age || now < next_idle_round_.load()) return;
   next_idle_round_ = now + *age / 4;
-  for (MemoryPool* kind : pool_.pinned.kinds()) {
+  for (KindPool* kind : pool_.pinned.kinds()) {
     if (Arena* arena = kind->arenas().living()) arena->release_aged(*age, true, Patience::may_wait);
   }
 }
 
-CacheBound& ServedContext::cache_bound(const MemoryPool& kind) {
+CacheBound& ServedContext::cache_bound(const KindPool& kind) {
   const auto kinds = pool_.kinds();
   return cache_bounds_.at(
       static_cast<std::size_t>(std::ranges::find(kinds, &kind) - kinds.begin()));
@@ -103,7 +103,7 @@ void ServedContext::zero(void* block, Bytes bytes) {
 PoolFigures ServedContext::figures() const {
   PoolFigures figures;
   add(figures.device, pool_.memory);
-  for (MemoryPool* kind : pool_.pinned.kinds()) add(figures.pinned, *kind);
+  for (KindPool* kind : pool_.pinned.kinds()) add(figures.pinned, *kind);
   return figures;
 }
 

@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "api/device_pool.hpp"
+#include "api/local_pool.hpp"
 
-#include "preload/service.hpp"
 #include "preload/service/cache_bound.hpp"
+#include "preload/service/service.hpp"
 
 namespace warmpool::preload::service {
 
@@ -29,7 +29,7 @@ class ServedContext {
   // For a caller that waits for the device anyway, as unpinning does.
   void release_idle_pinned_memory();
 
-  CacheBound& cache_bound(const detail::MemoryPool& kind);
+  CacheBound& cache_bound(const detail::KindPool& kind);
 
   // Fills a device block with zeros, and waits for that alone.
   void zero(void* block, Bytes bytes);
@@ -39,7 +39,7 @@ class ServedContext {
   [[nodiscard]] CUcontext handle() const noexcept { return handle_; }
   [[nodiscard]] int device() const noexcept { return device_; }
   [[nodiscard]] bool is_primary() const noexcept { return !own_pool_; }
-  [[nodiscard]] detail::DevicePool& pool() const noexcept { return pool_; }
+  [[nodiscard]] detail::LocalPool& pool() const noexcept { return pool_; }
 
   // Another context can reach its memory. Set before the program learns of that; it guards no data.
   std::atomic<bool> has_peers = false;
@@ -49,7 +49,7 @@ class ServedContext {
   CUcontext handle_;
   int device_;
   std::unique_ptr<Pool> own_pool_;
-  detail::DevicePool& pool_;
+  detail::LocalPool& pool_;
   ReadyStreams own_streams_;
   std::atomic<std::chrono::steady_clock::time_point> next_idle_round_{};  // It guards no data.
 };

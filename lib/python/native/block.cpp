@@ -1,10 +1,10 @@
 #include "python/native/block.hpp"
 
+#include "base/log.hpp"
 #include "driver/driver.hpp"
 #include "python/native/caller.hpp"
 #include "python/native/gil.hpp"
 #include "python/native/private_calls.hpp"
-#include "telemetry/log.hpp"
 
 namespace warmpool::python {
 namespace {
@@ -40,7 +40,7 @@ OwnedBlock::OwnedBlock(const std::string& framework, std::size_t bytes, std::opt
 
 OwnedBlock::~OwnedBlock() {
   // At exit its stream may be gone, and the memory goes back anyway.
-  if (data_ != nullptr && may_call_python() && !driver::gone()) {
+  if (data_ != nullptr && may_call_python() && !process::cuda_is_gone()) {
     const nb::error_scope pending;
     try {
       free();

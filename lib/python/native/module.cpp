@@ -12,7 +12,7 @@
 #include "python/native/caller.hpp"
 #include "python/native/gil.hpp"
 #include "python/native/torch_bridge.hpp"
-#include "telemetry/stat_names.hpp"
+#include "record/stat_names.hpp"
 #include "warmpool/warmpool.h"
 
 namespace warmpool::python {

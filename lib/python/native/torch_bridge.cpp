@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "api/c_errors.hpp"
+#include "api/c/errors.hpp"
 #include "python/native/caller.hpp"
 #include "python/native/private_calls.hpp"
 #include "warmpool/pool.hpp"

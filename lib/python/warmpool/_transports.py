@@ -1,6 +1,6 @@
 """Prepares for transports that Python may load after the pool has chosen its backing.
 
-See Note [Transports] in lib/backing/transports.hpp.
+See Note [Transports] in lib/memory/transports.hpp.
 """
 
 import importlib.util

@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "base/printable.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "command/stats/figures.hpp"
 #include "command/stats/table.hpp"
-#include "heap/units.hpp"
-#include "telemetry/printable.hpp"
-#include "telemetry/text.hpp"
 
 namespace warmpool::command {
 namespace {

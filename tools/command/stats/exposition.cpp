@@ -4,7 +4,7 @@
 #include <array>
 #include <charconv>
 
-#include "telemetry/printable.hpp"
+#include "base/printable.hpp"
 
 namespace warmpool::command {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-#include "heap/units.hpp"
+#include "base/units.hpp"
 
 namespace warmpool::command {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "telemetry/snapshot.hpp"
+#include "inspect/snapshot/snapshot.hpp"
 
 namespace warmpool::command {
 

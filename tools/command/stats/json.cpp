@@ -2,7 +2,7 @@
 
 #include "command/stats/figures.hpp"
 #include "command/stats/views.hpp"
-#include "telemetry/snapshot/json.hpp"
+#include "inspect/snapshot/json.hpp"
 
 namespace warmpool::command {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "command/stats/figures.hpp"
 #include "command/stats/table.hpp"
 #include "command/stats/views.hpp"
-#include "telemetry/text.hpp"
 
 namespace warmpool::command {
 namespace {

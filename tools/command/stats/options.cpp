@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
+#include "base/printable.hpp"
 #include "command/stats/stats.hpp"
+#include "inspect/snapshot/published.hpp"
 #include "settings/values.hpp"
-#include "telemetry/printable.hpp"
-#include "telemetry/snapshot/published.hpp"
 
 namespace warmpool::command {
 namespace {

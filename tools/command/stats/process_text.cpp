@@ -2,11 +2,11 @@
 #include <chrono>
 #include <ctime>
 
+#include "base/printable.hpp"
+#include "base/units.hpp"
 #include "command/stats/figures.hpp"
 #include "command/stats/table.hpp"
 #include "command/stats/views.hpp"
-#include "heap/units.hpp"
-#include "telemetry/printable.hpp"
 
 namespace warmpool::command {
 namespace {

@@ -4,7 +4,7 @@
 #include "command/stats/exposition.hpp"
 #include "command/stats/figures.hpp"
 #include "command/stats/views.hpp"
-#include "telemetry/snapshot/published_folder.hpp"
+#include "inspect/snapshot/published_folder.hpp"
 
 namespace warmpool::command {
 namespace {

@@ -7,10 +7,10 @@
 #include <iostream>
 #include <thread>
 
+#include "base/files.hpp"
+#include "base/paths.hpp"
+#include "base/printable.hpp"
 #include "command/stats/views.hpp"
-#include "telemetry/files.hpp"
-#include "telemetry/paths.hpp"
-#include "telemetry/printable.hpp"
 
 namespace warmpool::command {
 namespace {

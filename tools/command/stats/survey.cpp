@@ -9,10 +9,10 @@
 
 #include <unistd.h>
 
-#include "telemetry/printable.hpp"
-#include "telemetry/snapshot/json.hpp"
-#include "telemetry/stopwatch.hpp"
-#include "telemetry/text.hpp"
+#include "base/printable.hpp"
+#include "base/stopwatch.hpp"
+#include "base/text.hpp"
+#include "inspect/snapshot/json.hpp"
 
 namespace warmpool::command {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "command/stats/stats.hpp"
-#include "telemetry/snapshot/published_folder.hpp"
+#include "inspect/snapshot/published_folder.hpp"
 
 namespace warmpool::command {
 

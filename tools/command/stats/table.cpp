@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <cwchar>
 
-#include "telemetry/printable.hpp"
+#include "base/printable.hpp"
 
 namespace warmpool::command {
 namespace {

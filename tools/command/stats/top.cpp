@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <iostream>
 
+#include "base/units.hpp"
 #include "command/stats/stats.hpp"
 #include "command/stats/table.hpp"
 #include "command/stats/terminal.hpp"
 #include "command/stats/views.hpp"
-#include "heap/units.hpp"
 
 namespace warmpool::command {
 namespace {

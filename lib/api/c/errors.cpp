@@ -1,0 +1,59 @@
+#include "api/c/errors.hpp"
+
+#include <pthread.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "warmpool/error.hpp"
+#include "warmpool/warmpool.h"
+
+namespace warmpool {
+namespace {
+
+// The text is on the heap: this library's thread-local storage comes from the loader's small
+// static reserve. A pthread key, since C callers report errors from thread destructors too.
+pthread_key_t message_key() {
+  static const pthread_key_t key = [] {
+    pthread_key_t made{};
+    pthread_key_create(&made, std::free);
+    return made;
+  }();
+  return key;
+}
+
+}  // namespace
+
+int remember(int code, const char* message) noexcept {
+  std::free(pthread_getspecific(message_key()));
+  pthread_setspecific(message_key(), strdup(message));
+  return code;
+}
+
+int code_of_current_exception(LogLevel level) noexcept {
+  try {
+    throw;
+  } catch (const std::bad_alloc& error) {
+    log::write(LogLevel::info, error.what());
+    return remember(static_cast<int>(Code::out_of_memory), error.what());
+  } catch (const Error& error) {
+    log::write(level, error.what());
+    return remember(error.code(), error.what());
+  } catch (const std::exception& error) {
+    log::write(level, error.what());
+    return remember(static_cast<int>(Code::unknown), error.what());
+  } catch (...) {
+    return remember(static_cast<int>(Code::unknown), "warmpool: an unknown exception");
+  }
+}
+
+void refuse_null_argument() { fail(Code::invalid_value, "a pointer argument is null"); }
+
+}  // namespace warmpool
+
+const char* warmpool_last_error(void) {
+  const auto* message = static_cast<const char*>(pthread_getspecific(warmpool::message_key()));
+  return message != nullptr ? message : "";
+}

@@ -1,0 +1,96 @@
+// Note [Lock order]: a thread takes these only from left to right.
+//
+//   Arenas's mutex, growth mutex, shared heap, a thread cache's gate, one stream heap, leaves
+//
+// A stream's heap may be followed by the thread's own heap for calls without a stream. A temporary
+// `Held` lasts to the end of its full expression. Any other mutex is a leaf, or says where it
+// comes. No lock is held across a wait for the device, or across a call of the user's.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <mutex>
+#include <utility>
+
+#include "base/backoff.hpp"
+
+namespace warmpool {
+
+// One locked instruction to take and none to release, where std::mutex needs two.
+class SpinLock {
+ public:
+  void lock() noexcept {
+    if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
+      lock_contended();
+    }
+  }
+  void unlock() noexcept { held_.store(false, std::memory_order_release); }
+
+ private:
+  [[gnu::noinline]] void lock_contended() noexcept {
+    Backoff backoff;
+    do {
+      backoff.pause();
+    } while (held_.load(std::memory_order_relaxed) ||
+             held_.exchange(true, std::memory_order_acquire));
+  }
+
+  std::atomic<bool> held_ = false;  // The exchange pairs with the store in `unlock`.
+};
+
+// Spins for a while before it sleeps. For a lock that is usually held for less time than it takes
+// to wake a thread, during which it would stand idle.
+class SpinningMutex {
+ public:
+  void lock() {
+    if (!mutex_.try_lock()) lock_contended();
+    seems_held_.store(true, std::memory_order_relaxed);
+  }
+  void unlock() noexcept {
+    seems_held_.store(false, std::memory_order_relaxed);
+    mutex_.unlock();
+  }
+
+ private:
+  [[gnu::noinline]] void lock_contended() {
+    using Clock = std::chrono::steady_clock;
+    for (const auto end = Clock::now() + std::chrono::microseconds(50); Clock::now() < end;) {
+      relax();
+      if (!seems_held_.load(std::memory_order_relaxed) && mutex_.try_lock()) return;
+    }
+    mutex_.lock();
+  }
+
+  std::mutex mutex_;
+  std::atomic<bool> seems_held_ = false;  // Lets waiters spin without writing. It guards no data.
+};
+
+// A value that can be reached only with its lock held.
+template <typename T, typename Mutex = std::mutex>
+class Guarded {
+ public:
+  class Held {
+   public:
+    explicit Held(Guarded& owner) : owner_(owner) { owner.mutex_.lock(); }
+    Held(const Held&) = delete;
+    Held& operator=(const Held&) = delete;
+    ~Held() { owner_.mutex_.unlock(); }
+
+    T* operator->() const noexcept { return &owner_.value_; }
+    T& operator*() const noexcept { return owner_.value_; }
+
+   private:
+    Guarded& owner_;
+  };
+
+  template <typename... Arguments>
+  explicit Guarded(Arguments&&... arguments) : value_(std::forward<Arguments>(arguments)...) {}
+
+  [[nodiscard]] Held lock() { return Held(*this); }
+
+ private:
+  Mutex mutex_;
+  T value_;
+};
+
+}  // namespace warmpool

@@ -1,0 +1,132 @@
+#include "base/json_reading.hpp"
+
+#include <iconv.h>
+
+#include <stdexcept>
+
+#include "base/printable.hpp"
+
+namespace warmpool::json {
+namespace {
+
+constexpr int kDeepest = 16;
+
+// A first pass, which builds nothing, so that a small file cannot become a huge tree. The library's
+// parser with a callback could check the same, but takes quadratic time on a list of objects.
+class Limits final : public nlohmann::json_sax<Value> {
+ public:
+  explicit Limits(const Format& format) : format_(format) {}
+
+  bool null() override { return count(); }
+  bool boolean(bool /*value*/) override { return count(); }
+  bool number_integer(number_integer_t /*value*/) override { return count(); }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return count(); }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return count(); }
+  bool string(string_t& /*value*/) override { return count(); }
+  bool binary(binary_t& /*value*/) override { return count(); }
+  bool key(string_t& /*value*/) override { return count(); }
+  bool start_object(std::size_t /*size*/) override { return nest(1) && count(); }
+  bool start_array(std::size_t /*size*/) override { return nest(1) && count(); }
+  bool end_object() override { return nest(-1); }
+  bool end_array() override { return nest(-1); }
+
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                   const Value::exception& error) override {
+    const std::string_view what = error.what();
+    reject("it is not valid JSON: " + printable(what.substr(what.find(']') + 2, 160)));
+  }
+
+ private:
+  bool count() {
+    if (++values_ <= format_.most_values) return true;
+    reject("it has more than " + std::to_string(format_.most_values) + " keys and values");
+  }
+
+  bool nest(int change) {
+    depth_ += change;
+    if (depth_ <= kDeepest) return true;
+    reject("it is not " + std::string(format_.noun) + ": it is nested more than " +
+           std::to_string(kDeepest) + " deep");
+  }
+
+  Format format_;
+  std::size_t values_ = 0;
+  int depth_ = 0;
+};
+
+// Windows PowerShell saves a command's output as UTF-16, with a byte-order mark.
+std::string utf8_from_utf16(std::string_view bytes) {
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) reject("it is UTF-16; save it as UTF-8");
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char* in = const_cast<char*>(bytes.data());
+  char* out = text.data();
+  std::size_t in_left = bytes.size();
+  std::size_t out_left = text.size();
+  iconv(converter, &in, &in_left, &out, &out_left);
+  iconv_close(converter);
+  if (in_left != 0) reject("it is not valid UTF-16");
+  text.resize(text.size() - out_left);
+  return text;
+}
+
+std::string in_quotes(std::string_view key) { return '"' + std::string(key) + '"'; }
+
+}  // namespace
+
+void reject(const std::string& reason) { throw std::invalid_argument(reason); }
+
+Value parse(std::string_view text, const Format& format) {
+  std::string converted;
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    converted = utf8_from_utf16(text);
+    text = converted;
+  }
+  if (text.empty()) reject("it is empty");
+  Limits limits(format);
+  Value::sax_parse(text, &limits, Value::input_format_t::json, true, true);
+  Value root = Value::parse(text, nullptr, true, true);
+
+  const auto name = root.find("format");
+  if (name == root.end() || !name->is_string() || name->get<std::string>() != format.name) {
+    reject("it is not " + std::string(format.noun));
+  }
+  const std::uint64_t version = whole_number(member(root, "version"), "version", UINT32_MAX);
+  if (version != format.version) {
+    const std::string reason = "it has format version " + std::to_string(version) +
+                               ", and this release reads version " + std::to_string(format.version);
+    if (version > format.version) throw NewerVersion(reason);
+    reject(reason);
+  }
+  return root;
+}
+
+const Value& member(const Value& object, const char* key) {
+  const auto found = object.find(key);
+  if (found == object.end()) reject("it lacks " + in_quotes(key));
+  return *found;
+}
+
+const Value& of_type(const Value& value, std::string_view key, Value::value_t type) {
+  if (value.type() == type) return value;
+  reject(in_quotes(key) + " is of type " + value.type_name() + ", not " + Value(type).type_name());
+}
+
+std::uint64_t whole_number(const Value& value, std::string_view key, std::uint64_t most) {
+  if (value.is_number_unsigned()) {
+    if (value.get<std::uint64_t>() <= most) return value.get<std::uint64_t>();
+  } else if (value.is_number_float()) {
+    // Some tools write 1073741824 as 1.073741824e9.
+    const double real = value.get<double>();
+    if (real >= 0 && real < 0x1p64) {
+      const auto whole = static_cast<std::uint64_t>(real);
+      if (static_cast<double>(whole) == real && whole <= most) return whole;
+    }
+  }
+  const std::string found =
+      value.is_string() ? "the text " + excerpt(value.get<std::string>()) : excerpt(value.dump());
+  reject(in_quotes(key) + " is " + found + ", not a whole number from 0 to " +
+         std::to_string(most));
+}
+
+}  // namespace warmpool::json

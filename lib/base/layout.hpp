@@ -1,0 +1,17 @@
+// Finds the files that come with the library, in a build folder or under any prefix.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace warmpool {
+
+inline constexpr const char* kSimulatedDriver = "sim/libcuda.so.1";
+
+std::optional<std::filesystem::path> find_companion(const char* name);
+
+// "<name>, in <folder> or <folder>", for the error when it is not found.
+std::string describe_search(const char* name);
+
+}  // namespace warmpool

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+#include "base/units.hpp"
+#include "driver/context.hpp"
+#include "memory/memory.hpp"
+#include "memory/ranges.hpp"
+#include "record/driver_times.hpp"
+
+namespace warmpool {
+
+// What a pool has taken from the driver, and how much more it may take. Its atomics are relaxed:
+// they guard no data.
+class Footprint {
+ public:
+  static constexpr Bytes kNoLimit = ~Bytes{0};
+
+  Footprint(const driver::Context& context, const Memory& memory, Bytes limit, Bytes headroom);
+
+  void set_limit(Bytes limit) noexcept { limit_.store(limit, std::memory_order_relaxed); }
+
+  // Counts bytes before they are taken, unless that would pass the limit. Follow it with
+  // `confirm` or `cancel`.
+  [[nodiscard]] bool claim(Bytes bytes) noexcept;
+  void confirm() noexcept;
+  void cancel(Bytes bytes) noexcept;
+  void gave_back(Bytes bytes) noexcept;
+  void moved(std::size_t pages) noexcept { moves_.fetch_add(pages, std::memory_order_relaxed); }
+
+  // These ask the driver. The room is what more may be taken: `device_room` leaves the headroom
+  // free, and `room` keeps to the limit too. For pinned memory the device is the host.
+  [[nodiscard]] Bytes room() const;
+  // As `room`, from a reading of `device_room`.
+  [[nodiscard]] Bytes room_given(Bytes on_device) const noexcept {
+    return std::min(left_of(limit(), reserved()), on_device);
+  }
+  [[nodiscard]] Bytes device_room() const;
+  [[nodiscard]] Bytes device_free() const;
+
+  // These two go by the last reading of `device_free`. The second is the most that could be
+  // reserved.
+  [[nodiscard]] Bytes last_device_free() const noexcept {
+    return left_of(obtainable_.load(std::memory_order_relaxed), reserved());
+  }
+  [[nodiscard]] Bytes capacity() const noexcept {
+    return std::min(limit(), left_of(obtainable_.load(std::memory_order_relaxed), headroom_));
+  }
+
+  [[nodiscard]] Bytes reserved() const noexcept {
+    return reserved_.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] Bytes peak() const noexcept { return peak_.load(std::memory_order_relaxed); }
+  // Less what the other pinned kind holds.
+  [[nodiscard]] Bytes limit() const noexcept;
+  [[nodiscard]] Bytes limit_as_set() const noexcept {
+    return limit_.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] std::uint64_t allocations() const noexcept {
+    return allocations_.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] std::uint64_t frees() const noexcept {
+    return frees_.load(std::memory_order_relaxed);
+  }
+
+  [[nodiscard]] std::uint64_t moves() const noexcept {
+    return moves_.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] Bytes headroom() const noexcept { return headroom_; }
+
+  // Where the memory is, and how long the driver took over it.
+  Journal journal;
+  Ranges ranges{journal};
+  DriverTimes times;
+  // Shared with the other kinds of memory under the same limit.
+  const std::shared_ptr<Peaks> peaks;
+
+ private:
+  const driver::Context& context_;
+  std::shared_ptr<Account> account_;
+  bool in_host_;
+  bool integrated_;
+  Bytes headroom_;
+  std::atomic<Bytes> limit_;
+  mutable std::atomic<Bytes> obtainable_;  // Reserved and free together.
+  std::atomic<Bytes> reserved_ = 0;
+  std::atomic<Bytes> peak_ = 0;
+  std::atomic<std::uint64_t> allocations_ = 0;
+  std::atomic<std::uint64_t> frees_ = 0;
+  std::atomic<std::uint64_t> moves_ = 0;
+};
+
+}  // namespace warmpool

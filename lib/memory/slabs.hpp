@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "memory/footprint.hpp"
+
+namespace warmpool {
+
+// Pinned host memory as the driver knows it. A slab never touches another,
+// so no span merges across two: the driver refuses a copy that does.
+class Slabs {
+ public:
+  Slabs(const driver::Context& context, Footprint& footprint, Memory::Kind kind);
+
+  // For whole pages. Empty if the limit or the host has no room. The driver's own memory may not
+  // begin a region, so it takes one more to hold `size` in whole regions.
+  Extent allocate(Bytes size, bool in_regions);
+  [[nodiscard]] bool are_aligned() const noexcept {
+    return can_register_.load(std::memory_order_relaxed);
+  }
+
+  // Waits for the device, so call it with no lock held.
+  void free(Address slab);
+
+  [[nodiscard]] Extent slab_around(Address address) const;
+
+  // See Note [Inheritance]. The first takes live blocks in order of address, and the second undoes
+  // it.
+  void let_children_have(const std::vector<Extent>& blocks);
+  void withhold_from_children() noexcept;
+
+  // Gives all memory back; nothing uses it any more. Our own addresses stay until `free_addresses`.
+  void close(bool context_alive) noexcept;
+  void free_addresses() noexcept;
+
+ private:
+  struct Slab {
+    Extent extent;
+    Extent padded;
+    bool registered = false;  // Otherwise the memory is the driver's.
+    // It is withheld from children, and may be let through. Private memory never is: a write after
+    // the fork would move the parent to a copy that the device does not see.
+    bool inheritable = false;
+  };
+
+  template <typename Pin>
+  Extent add(Bytes size, Pin pin);
+  Slab register_own(Bytes size);
+  [[nodiscard]] Slab take_from_driver(Bytes size) const;
+  [[nodiscard]] CUresult unpin(const Slab& slab) const noexcept;
+
+  const driver::Context& context_;
+  Footprint& footprint_;
+  const bool write_combined_;
+  std::atomic<bool> can_register_;  // Relaxed: it is a hint.
+  const std::optional<int> node_;
+
+  mutable std::mutex mutex_;  // A leaf.
+  std::map<Address, Slab> slabs_;
+  bool closed_ = false;
+};
+
+}  // namespace warmpool

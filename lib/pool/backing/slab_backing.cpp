@@ -1,0 +1,200 @@
+// The pinned backing's growth: slabs, which the span heaps split.
+#include <algorithm>
+#include <stdexcept>
+
+#include "memory/host.hpp"
+#include "memory/slabs.hpp"
+#include "pool/backing/backing_store.hpp"
+#include "pool/heaps/refill.hpp"
+
+namespace warmpool {
+namespace {
+
+// Pinning costs most of a millisecond however little it is, so a slab serves several requests. It
+// is a small share of the pool, which bounds what the last one leaves unused.
+constexpr Bytes kShareOfPool = 32;
+constexpr Bytes kLargestStep = 64 * kMiB;
+
+// A slab that needs a region more for its alignment holds at least this.
+constexpr Bytes kWorthPadding = 8 * kMiB;
+
+// A request that has outgrown a free slab by less than this share will probably grow again, so its
+// new slab has that much to spare.
+constexpr Bytes kGrowthShare = 4;
+constexpr std::size_t kSpansCompared = 16;
+
+// Of a limit or a warm pool, no more than this share may wait for a fence.
+constexpr Bytes kUnfencedShare = 4;
+
+class SlabBacking final : public BackingStore {
+ public:
+  SlabBacking(ArenaParts& parts, SharedHeap& shared)
+      : parts_(parts),
+        shared_(shared),
+        most_unfenced_(parts.budget.most()),
+        slabs_(parts.context, parts.footprint, parts.memory.kind) {
+    parts.blocks.expect_sparse();
+  }
+
+  Extent reuse(const Request& request, StreamHeap& stream, Reach reach) override {
+    const auto shared = shared_.lock();
+    return Refill(parts_, *shared, stream, request, reach).run();
+  }
+
+  Extent grow(const Request& request, const std::shared_ptr<StreamHeap>& stream,
+              const Leeway& leeway) override {
+    const Bytes least = least_slab_for(request);
+    if (leeway.means == Means::wait_for_device) unpin_for(least);
+    std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) {
+      lock.lock();
+      if (const Extent block = reuse(request, *stream, Reach::sparing)) return block;
+    }
+    const Bytes allowed = left_of(leeway.most, parts_.footprint.reserved());
+    const bool small = request.zone() != kLargeZone;
+    const Bytes padding = small && !slabs_.are_aligned() ? kRegion : 0;
+    if (least + padding > allowed) return {};
+    const Bytes usual =
+        usual_slab_for(request, !leeway.for_warm_up && has_outgrown_a_slab(request, *stream));
+    Extent slab = usual + padding <= allowed ? slabs_.allocate(usual, small) : Extent{};
+    if (!slab && least < usual) slab = slabs_.allocate(least, small);
+    if (!slab) return {};
+    review_budget();
+    return serve(request, *stream, slab);
+  }
+
+  // Unpinning waits for the device.
+  Bytes release(const Release& release) override {
+    if (release.patience == Patience::never_wait) return 0;
+    const auto take = [&] {
+      const auto shared = shared_.lock();
+      dissolve_regions(shared->zones, parts_.blocks);
+      Bytes wanted = left_of(parts_.footprint.reserved(), release.keep);
+      std::vector<Extent> taken;
+      for (const Extent slab : free_slabs(*shared)) {
+        if (wanted == 0) break;
+        if (release.idle_for &&
+            !shared->idle.is_older(slab, *release.idle_for, IdleClock::Clock::now()))
+          continue;
+        taken.push_back(slab);
+        shared->zones[kLargeZone].cut(slab.begin, slab);
+        wanted = left_of(wanted, slab.size);
+      }
+      return taken;
+    };
+    return give_back(shared_, take, [&](Extent slab) { slabs_.free(slab.begin); });
+  }
+
+  void review_budget() override {
+    const Footprint& footprint = parts_.footprint;
+    const bool warm_is_enough = parts_.warm() != 0 && parts_.warm() >= footprint.reserved();
+    const Bytes bound = warm_is_enough ? footprint.reserved() : footprint.limit();
+    const Bytes total = std::min(most_unfenced_, bound / kUnfencedShare);
+    if (total == parts_.budget.most()) return;
+    const auto shared = shared_.lock();
+    parts_.budget.set_most(total);
+    shared->streams.share_out_budget();
+  }
+
+  void let_children_have(const std::vector<Extent>& blocks) override {
+    slabs_.let_children_have(blocks);
+  }
+  void withhold_from_children() noexcept override { slabs_.withhold_from_children(); }
+
+  SharedMemory memory_behind(Extent /*block*/) override {
+    throw std::logic_error("pinned blocks are not shared");
+  }
+
+  void close(bool context_alive) noexcept override { slabs_.close(context_alive); }
+  void free_addresses() noexcept override { slabs_.free_addresses(); }
+
+  Address search_start(Address address) override {
+    return slabs_.slab_around(address) ? address : Address::null;
+  }
+
+ private:
+  static Bytes piece_for(const Request& request) {
+    return request.zone() == kLargeZone ? request.size : kRegion;
+  }
+
+  static Bytes least_slab_for(const Request& request) {
+    return round_up(piece_for(request), host::page_size());
+  }
+
+  // A multiple of the request, so that blocks of one size fill it.
+  [[nodiscard]] Bytes usual_slab_for(const Request& request, bool growing) const {
+    Bytes step = std::min(parts_.footprint.reserved() / kShareOfPool, kLargestStep);
+    if (request.zone() != kLargeZone && !slabs_.are_aligned()) step = std::max(step, kWorthPadding);
+    Bytes piece = piece_for(request);
+    if (growing) piece = round_up(piece + piece / kGrowthShare, kUnit);
+    return round_up(std::max(step / piece, Bytes{1}) * piece, host::page_size());
+  }
+
+  bool has_outgrown_a_slab(const Request& request, StreamHeap& stream) {
+    if (request.zone() != kLargeZone) return false;
+    const Bytes size = request.size;
+    const auto shared = shared_.lock();
+    const auto own = stream.lock();
+    const Bytes smallest = size - size / kGrowthShare;
+    bool found = false;
+    for (const ZoneHeaps* zones : {&shared->zones, &own->zones}) {
+      std::size_t compared = 0;
+      (*zones)[kLargeZone].visit_from(smallest, [&](const Span& span) {
+        found = span.extent.size < size && slabs_.slab_around(span.extent.begin) == span.extent;
+        return !found && ++compared < kSpansCompared;
+      });
+      if (found) return true;
+    }
+    return false;
+  }
+
+  // The smallest first.
+  std::vector<Extent> free_slabs(SharedSpans& shared) const {
+    std::vector<Extent> slabs;
+    for (const Span& span : shared.zones[kLargeZone].spans()) {
+      if (slabs_.slab_around(span.extent.begin) == span.extent) slabs.push_back(span.extent);
+    }
+    return slabs;
+  }
+
+  // Free slabs that are too small give way to one of `size`, if there is no room for it beside
+  // them.
+  void unpin_for(Bytes size) {
+    const Bytes reserved = parts_.footprint.reserved();
+    const Bytes excess = left_of(size, parts_.footprint.room());
+    if (excess != 0 && excess <= reserved) release({reserved - excess});
+  }
+
+  Extent serve(const Request& request, StreamHeap& stream, Extent slab) {
+    parts_.blocks.prepare(slab, kLargeZone);
+    const Extent piece{request.zone() == kLargeZone ? slab.begin : round_up(slab.begin, kRegion),
+                       piece_for(request)};
+    const auto shared = shared_.lock();
+    for (const Span& span : shared->zones[kLargeZone].spans(kSmallestHole)) {
+      if (slabs_.slab_around(span.extent.begin) != span.extent) parts_.has_holes = true;
+    }
+    for (const Extent rest :
+         {Extent::between(slab.begin, piece.begin), Extent::between(piece.end(), slab.end())}) {
+      if (rest) shared->zones[kLargeZone].insert(Span::finished(rest));
+    }
+    if (request.zone() == kLargeZone) return piece;
+    return Refill(parts_, *shared, stream, request, Reach::sparing)
+        .from_regions(Span::finished(piece));
+  }
+
+  ArenaParts& parts_;
+  SharedHeap& shared_;
+  const Bytes most_unfenced_;
+  std::mutex mutex_;  // The growth mutex: threads that miss together share one slab.
+  Slabs slabs_;
+};
+
+}  // namespace
+
+std::unique_ptr<BackingStore> make_slab_backing(ArenaParts& parts, SharedHeap& shared) {
+  auto supply = std::make_unique<SlabBacking>(parts, shared);
+  supply->review_budget();
+  return supply;
+}
+
+}  // namespace warmpool

@@ -1,0 +1,50 @@
+// How the mapped and pinned backings serve a stream's miss from memory that they already have. The
+// caller holds the shared heap's lock.
+#pragma once
+
+#include <algorithm>
+
+#include "pool/heaps/shared_heap.hpp"
+
+namespace warmpool {
+
+// Gives the small zones' wholly free regions back to the large zone. False if there are none.
+bool dissolve_regions(ZoneHeaps& zones, BlockMap& blocks);
+
+class Refill {
+ public:
+  Refill(ArenaParts& parts, SharedSpans& shared, StreamHeap& stream, const Request& request,
+         Reach reach)
+      : parts_(parts), shared_(shared), stream_(stream), request_(request), reach_(reach) {}
+
+  Extent run();
+
+  // Serves a small request from regions that have left the large zone.
+  Extent from_regions(const Span& regions);
+
+  // What a small request needs of the large zone.
+  static Request regions_for(const Request& request) {
+    return {kRegion, std::max(request.alignment, kRegion)};
+  }
+
+ private:
+  Extent from_shared();
+  Extent from_any_span();
+  Extent from_adjacent_spans();
+  Extent from_large_zone(bool own_too);
+  bool dissolve();
+  Extent run_large();
+  Extent run_small();
+  [[nodiscard]] Bytes batch_from(Extent span) const;
+  [[nodiscard]] bool is_warm_device() const {
+    return parts_.warm() != 0 && !parts_.memory.is_pinned();
+  }
+
+  ArenaParts& parts_;
+  SharedSpans& shared_;
+  StreamHeap& stream_;
+  Request request_;
+  Reach reach_;
+};
+
+}  // namespace warmpool

@@ -1,0 +1,65 @@
+#include "preload/captures.hpp"
+#include "preload/handlers/handlers.hpp"
+#include "preload/hook/real_driver.hpp"
+
+namespace warmpool::preload {
+namespace {
+
+// `has_ended` is asked only after a success.
+template <typename Call, typename HasEnded>
+CUresult end_context(const service::ContextEnd& end, Call call, HasEnded has_ended) {
+  if (!serving()) return call();
+  CUcontext context = end.context;
+  if (context == nullptr && captures::any()) context = primary_context(end.device);
+  CUresult result = CUDA_SUCCESS;
+  service::around_context_end(end, [&] {
+    result = call();
+    const bool ended = result == CUDA_SUCCESS && has_ended();
+    if (ended) captures::note_context_end(context);
+    return ended;
+  });
+  return result;
+}
+
+bool always() { return true; }
+
+}  // namespace
+
+CUresult destroy_context(Real<PFN_cuCtxDestroy_v4000> real, CUcontext context) {
+  if (context == nullptr) return real.call(context);
+  return end_context(
+      {.context = context}, [&] { return real.call(context); }, always);
+}
+
+// The context must be current, and the last detach destroys it.
+CUresult detach_context(Real<PFN_cuCtxDetach_v2000> real, CUcontext context) {
+  if (context == nullptr) return real.call(context);
+  return end_context(
+      {.context = context}, [&] { return real.call(context); },
+      [&] { return current_context() != context; });
+}
+
+CUresult retain_primary(Real<PFN_cuDevicePrimaryCtxRetain_v7000> real, CUcontext* context,
+                        CUdevice device) {
+  const CUresult result = retry(real, context, device);
+  if (result == CUDA_SUCCESS && serving()) service::after_primary_retain();
+  return result;
+}
+
+CUresult release_primary(Real<PFN_cuDevicePrimaryCtxRelease_v11000> real, CUdevice device) {
+  return end_context(
+      {.device = device}, [&] { return real.call(device); }, [&] { return !is_active(device); });
+}
+
+CUresult reset_primary(Real<PFN_cuDevicePrimaryCtxReset_v11000> real, CUdevice device) {
+  return end_context(
+      {.device = device}, [&] { return real.call(device); }, always);
+}
+
+CUresult enable_peer_access(Real<PFN_cuCtxEnablePeerAccess_v4000> real, CUcontext owner,
+                            unsigned flags) {
+  const CUresult result = retry(real, owner, flags);
+  return result == CUDA_SUCCESS && serving() ? service::after_peer_access(owner) : result;
+}
+
+}  // namespace warmpool::preload

@@ -1,0 +1,64 @@
+#include "preload/captures.hpp"
+#include "preload/handlers/handlers.hpp"
+#include "preload/hook/real_driver.hpp"
+
+namespace warmpool::preload {
+namespace {
+
+using service::Copy;
+using Direction = Copy::Direction;
+
+Kind observed_kind(const Copy& request) {
+  const bool from = request.direction != Direction::to_host && is_pageable(request.source);
+  const bool to = request.direction != Direction::to_device && is_pageable(request.target);
+  return from != to ? Kind::pageable_copy : Kind::copy;
+}
+
+template <typename Call>
+CUresult handle(const Copy& request, Call call) {
+  if (!serving()) return pass(observed_kind(request), call).result;
+  if (!captures::any()) {
+    if (const auto answer = service::copy(request)) return served(Kind::copy, *answer);
+  }
+  return pass(Kind::copy, call).result;
+}
+
+}  // namespace
+
+CUresult copy(Real<PFN_cuMemcpy_v4000> real, CUdeviceptr target, CUdeviceptr source,
+              std::size_t bytes) {
+  return handle({Direction::unknown, target, source, bytes, real.stream(), false},
+                [&] { return real.call(target, source, bytes); });
+}
+
+CUresult copy(Real<PFN_cuMemcpyHtoD_v3020> real, CUdeviceptr target, const void* source,
+              std::size_t bytes) {
+  return handle({Direction::to_device, target, number_of(source), bytes, real.stream(), false},
+                [&] { return real.call(target, source, bytes); });
+}
+
+CUresult copy(Real<PFN_cuMemcpyDtoH_v3020> real, void* target, CUdeviceptr source,
+              std::size_t bytes) {
+  return handle({Direction::to_host, number_of(target), source, bytes, real.stream(), false},
+                [&] { return real.call(target, source, bytes); });
+}
+
+CUresult copy(Real<PFN_cuMemcpyAsync_v4000> real, CUdeviceptr target, CUdeviceptr source,
+              std::size_t bytes, CUstream stream) {
+  return handle({Direction::unknown, target, source, bytes, real.stream(stream), true},
+                [&] { return real.call(target, source, bytes, stream); });
+}
+
+CUresult copy(Real<PFN_cuMemcpyHtoDAsync_v3020> real, CUdeviceptr target, const void* source,
+              std::size_t bytes, CUstream stream) {
+  return handle({Direction::to_device, target, number_of(source), bytes, real.stream(stream), true},
+                [&] { return real.call(target, source, bytes, stream); });
+}
+
+CUresult copy(Real<PFN_cuMemcpyDtoHAsync_v3020> real, void* target, CUdeviceptr source,
+              std::size_t bytes, CUstream stream) {
+  return handle({Direction::to_host, number_of(target), source, bytes, real.stream(stream), true},
+                [&] { return real.call(target, source, bytes, stream); });
+}
+
+}  // namespace warmpool::preload

@@ -1,0 +1,125 @@
+#include "preload/captures.hpp"
+#include "preload/handlers/handlers.hpp"
+#include "preload/report/savings.hpp"
+
+namespace warmpool::preload {
+namespace {
+
+using savings::Memory;
+
+// Whatever the driver would refuse goes to the driver, so that the error is its own.
+bool may_serve(const void* result, std::size_t bytes) {
+  return serving() && !has_stopped_pooling() && result != nullptr && bytes != 0 &&
+         !captures::forbid_unsafe_calls();
+}
+
+bool to_note(const Passed& passed) {
+  return passed.result == CUDA_SUCCESS && mode() == Mode::observe;
+}
+
+template <typename Call>
+CUresult pinned_allocation(void** pointer, std::size_t bytes, unsigned flags, Call call) {
+  if (may_serve(pointer, bytes)) {
+    if (const auto answer = service::allocate_pinned(pointer, bytes, flags)) {
+      return served(Kind::pinned_allocation, *answer);
+    }
+  }
+  const Passed passed = pass(Kind::pinned_allocation, call);
+  if (to_note(passed) && bytes != 0) {
+    savings::note_allocation(Memory::pinned, number_of(*pointer), bytes, passed.time);
+  }
+  return passed.result;
+}
+
+template <typename Serve>
+service::Answer serve_waiting_free(CUdeviceptr address, Serve serve) {
+  if (!serving()) return std::nullopt;
+  if (captures::forbid_unsafe_calls()) {
+    if (!service::block_around(address)) return std::nullopt;
+    if (const auto refusal = captures::provoke_refusal()) return refusal;
+  }
+  return serve();
+}
+
+template <typename Call>
+CUresult pass_free(Kind kind, CUdeviceptr address, Call call) {
+  if (mode() != Mode::observe) return pass(kind, call).result;
+  const Clock::duration allocation_time = savings::note_free(address);
+  const Passed passed = pass(kind, call);
+  if (kind != Kind::async_free) savings::note_free_time(allocation_time, passed.time);
+  return passed.result;
+}
+
+}  // namespace
+
+CUresult allocate_device(Real<PFN_cuMemAlloc_v3020> real, CUdeviceptr* address, std::size_t bytes) {
+  if (may_serve(address, bytes)) {
+    if (const auto answer = service::allocate_device(address, bytes)) {
+      return served(Kind::device_allocation, *answer);
+    }
+  }
+  const Passed passed = pass(Kind::device_allocation, [&] { return retry(real, address, bytes); });
+  if (to_note(passed) && bytes != 0) {
+    savings::note_allocation(Memory::device, *address, bytes, passed.time);
+  }
+  return passed.result;
+}
+
+CUresult allocate_pitched(Real<PFN_cuMemAllocPitch_v3020> real, CUdeviceptr* address,
+                          std::size_t* pitch, std::size_t width_bytes, std::size_t height,
+                          unsigned element_bytes) {
+  const bool plausible = pitch != nullptr && width_bytes != 0 && height != 0;
+  if (plausible && may_serve(address, width_bytes)) {
+    if (const auto answer =
+            service::allocate_pitched(address, pitch, width_bytes, height, element_bytes)) {
+      return served(Kind::pitched_allocation, *answer);
+    }
+  }
+  const Passed passed = pass(Kind::pitched_allocation, [&] {
+    return retry(real, address, pitch, width_bytes, height, element_bytes);
+  });
+  if (plausible && to_note(passed)) {
+    savings::note_allocation(Memory::device, *address, *pitch * height, passed.time);
+  }
+  return passed.result;
+}
+
+CUresult allocate_pinned(Real<PFN_cuMemAllocHost_v3020> real, void** pointer, std::size_t bytes) {
+  return pinned_allocation(pointer, bytes, 0, [&] { return retry(real, pointer, bytes); });
+}
+
+CUresult allocate_pinned(Real<PFN_cuMemHostAlloc_v2020> real, void** pointer, std::size_t bytes,
+                         unsigned flags) {
+  return pinned_allocation(pointer, bytes, flags,
+                           [&] { return retry(real, pointer, bytes, flags); });
+}
+
+// Programs free null to start CUDA, so that is not counted as a free.
+CUresult free_device(Real<PFN_cuMemFree_v3020> real, CUdeviceptr address) {
+  if (address == 0) return real.call(address);
+  const auto answer = serve_waiting_free(address, [&] { return service::free_device(address); });
+  if (answer) return served(Kind::device_free, *answer);
+  return pass_free(Kind::device_free, address, [&] { return real.call(address); });
+}
+
+CUresult free_pinned(Real<PFN_cuMemFreeHost_v2000> real, void* pointer) {
+  if (pointer == nullptr) return real.call(pointer);
+  const CUdeviceptr address = number_of(pointer);
+  const auto answer = serve_waiting_free(address, [&] { return service::free_pinned(pointer); });
+  if (answer) return served(Kind::pinned_free, *answer);
+  return pass_free(Kind::pinned_free, address, [&] { return real.call(pointer); });
+}
+
+// A capture can free only what a graph allocated, so the driver refuses a pooled block there.
+CUresult free_device_async(Real<PFN_cuMemFreeAsync_v11020> real, CUdeviceptr address,
+                           CUstream stream) {
+  if (address == 0) return real.call(address, stream);
+  if (serving() && !(captures::any() && captures::is_capturing(real.stream(stream)))) {
+    if (const auto answer = service::free_device_async(address, real.stream(stream))) {
+      return served(Kind::async_free, *answer);
+    }
+  }
+  return pass_free(Kind::async_free, address, [&] { return real.call(address, stream); });
+}
+
+}  // namespace warmpool::preload

@@ -1,0 +1,61 @@
+// The founder keeps an empty file in memory, and a member with output makes it longer. They reach
+// it through /proc, since launchers close the descriptors that their children would inherit.
+#include "preload/report/family.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+
+#include "preload/report/descriptors.hpp"
+
+namespace warmpool::preload::family {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Not WARMPOOL_*, which are the settings.
+constexpr const char* kVariable = "_WARMPOOL_FAMILY";
+constexpr const char* kFileName = "warmpool-family";
+
+// Set at load, and never destroyed. The program may clear its environment later.
+constinit const std::string* flag_path = nullptr;
+
+std::string own_descriptors() { return "/proc/" + std::to_string(getpid()) + "/fd/"; }
+
+// The founder may have ended, or closed the descriptor and reused its number.
+bool flag_exists() {
+  std::error_code ignored;
+  return flag_path != nullptr &&
+         fs::read_symlink(*flag_path, ignored) == std::string("/memfd:") + kFileName + " (deleted)";
+}
+
+}  // namespace
+
+void found_unless_member() {
+  if (const char* inherited = std::getenv(kVariable)) {
+    flag_path = new std::string(inherited);
+    return;
+  }
+  const int file = memfd_create(kFileName, MFD_CLOEXEC);
+  // It stays open across an exec, after which the process is still the founder.
+  const int kept = copy_out_of_the_way(file, F_DUPFD);
+  close(file);
+  flag_path = new std::string(own_descriptors() + std::to_string(kept));
+  setenv(kVariable, flag_path->c_str(), 1);
+}
+
+void note_output() noexcept {
+  std::error_code ignored;
+  if (flag_exists()) fs::resize_file(*flag_path, 1, ignored);
+}
+
+bool is_silent_founder() {
+  if (flag_path == nullptr || !flag_path->starts_with(own_descriptors())) return false;
+  std::error_code ignored;
+  return !flag_exists() || fs::file_size(*flag_path, ignored) == 0;
+}
+
+}  // namespace warmpool::preload::family

@@ -1,0 +1,68 @@
+#include "preload/service/block_table.hpp"
+
+namespace warmpool::preload::service {
+
+bool Entry::is_stale() const {
+  const detail::KindPool& pool = kind != nullptr ? *kind : context->pool().memory;
+  return pool.arena_serial() != arena || (kind != nullptr && !pool.holds(pointer()));
+}
+
+bool Entry::disown() {
+  Arena* its_arena = kind->arenas().living();
+  if (its_arena == nullptr ||
+      !its_arena->disown(*detail::KindPool::streamless_lane(*its_arena), Address{block.begin}))
+    return false;
+  kind = nullptr;
+  return true;
+}
+
+BlockTable& block_table() {
+  static auto* const instance = new BlockTable;
+  return *instance;
+}
+
+void BlockTable::add(Entry entry) {
+  const std::lock_guard lock(mutex_);
+  if (entry.block.id == 0) entry.block.id = next_id_++;
+  Entry& place = entries_[entry.block.begin];
+  slack_ += entry.slack - place.slack;
+  place = std::move(entry);
+}
+
+Entry* BlockTable::find(CUdeviceptr address) {
+  const auto above = entries_.upper_bound(address);
+  if (above == entries_.begin()) return nullptr;
+  Entry& entry = std::prev(above)->second;
+  if (address - entry.block.begin >= entry.block.bytes) return nullptr;
+  return entry.is_stale() ? nullptr : &entry;
+}
+
+std::optional<Entry> BlockTable::take(CUdeviceptr address) {
+  const std::lock_guard lock(mutex_);
+  const Entry* entry = find(address);
+  if (entry == nullptr || entry->block.begin != address) return std::nullopt;
+  slack_ -= entry->slack;
+  return std::move(entries_.extract(address).mapped());
+}
+
+std::optional<Entry> BlockTable::around(CUdeviceptr address) {
+  const std::lock_guard lock(mutex_);
+  const Entry* entry = find(address);
+  return entry != nullptr ? std::optional(*entry) : std::nullopt;
+}
+
+void BlockTable::update(CUdeviceptr address, const std::function<void(Entry&)>& change) {
+  const std::lock_guard lock(mutex_);
+  if (Entry* entry = find(address)) change(*entry);
+}
+
+void BlockTable::forget_stale() {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(entries_, [&](const auto& each) {
+    if (!each.second.is_stale()) return false;
+    slack_ -= each.second.slack;
+    return true;
+  });
+}
+
+}  // namespace warmpool::preload::service

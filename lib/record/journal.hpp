@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+
+#include "heap/stamp.hpp"
+#include "record/labels.hpp"
+#include "record/trace/recorder.hpp"
+
+namespace warmpool {
+
+// One arena's way to the recorder, whose header says when each event is due. It does nothing until
+// it is opened, which happens before another thread can see the arena.
+class Journal {
+ public:
+  using Op = RecordedEvent::Op;
+  static constexpr std::uint64_t kNoStream = recorder::Event::kNoStream;
+
+  void open(std::uint16_t pool) noexcept {
+    pool_ = pool;
+    open_ = true;
+  }
+  [[nodiscard]] bool is_open() const noexcept { return open_; }
+
+  // With a null address, it ran out of memory.
+  [[nodiscard]] recorder::Event allocation(Extent requested, std::uint64_t stream,
+                                           std::uint64_t nanoseconds = 0,
+                                           LabelId label = labels::current.label()) const noexcept {
+    return {.op = requested.begin != Address::null ? Op::allocate : Op::failure,
+            .pool = pool_,
+            .label = static_cast<std::uint32_t>(label),
+            .address = number(requested.begin),
+            .bytes = requested.size,
+            .stream = stream,
+            .took_nanoseconds = nanoseconds};
+  }
+  [[nodiscard]] recorder::Event free(Address block, std::uint64_t stream) const noexcept {
+    return {.op = Op::free, .pool = pool_, .address = number(block), .stream = stream};
+  }
+
+  void allocated(Extent requested, std::uint64_t stream, std::uint64_t nanoseconds = 0,
+                 LabelId label = labels::current.label()) const noexcept {
+    if (open_) recorder::record(allocation(requested, stream, nanoseconds, label));
+  }
+  void freed(Address block, std::uint64_t stream = kNoStream) const noexcept {
+    if (open_) recorder::record(free(block, stream));
+  }
+  void last_free_took(std::uint64_t nanoseconds) const noexcept {
+    if (open_) recorder::last_free_took(nanoseconds);
+  }
+
+  void reserved(Extent range) const noexcept { note(Op::reserve, range); }
+  void released(Extent range) const noexcept { note(Op::release, range); }
+
+ private:
+  void note(Op op, Extent range) const noexcept {
+    if (!open_) return;
+    recorder::record(
+        {.op = op, .pool = pool_, .address = number(range.begin), .bytes = range.size});
+  }
+
+  bool open_ = false;
+  std::uint16_t pool_ = 0;
+};
+
+}  // namespace warmpool

@@ -1,0 +1,155 @@
+#include "formats/trace/blocks.hpp"
+
+#include <climits>
+#include <cstring>
+#include <optional>
+
+#include "formats/trace/builder.hpp"
+#include "record/trace/format.hpp"
+
+namespace warmpool {
+namespace {
+
+using recorder::BlockKind;
+
+std::uint32_t word_at(std::string_view bytes, std::size_t offset) {
+  std::uint32_t word = 0;
+  std::memcpy(&word, &bytes[offset], sizeof word);
+  return word;
+}
+
+class Collector {
+ public:
+  Collector() {
+    blocks_.recording.pools.clear();
+    blocks_.recording.cut_off = true;
+  }
+
+  void add(std::size_t number, std::string_view bytes) {
+    if (!blocks_.recording.cut_off) throw TraceFault{0, "it follows the end of the trace"};
+    BlockReader block(bytes.substr(recorder::kBlockHeaderBytes));
+    const std::uint64_t ticks = block.number();
+    const std::uint64_t nanoseconds = block.number();
+    // The longest stretch measures a tick best.
+    if (ticks > calibrated_at_) {
+      calibrated_at_ = ticks;
+      blocks_.nanoseconds_per_tick = static_cast<double>(nanoseconds) / static_cast<double>(ticks);
+    }
+    switch (static_cast<BlockKind>(bytes.front())) {
+      case BlockKind::start:
+        blocks_.recording.simulated = block.number() != 0;
+        blocks_.recording.command = block.bytes();
+        return;
+      case BlockKind::pool:
+        return add_pool(block);
+      case BlockKind::label:
+        return add_label(block);
+      case BlockKind::events:
+        return add_events(block, number);
+      case BlockKind::end:
+        blocks_.recording.cut_off = false;
+        [[fallthrough]];
+      case BlockKind::mark:
+        blocks_.mark = block.number();
+        return;
+    }
+    // A later writer may add kinds that an earlier reader can do without.
+  }
+
+  TraceBlocks finish() && { return std::move(blocks_); }
+
+ private:
+  void add_pool(BlockReader& block) {
+    std::vector<RecordedPool>& pools = blocks_.recording.pools;
+    if (pools.size() == recorder::kMaxPools) throw too_many("pools", recorder::kMaxPools);
+    RecordedPool& pool = pools.emplace_back();
+    pool.pinned = block.number() != 0;
+    pool.device = static_cast<int>(block.number(INT_MAX));
+    pool.total_bytes = block.number();
+    pool.device_name = block.bytes();
+    pool.backing = block.bytes();
+  }
+
+  void add_label(BlockReader& block) {
+    Label& label = blocks_.labels[static_cast<std::uint32_t>(block.number(UINT32_MAX))];
+    if (blocks_.labels.size() > kMaxTraceNames) throw too_many("labels", kMaxTraceNames);
+    label.tag = block.bytes();
+    label.stack.resize(block.number(recorder::kMaxStackFrames));
+    frames_ += label.stack.size();
+    if (frames_ > kMaxTraceStackFrames) throw too_many("stack frames", kMaxTraceStackFrames);
+    for (std::string& frame : label.stack) frame = block.bytes();
+  }
+
+  void add_events(BlockReader& block, std::size_t number) {
+    const std::uint32_t thread = threads_(block.number());
+    EventBlock events{number, block.number(), std::string(block.bytes()),
+                      std::string(block.bytes())};
+    if (events.events > events.times.size() || events.events == 0) BlockReader::damaged();
+    blocks_.events += events.events;
+    if (blocks_.events > kMaxTraceEvents) throw too_many("events", kMaxTraceEvents);
+    blocks_.threads.resize(threads_.size());
+    blocks_.threads[thread].push_back(std::move(events));
+  }
+
+  TraceBlocks blocks_;
+  Numbering<std::uint64_t> threads_{"threads"};
+  std::size_t frames_ = 0;
+  std::uint64_t calibrated_at_ = 0;
+};
+
+// Returns false if the file ends before the version does.
+bool take_version(TraceInput& input) {
+  const std::size_t size = recorder::kMagic.size() + sizeof recorder::kVersion;
+  const std::string_view head = input.peek(size);
+  if (head.size() < size) return false;
+  if (const auto version = word_at(head, recorder::kMagic.size()); version != recorder::kVersion) {
+    throw TraceFault{0, "the trace has format version " + std::to_string(version) +
+                            ", and this warmpool reads version " +
+                            std::to_string(recorder::kVersion) + "; use a newer warmpool"};
+  }
+  input.consume(size);
+  return true;
+}
+
+std::optional<std::string_view> peek_block(TraceInput& input) {
+  const std::string_view header = input.peek(recorder::kBlockHeaderBytes);
+  if (header.size() < recorder::kBlockHeaderBytes) return std::nullopt;
+  if (header.front() == recorder::kMagic.front()) {
+    throw TraceFault{0, "another trace starts here; traces cannot be joined"};
+  }
+  const std::size_t size = recorder::kBlockHeaderBytes + word_at(header, 1);
+  if (size > recorder::kMaxBlockBytes) BlockReader::damaged();
+  const std::string_view block = input.peek(size);
+  return block.size() < size ? std::nullopt : std::optional(block.substr(0, size));
+}
+
+}  // namespace
+
+std::string_view BlockReader::bytes() {
+  const std::uint64_t size = number();
+  if (size > rest_.size()) damaged();
+  const std::string_view value = rest_.substr(0, size);
+  rest_.remove_prefix(size);
+  return value;
+}
+
+void BlockReader::damaged() { throw TraceFault{0, "it is damaged"}; }
+
+TraceBlocks read_blocks(TraceInput& input) {
+  Collector collector;
+  if (!take_version(input)) return std::move(collector).finish();
+  std::size_t number = 1;
+  try {
+    for (; const auto block = peek_block(input); ++number) {
+      collector.add(number, *block);
+      input.consume(block->size());
+    }
+    const TraceInput::Defect& defect = input.defect();
+    if (!defect.cause.empty() && !defect.is_cut) throw TraceFault{0, defect.cause};
+  } catch (const TraceFault& fault) {
+    throw in_block(number, fault);
+  }
+  return std::move(collector).finish();
+}
+
+}  // namespace warmpool

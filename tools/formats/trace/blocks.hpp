@@ -1,0 +1,66 @@
+// The blocks of a recorded trace, with each thread's events still encoded.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "formats/trace/fault.hpp"
+#include "formats/trace/input.hpp"
+#include "record/trace/recording.hpp"
+
+namespace warmpool {
+
+// Takes values from the start of a block's bytes. Throws TraceFault.
+class BlockReader {
+ public:
+  explicit BlockReader(std::string_view bytes = {}) : rest_(bytes) {}
+
+  std::uint8_t byte() {
+    if (rest_.empty()) damaged();
+    const auto value = static_cast<std::uint8_t>(rest_.front());
+    rest_.remove_prefix(1);
+    return value;
+  }
+
+  std::uint64_t number(std::uint64_t most = UINT64_MAX) {
+    std::uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+      const std::uint8_t part = byte();
+      value |= std::uint64_t{part & 0x7fU} << shift;
+      if (value > most) break;
+      if (part < 0x80) return value;
+    }
+    damaged();
+  }
+
+  std::string_view bytes();
+
+  [[noreturn]] static void damaged();
+
+ private:
+  std::string_view rest_;
+};
+
+struct EventBlock {
+  std::size_t number = 0;  // In the file, for messages.
+  std::size_t events = 0;
+  std::string times;
+  std::string fields;
+};
+
+struct TraceBlocks {
+  Recording recording;  // Its command, flags and pools.
+  std::unordered_map<std::uint32_t, Label> labels;
+  std::vector<std::vector<EventBlock>> threads;
+  std::size_t events = 0;
+  double nanoseconds_per_tick = 1;
+  std::uint64_t mark = 0;  // Nothing is missing before this tick.
+};
+
+// Up to the last whole block. Throws TraceFault.
+TraceBlocks read_blocks(TraceInput& input);
+
+}  // namespace warmpool

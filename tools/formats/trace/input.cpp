@@ -1,0 +1,195 @@
+#include "formats/trace/input.hpp"
+
+#include <iconv.h>
+#include <zstd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <new>
+#include <system_error>
+
+#include "formats/trace/fault.hpp"
+#include "formats/trace/trace.hpp"
+
+namespace warmpool {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::size_t kChunkBytes = std::size_t{1} << 17;
+
+void check_size(std::uintmax_t bytes) {
+  if (bytes > kMaxTraceFileBytes) {
+    throw TraceFault{0, "it holds more than the limit of " +
+                            std::to_string(kMaxTraceFileBytes >> 30U) +
+                            " GiB; use the first part of the trace"};
+  }
+}
+
+[[noreturn]] void throw_errno(const char* action) {
+  const std::error_code error(errno, std::generic_category());
+  throw TraceFault{0, action + error.message()};
+}
+
+class FileInput final : public TraceInput {
+ public:
+  explicit FileInput(const std::filesystem::path& path) : file_(std::fopen(path.c_str(), "rbe")) {
+    if (!file_) throw_errno("cannot open it: ");
+    std::error_code error;
+    if (std::filesystem::is_directory(path, error)) {
+      throw TraceFault{0, "it is a directory, not a trace file"};
+    }
+    // A pipe has no size, so it is checked as it is read.
+    if (const auto size = std::filesystem::file_size(path, error); !error) size_ = size;
+    check_size(size_);
+  }
+
+  [[nodiscard]] double done() const override {
+    return size_ == 0 ? 0 : static_cast<double>(read_) / static_cast<double>(size_);
+  }
+
+ private:
+  struct Close {
+    void operator()(std::FILE* file) const { std::fclose(file); }
+  };
+
+  std::size_t produce(std::span<char> room) override {
+    const std::size_t count = std::fread(room.data(), 1, room.size(), file_.get());
+    if (std::ferror(file_.get()) != 0) throw_errno("cannot read it: ");
+    read_ += count;
+    return count;
+  }
+
+  std::unique_ptr<std::FILE, Close> file_;
+  std::uintmax_t size_ = 0;
+  std::uintmax_t read_ = 0;
+};
+
+class ZstdInput final : public TraceInput {
+ public:
+  explicit ZstdInput(std::unique_ptr<TraceInput> source) : source_(std::move(source)) {
+    if (!context_) throw std::bad_alloc();
+    const std::string_view start = source_->peek(32);
+    const auto declared = ZSTD_getFrameContentSize(start.data(), start.size());
+    if (declared != ZSTD_CONTENTSIZE_UNKNOWN && declared != ZSTD_CONTENTSIZE_ERROR) {
+      check_size(declared);
+    }
+  }
+
+  [[nodiscard]] double done() const override { return source_->done(); }
+
+ private:
+  std::size_t produce(std::span<char> room) override {
+    ZSTD_outBuffer output{room.data(), room.size(), 0};
+    while (output.pos == 0) {
+      const std::string_view bytes = source_->peek(1);
+      if (bytes.empty() && !inside_frame_) {
+        set_defect(source_->defect());
+        return 0;
+      }
+      ZSTD_inBuffer input{bytes.data(), bytes.size(), 0};
+      const std::size_t pending = ZSTD_decompressStream(context_.get(), &output, &input);
+      if (ZSTD_isError(pending) != 0) {
+        set_defect({std::string("cannot decompress it: ") + ZSTD_getErrorName(pending)});
+        return 0;
+      }
+      source_->consume(input.pos);
+      inside_frame_ = pending != 0;
+      if (bytes.empty() && inside_frame_ && output.pos == 0) {
+        set_defect({"the zstd data is truncated; copy or compress it again", true});
+        return 0;
+      }
+    }
+    return output.pos;
+  }
+
+  std::unique_ptr<TraceInput> source_;
+  std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context_{ZSTD_createDCtx(), &ZSTD_freeDCtx};
+  bool inside_frame_ = false;
+};
+
+class WideInput final : public TraceInput {
+ public:
+  WideInput(std::unique_ptr<TraceInput> source, const char* encoding)
+      : source_(std::move(source)), encoding_(encoding), converter_(iconv_open("UTF-8", encoding)) {
+    if (converter_ == reinterpret_cast<iconv_t>(-1)) throw_errno("cannot convert it to UTF-8: ");
+  }
+  ~WideInput() override { iconv_close(converter_); }
+
+  [[nodiscard]] double done() const override { return source_->done(); }
+
+ private:
+  std::size_t produce(std::span<char> room) override {
+    const std::string_view bytes = source_->peek(4);
+    char* input = const_cast<char*>(bytes.data());
+    char* output = room.data();
+    std::size_t unread = bytes.size();
+    std::size_t unwritten = room.size();
+    iconv(converter_, &input, &unread, &output, &unwritten);
+    source_->consume(bytes.size() - unread);
+    if (unwritten == room.size()) {
+      const bool invalid = unread != 0 && source_->defect().cause.empty();
+      set_defect(invalid ? Defect{"the text is not valid " + encoding_} : source_->defect());
+    }
+    return room.size() - unwritten;
+  }
+
+  std::unique_ptr<TraceInput> source_;
+  std::string encoding_;
+  iconv_t converter_;
+};
+
+bool is_zstd(std::string_view bytes) {
+  // The second form is a skippable frame, which pzstd writes first.
+  return bytes.starts_with("\x28\xb5\x2f\xfd") ||
+         (bytes.size() >= 4 && (bytes[0] & 0xf0) == 0x50 && bytes.substr(1, 3) == "\x2a\x4d\x18");
+}
+
+// iconv's name for the encoding, or null for UTF-8 and the other supersets of ASCII.
+const char* wide_encoding(std::string_view bytes) {
+  if (bytes.starts_with("\xff\xfe\0\0"sv)) return "UTF-32LE";
+  if (bytes.starts_with("\0\0\xfe\xff"sv)) return "UTF-32BE";
+  if (bytes.starts_with("\xff\xfe")) return "UTF-16LE";
+  if (bytes.starts_with("\xfe\xff")) return "UTF-16BE";
+  if (bytes.size() < 2 || (bytes[0] == 0) == (bytes[1] == 0)) return nullptr;
+  return bytes[0] == 0 ? "UTF-16BE" : "UTF-16LE";
+}
+
+}  // namespace
+
+void TraceInput::refill(std::size_t least) {
+  std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
+  end_ -= begin_;
+  begin_ = 0;
+  if (buffer_.size() < least + kChunkBytes) buffer_.resize(least + kChunkBytes);
+  while (end_ < least && !ended_) {
+    const std::size_t count = produce(std::span(buffer_).subspan(end_));
+    end_ += count;
+    ended_ = count == 0;
+    check_size(produced_ += count);
+  }
+}
+
+std::unique_ptr<TraceInput> open_trace(const std::filesystem::path& path) {
+  std::unique_ptr<TraceInput> input = std::make_unique<FileInput>(path);
+  // Twice, for a recorded trace that someone has compressed again.
+  for (int layer = 0; layer < 2 && is_zstd(input->peek(4)); ++layer) {
+    input = std::make_unique<ZstdInput>(std::move(input));
+  }
+  const std::string_view start = input->peek(4);
+  if (start.starts_with("\x1f\x8b") || start.starts_with("PK\x03\x04")) {
+    throw TraceFault{0, "it is a gzip, zip or spreadsheet file; unpack it, or save it as CSV"};
+  }
+  return input;
+}
+
+std::unique_ptr<TraceInput> as_utf8(std::unique_ptr<TraceInput> input) {
+  if (const char* encoding = wide_encoding(input->peek(4))) {
+    input = std::make_unique<WideInput>(std::move(input), encoding);
+  }
+  if (input->peek(3).starts_with("\xef\xbb\xbf")) input->consume(3);
+  return input;
+}
+
+}  // namespace warmpool

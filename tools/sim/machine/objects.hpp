@@ -1,0 +1,170 @@
+// What the handles stand for. `Relaxed` fields may be read at any time; the rest needs the lock.
+#pragma once
+
+#include <cuda.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "sim/checker/last_uses.hpp"
+#include "sim/machine/clock.hpp"
+#include "sim/machine/contents.hpp"
+#include "sim/machine/free_ranges.hpp"
+#include "sim/machine/relaxed.hpp"
+
+namespace warmpool::sim {
+
+inline constexpr std::size_t kGranularity = std::size_t{2} << 20;
+inline constexpr int kMostDevices = 64;
+
+struct Capture;
+struct Context;
+
+struct Stream {
+  CUstream handle = nullptr;
+  Relaxed<std::uint64_t> id;  // Zero once destroyed.
+  Relaxed<Context*> context;
+  Relaxed<CUstreamCaptureStatus> capture_status;
+  bool blocking = false;
+  int refusals = 0;
+  Clock clock;                    // All that its next work is ordered after.
+  std::uint64_t legacy_seen = 0;  // `Context::legacy_calls` when it last followed that stream.
+  Capture* capture = nullptr;
+  std::vector<CUgraphNode> frontier;  // What its next captured node depends on.
+};
+
+// Backs several small cuMemAlloc blocks.
+struct Chunk {
+  FreeRanges free;
+  std::size_t used_bytes = 0;
+};
+
+struct Context {
+  CUcontext handle = nullptr;
+  Relaxed<std::uint64_t> id;  // Zero while inactive.
+  Relaxed<CUdevice> device;
+  Relaxed<bool> primary;
+  Relaxed<bool> faulted;
+  Relaxed<int> blocking_captures;  // Blocking streams that are capturing.
+  int retains = 0;
+  int waiting_frees = 0;
+  Stream legacy;
+  std::uint64_t legacy_calls = 0;
+  Clock queued;         // The work of all its streams, destroyed ones too.
+  Clock before_legacy;  // Blocking streams' work that the legacy stream has not followed yet.
+  std::map<CUdeviceptr, Chunk> chunks;
+  std::set<std::uint64_t> peers;  // Ids of the contexts whose allocations it may use.
+};
+
+struct Device {
+  int physical_index = 0;
+  std::size_t used_bytes = 0;
+  Context* primary = nullptr;
+};
+
+struct Event {
+  Context* context = nullptr;
+  bool recorded = false;
+  int refusals = 0;
+  Clock clock;
+  std::uint64_t capture_id = 0;  // Non-zero if it was last recorded in a capture.
+  std::vector<CUgraphNode> frontier;
+};
+
+struct Physical {
+  CUdevice device = 0;
+  std::size_t bytes = 0;
+  int references = 1;  // Of cuMemCreate's memory: its handle and its mappings.
+  bool exportable = false;
+  bool imported = false;  // The exporter is charged for it.
+  Contents contents;
+  LastUses last_uses;
+};
+
+// Addresses with memory behind them: a cuMemAlloc block or a mapping.
+struct Region {
+  std::shared_ptr<Physical> physical;
+  Context* owner = nullptr;  // Null for a mapping.
+  std::uint64_t access = 0;  // Of a mapping: one bit per device.
+  int opens = 0;  // Of a block from another process: cuIpcOpenMemHandle calls not yet closed.
+  Clock uses;     // Through these addresses, whatever others the memory has.
+  std::uint64_t buffer_id = 0;  // Given when it is first asked for.
+  bool sync_memops = false;
+};
+
+// Host memory that cuMemHostAlloc made, or that was registered.
+struct Pinned {
+  std::size_t bytes = 0;
+  Context* owner = nullptr;
+  unsigned flags = 0;
+  bool registered = false;
+  LastUses last_uses;
+  Clock uses;
+};
+
+// A copy to or from pinned memory that the host does not know to be over.
+struct LateCopy {
+  CUdeviceptr address = 0;
+  std::size_t bytes = 0;
+  std::unique_ptr<std::byte[]> data;  // NOLINT(*-avoid-c-arrays)
+  Tick tick;
+  const Context* context = nullptr;
+  bool to_host = false;
+};
+
+// A kernel, a fill or a copy.
+struct Work {
+  std::size_t bytes = 0;
+  std::optional<CUdeviceptr> target{};
+  std::optional<CUdeviceptr> source{};
+  std::optional<Pattern> pattern{};
+  const void* host_source = nullptr;
+  void* host_target = nullptr;
+};
+
+struct UserObject {
+  CUhostFn destroy = nullptr;
+  void* argument = nullptr;
+  std::uint64_t references = 0;
+  Clock launches;  // Of the destroyed executables that held it.
+};
+
+struct Node {
+  Work work;
+  std::vector<CUgraphNode> dependencies;
+};
+
+struct Graph {
+  std::vector<CUgraphNode> nodes;  // Each comes after its dependencies.
+  std::vector<CUuserObject> objects;
+};
+
+struct Executable {
+  struct Step {
+    Work work;
+    std::vector<std::size_t> dependencies;
+  };
+  std::vector<Step> steps;
+  std::vector<CUuserObject> objects;
+  Clock launches;
+};
+
+struct Capture {
+  std::uint64_t id = 0;
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  std::uint64_t thread_id = 0;
+  CUgraph graph = nullptr;
+  std::vector<Stream*> streams;  // The one that began it is first.
+};
+
+struct Hold {
+  Tick tick;
+  Context* context = nullptr;
+};
+
+}  // namespace warmpool::sim
