@@ -65,12 +65,17 @@ unsigned long long count_of_loads() {
   return loads;
 }
 
-// NCCL registers captured buffers by itself, and others when the program asks.
-Sign sign_of_nccl(int (*get_version)(int*)) {
-  if (get_version == nullptr) return std::nullopt;
+Sign sign_of_nccl_in_graphs() {
   if (variable_number("NCCL_GRAPH_REGISTER") != 0) {
     return "NCCL is loaded, and NCCL_GRAPH_REGISTER is not 0";
   }
+  return std::nullopt;
+}
+
+// NCCL registers captured buffers by itself, and others when the program asks.
+Sign sign_of_nccl(int (*get_version)(int*)) {
+  if (get_version == nullptr) return std::nullopt;
+  if (Sign sign = sign_of_nccl_in_graphs()) return sign;
   int version = 0;
   get_version(&version);
   if (version < kFirstNcclThatChecksTheRange && variable_number("NCCL_LOCAL_REGISTER") != 0) {
@@ -79,12 +84,14 @@ Sign sign_of_nccl(int (*get_version)(int*)) {
   return std::nullopt;
 }
 
-Sign sign_of_file(const std::string& path) {
+// Without `may_open`, it neither waits for the dynamic loader nor learns NCCL's version.
+Sign sign_of_file(const std::string& path, bool may_open) {
   const std::string name = path.substr(path.rfind('/') + 1);
   // Wheels and vendors add to a library's name, as in libucp-1a2b.so.0 and libmpi_cray.so.
   const std::string stem = name.substr(0, name.find_first_of(".-_"));
   if (std::ranges::count(kTransportStems, stem) != 0) return printable(name) + " is loaded";
   if (stem != "libnccl") return std::nullopt;
+  if (!may_open) return sign_of_nccl_in_graphs();
   void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   if (library == nullptr) return std::nullopt;
   Sign sign = sign_of_nccl(reinterpret_cast<int (*)(int*)>(dlsym(library, "ncclGetVersion")));
@@ -103,12 +110,17 @@ Sign sign_of_launcher() {
   return std::nullopt;
 }
 
+Sign sign_of_files(bool may_open) {
+  for (const std::string& path : loaded_files()) {
+    if (Sign sign = sign_of_file(path, may_open)) return sign;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<std::string> find_transport() {
-  for (const std::string& path : loaded_files()) {
-    if (Sign sign = sign_of_file(path)) return sign;
-  }
+  if (Sign sign = sign_of_files(true)) return sign;
   if (Sign sign = sign_of_nccl(ncclGetVersion)) return sign;
   if (ucp_get_version != nullptr) return "UCX is linked into the program";
   if (&warmpool_redirect_uses_ipc != nullptr) return "redirected code calls cudaIpcGetMemHandle";
@@ -122,7 +134,8 @@ std::optional<std::string> find_transport() {
 void LateTransportWatch::look() {
   const unsigned long long loads = count_of_loads();
   if (loads_seen_.exchange(loads) == loads || warned_) return;
-  const Sign sign = find_transport();
+  // A library's constructor, which has the loader's lock, may be waiting for this thread.
+  const Sign sign = sign_of_files(false);
   if (!sign || warned_.exchange(true)) return;
   log::write(LogLevel::warn,
              *sign +

@@ -52,6 +52,10 @@ std::chrono::steady_clock::duration FenceQueue::stalled_for() noexcept {
   return now - stalled_since_;
 }
 
+void FenceQueue::finish_if_queued(const Fence& fence) noexcept {
+  if (std::ranges::count(unfinished(), fence) != 0) finish_through(fence.epoch);
+}
+
 void FenceQueue::finish_through(Epoch epoch) noexcept {
   finished_ = std::max(finished_, epoch);
   std::size_t kept = 0;

@@ -19,6 +19,8 @@ class FenceQueue {
   struct Fence {
     CUevent event = nullptr;
     Epoch epoch = Epoch::finished;
+
+    bool operator==(const Fence&) const = default;
   };
 
   explicit FenceQueue(Events& events) : events_(events) {}
@@ -53,8 +55,9 @@ class FenceQueue {
     return empty() ? finished_ : fences_[count_ - 1].epoch;
   }
 
-  // A copy may be queried with no lock held. An event that has been reused since then was given
-  // back only because its epoch had finished.
+  // A copy may be queried with no lock held. But a fence that has left the queue meanwhile may have
+  // lent its event to another stream, so report the answer by `finish_if_queued`.
+  void finish_if_queued(const Fence& fence) noexcept;
   [[nodiscard]] std::span<const Fence> unfinished() const noexcept {
     return {fences_.data(), count_};
   }

@@ -11,10 +11,10 @@ namespace warmpool {
 namespace {
 
 struct OpenInheritances {
-  // Held across a fork. It comes after a arenas's mutex, and before the pool's other locks.
-  std::mutex mutex;
+  std::mutex one_fork_at_a_time;  // Held across a fork. It guards `child`.
+  std::shared_ptr<Child> child;   // Of the fork under way, if it gets any block.
+  std::mutex mutex;  // It comes after the mutex of `Arenas`, and before the pool's other locks.
   std::vector<Inheritance*> all;
-  std::shared_ptr<Child> child;  // Of the fork under way, if it gets any block.
 };
 
 // Never destroyed, since static destructors call in.
@@ -47,8 +47,9 @@ void Inheritance::close() noexcept {
 void Inheritance::before_fork() noexcept {
   if (process::forked() || !host::is_shared_with_children()) return;
   OpenInheritances& open = open_inheritances();
-  open.mutex.lock();
+  open.one_fork_at_a_time.lock();
   is_forking = true;
+  const std::lock_guard lock(open.mutex);
   try {
     for (Inheritance* each : open.all) each->pass_on(open.child);
   } catch (...) {
@@ -62,9 +63,10 @@ void Inheritance::after_fork_in_parent() noexcept {
   OpenInheritances& open = open_inheritances();
   if (const std::shared_ptr<Child> child = std::exchange(open.child, nullptr)) {
     child->forked();
+    const std::lock_guard lock(open.mutex);
     for (Inheritance* each : open.all) each->backing_.withhold_from_children();
   }
-  open.mutex.unlock();
+  open.one_fork_at_a_time.unlock();
   errno = error;
 }
 

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from machine import Fault, Order, State, Step, explore
 
-BASE = Path(__file__).resolve().parents[2] / "lib" / "base"
+LIB = Path(__file__).resolve().parents[2] / "lib"
 
 # The code of each file, in order, and the parts that are in each piece of it.
 CODE: dict[str, list[tuple[str, list[str]]]] = {
-    "asymmetric_lock.hpp": [
+    "base/asymmetric_lock.hpp": [
         ("gate.inside_.store(true, std::memory_order_relaxed);", ["owner says inside"]),
         ("std::atomic_signal_fence(std::memory_order_seq_cst);", ["owner's compiler fence"]),
         (
@@ -33,7 +33,7 @@ CODE: dict[str, list[tuple[str, list[str]]]] = {
             ["visitor closes", "visitor's own barrier"],
         ),
     ],
-    "asymmetric_lock.cpp": [
+    "base/asymmetric_lock.cpp": [
         ("inside_.exchange(true);", ["owner's own barrier"]),
         ("return state_.load() != State::closed;", ["owner reads the state again"]),
         (
@@ -51,7 +51,7 @@ CODE: dict[str, list[tuple[str, list[str]]]] = {
             ["visitor reopens", "visitor's release", "the fallback's own open state"],
         ),
     ],
-    "stream_table.cpp": [
+    "pool/heaps/stream_table.cpp": [
         ("for (Lane* lane : lanes) lane->gate().reopen(); } } const reopen{others};", []),
         ("for (Lane* lane : others) lane->gate().close();", []),
         ("if (!AsymmetricLock::barrier()) return;", ["visitor gives up if membarrier fails"]),
@@ -133,12 +133,12 @@ def fault_of(membarrier: bool, removed: str = "") -> str:
 def changed_code() -> list[str]:
     changed = []
     for name, pieces in CODE.items():
-        rest = " ".join((BASE / name).read_text().split())
+        rest = " ".join((LIB / name).read_text().split())
         for code, _ in pieces:
             if code in rest:
                 rest = rest.partition(code)[2]
             else:
-                changed.append(f"lib/base/{name} no longer has, in this order: {code}")
+                changed.append(f"lib/{name} no longer has, in this order: {code}")
     return changed
 
 

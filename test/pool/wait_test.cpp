@@ -74,6 +74,23 @@ TEST_P(Waiting, AWaitForTheDeviceDoesNotCoverFreesMadeAfterItBegan) {
   EXPECT_NO_VIOLATION();
 }
 
+TEST_P(Waiting, AnEventThatMovesToAnotherStreamDuringAQueryFinishesNothingOfItsFirst) {
+  const Stall stall(stream);
+  std::vector<void*> blocks(FenceQueue::kMostFences + 1);
+  for (void*& block : blocks) block = busy_block(2 * kMiB, stream);
+  void* elsewhere = pool().allocate(2 * kMiB, other);
+  for (void* block : std::span(blocks).subspan(1)) pool().deallocate(block, stream);
+  bool moved = false;
+  sim::on_call("cuEventQuery", [&] {
+    if (std::exchange(moved, true)) return;
+    pool().deallocate(blocks.front(), stream);  // Its fence takes the newest one's place.
+    pool().deallocate(elsewhere, other);
+    sim::finish(other);
+  });
+  EXPECT_GE(pool().stats().waiting_bytes, blocks.size() * 2 * kMiB);
+  sim::on_call("cuEventQuery", {});
+}
+
 TEST_P(Waiting, ADestroyedPoolWaitsBeforeItGivesLiveBlocksBack) {
   busy_block(16 * kMiB, stream);
   const Stall stall(stream);

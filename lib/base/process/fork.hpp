@@ -17,8 +17,7 @@ enum class ChildStep {
 // Setting a step again does no harm.
 void in_forked_child(ChildStep step, ForkHandler handler) noexcept;
 
-// What the parent does before and after each fork; see Note [Inheritance]. Call it only once CUDA
-// has started, so that `before` runs ahead of the driver's own handlers, which may take its locks.
+// What the parent does before and after each fork; see Note [Inheritance].
 void around_fork(ForkHandler before, ForkHandler after) noexcept;
 
 }  // namespace warmpool::process

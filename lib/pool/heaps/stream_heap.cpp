@@ -169,7 +169,7 @@ void StreamHeap::poll_unlocked(Events& events) {
     --fence;
     if (const WaitGate::Pass pass(events.gate()); !pass || !events.has_finished(fence->event))
       continue;
-    return lock()->fences.finish_through(fence->epoch);
+    return lock()->fences.finish_if_queued(*fence);
   }
 }
 

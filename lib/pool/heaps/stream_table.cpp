@@ -189,10 +189,15 @@ void StreamTable::raise_peak(Bytes peak) {
 
 void StreamTable::recall_leases(Bytes room) {
   parts_.budget.set_room(room);
+  // Below what is unfenced too, so that each stream's next free is fenced.
+  const auto cut_all = [&] {
+    for (const auto& stream : all_) stream->lock()->lease.cut_to_share(0);
+  };
+  // Before the drain as well, or a busy thread would borrow against its old lease at once.
+  cut_all();
   drain_caches();
   share_out_budget();
-  // Below what is unfenced too, so that each stream's next free is fenced.
-  for (const auto& stream : all_) stream->lock()->lease.cut_to_share(0);
+  cut_all();
 }
 
 std::vector<std::shared_ptr<StreamHeap>> StreamTable::unfenced() {

@@ -52,13 +52,14 @@ void for_each_of_the_newest(unsigned long long count, Visit visit) {
 int rebind_in_new_objects(dl_phdr_info* first, std::size_t /*size*/, void* /*data*/) {
   const unsigned long long count = first->dlpi_adds - loads_seen;
   loads_seen = first->dlpi_adds;
-  if (count == 0) return 1;
+  if (count == 0 && !any_variable) return 1;
   for_each_of_the_newest(count, [](const LoadedObject& object) {
     any_variable = any_variable || std::ranges::any_of(hooks(), [&](const Hook& hook) {
                      return variable_in(object, hook.symbol) != 0;
                    });
   });
-  if (any_variable) for_each_of_the_newest(count, rebind_variables_of);
+  // All of them: one that another thread was still loading had not been bound at the last look.
+  if (any_variable) for_each_loaded_object(rebind_variables_of);
   return 1;
 }
 

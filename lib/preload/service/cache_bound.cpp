@@ -28,12 +28,18 @@ void CacheBound::enforce(Arena& arena, Patience patience) {
   const Stats now = arena.stats();
   bound = std::min(bound, std::max(now.peak_live_bytes, kSmallCache));
   const Bytes in_use = now.live_bytes + now.graph_bytes;
-  if (now.reserved_bytes - in_use <= bound) return;
+  const Bytes cached = now.reserved_bytes - in_use;
+  {
+    const std::lock_guard lock(mutex_);
+    stuck_ = std::min(stuck_, cached);
+    if (cached <= std::max(bound, stuck_ + bound / 2)) return;
+  }
   // To half of the bound, so that not every free goes to the driver.
   const Bytes released = arena.shrink(in_use + bound / 2, patience);
   const std::lock_guard lock(mutex_);
   given_back_ += released;
   reserved_ = left_of(reserved_, released);
+  stuck_ = patience == Patience::may_wait ? left_of(cached, released) : 0;
 }
 
 }  // namespace warmpool::preload::service

@@ -19,6 +19,7 @@ class CacheBound {
   Bytes reserved_ = 0;    // At the end of the last free.
   Bytes given_back_ = 0;  // For this bound, and not taken again since.
   Bytes earned_ = 0;
+  Bytes stuck_ = 0;  // What the last shrink had to leave, as in slabs with a live block.
 };
 
 }  // namespace warmpool::preload::service
