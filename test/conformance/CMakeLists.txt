@@ -1,8 +1,8 @@
 # One suite in two programs, which differ only in their rig. context_test.cpp stays last: its last
 # test faults the device.
 add_library(conformance_suite OBJECT
-  driver.cpp fixture.cpp stream_test.cpp memory_test.cpp pinned_test.cpp sharing_test.cpp
-  capture_test.cpp context_test.cpp)
+  driver.cpp fixture.cpp stream_test.cpp memory_test.cpp pinned_test.cpp managed_test.cpp
+  sharing_test.cpp capture_test.cpp context_test.cpp)
 target_link_libraries(conformance_suite
   PUBLIC warmpool_cuda_headers GTest::gtest Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -62,6 +62,10 @@ struct Driver {
   WARMPOOL_CALL(host_unregister, cuMemHostUnregister);
   WARMPOOL_CALL(host_flags, cuMemHostGetFlags);
   WARMPOOL_CALL(host_device_pointer, cuMemHostGetDevicePointer);
+  WARMPOOL_CALL(managed_allocate, cuMemAllocManaged);
+  WARMPOOL_CALL(range_attribute, cuMemRangeGetAttribute);
+  WARMPOOL_CALL(range_attributes, cuMemRangeGetAttributes);
+  WARMPOOL_CALL(attach, cuStreamAttachMemAsync);
   WARMPOOL_CALL(pointer_attribute, cuPointerGetAttribute);
   WARMPOOL_CALL(pointer_attributes, cuPointerGetAttributes);
   WARMPOOL_CALL(stream_create, cuStreamCreate);
@@ -92,6 +96,12 @@ struct Driver {
       find<PFN_cuStreamGetCaptureInfo_v11030>("cuStreamGetCaptureInfo");
   const PFN_cuGraphNodeGetDependencies_v10000 dependencies =
       find<PFN_cuGraphNodeGetDependencies_v10000>("cuGraphNodeGetDependencies");
+
+  // CUDA 13's headers declare only the later forms of these two.
+  using Advise = CUresult (*)(CUdeviceptr, size_t, CUmem_advise, CUdevice);
+  const Advise advise = find<Advise>("cuMemAdvise");
+  using Prefetch = CUresult (*)(CUdeviceptr, size_t, CUdevice, CUstream);
+  const Prefetch prefetch = find<Prefetch>("cuMemPrefetchAsync");
 
   // Null before CUDA 12.5.
   using RecordContext = CUresult (*)(CUcontext, CUevent);

@@ -144,8 +144,7 @@ TEST_P(Contexts, AnotherOnesFaultOrFullDeviceFailsNoPinnedFree) {
   void* const first = allocate_pinned(kMiB);
   void* const second = allocate_pinned(kMiB);
   CUcontext made = create(1);
-  CUdeviceptr all = 0;
-  EXPECT_OK(cuMemAllocManaged(&all, kDeviceBytes, CU_MEM_ATTACH_GLOBAL));
+  create_unpooled(kDeviceBytes, 1);
   sim::use(new_stream(), first, kMiB);
   EXPECT_OK(cuCtxSetCurrent(context));
   EXPECT_OK(cuMemFreeHost(first));

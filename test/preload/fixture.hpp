@@ -50,6 +50,16 @@ class PreloadFixture : public testing::Test {
     return pointer;
   }
 
+  // Takes device memory by a call that the preload passes on to the driver.
+  static CUmemGenericAllocationHandle create_unpooled(Bytes bytes, CUdevice device = 0) {
+    CUmemAllocationProp properties{};
+    properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
+    CUmemGenericAllocationHandle page = 0;
+    EXPECT_OK(cuMemCreate(&page, bytes, &properties, 0));
+    return page;
+  }
+
   static CUdeviceptr busy_block(Bytes bytes, CUstream on) {
     const CUdeviceptr block = allocate(bytes);
     sim::use(on, reinterpret_cast<void*>(block), bytes);

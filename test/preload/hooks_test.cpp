@@ -107,8 +107,7 @@ TEST_F(Hooks, CallsThatRunOutOfMemoryAreRetriedOnceThereIsRoom) {
   fill_device_with_cache();
   EXPECT_OK(launch(kernel, stream));
   fill_device_with_cache();
-  CUdeviceptr managed = 0;
-  EXPECT_OK(cuMemAllocManaged(&managed, 10 * kMiB, CU_MEM_ATTACH_GLOBAL));
+  create_unpooled(10 * kMiB);
   EXPECT_EQ(sim::calls("cuLaunchKernel"), 2U);
 }
 

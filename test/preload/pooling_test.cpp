@@ -91,24 +91,22 @@ TEST_F(Pooling, CachedBytesCountAsFreeAndCanAllBeAllocated) {
   allocate(round_down(before, 2 * kMiB));
 }
 
-TEST_F(Pooling, TheCacheGivesWayToAModuleALaunchAndManagedMemory) {
+TEST_F(Pooling, TheCacheGivesWayToAModuleALaunchAndAPage) {
   const auto fill_with_cache = [] {
     const CUdeviceptr cached = allocate(40 * kMiB);
-    CUdeviceptr rest = 0;
-    EXPECT_OK(cuMemAllocManaged(&rest, kDeviceBytes - sim::resources().device_bytes,
-                                CU_MEM_ATTACH_GLOBAL));
+    const auto rest = create_unpooled(kDeviceBytes - sim::resources().device_bytes);
     EXPECT_OK(cuMemFree(cached));
     EXPECT_EQ(sim::resources().device_bytes, kDeviceBytes);
     return rest;
   };
-  CUdeviceptr rest = fill_with_cache();
+  auto rest = fill_with_cache();
   CUfunction kernel = load_kernel();
-  EXPECT_OK(cuMemFree(rest));
+  EXPECT_OK(cuMemRelease(rest));
   rest = fill_with_cache();
   EXPECT_OK(launch(kernel, stream));
-  EXPECT_OK(cuMemFree(rest));
+  EXPECT_OK(cuMemRelease(rest));
   fill_with_cache();
-  EXPECT_OK(cuMemAllocManaged(&rest, 30 * kMiB, CU_MEM_ATTACH_GLOBAL));
+  create_unpooled(30 * kMiB);
 }
 
 TEST_F(Pooling, ALargerCachedBlockDoesNotTakeMemoryThatTheProgramCountsOn) {
@@ -124,8 +122,7 @@ TEST_F(Pooling, TheCacheGivesWayWithoutWaitingForAKernel) {
   const Stall stall(stream);
   EXPECT_TRUE(stall.lets_through([&] {
     allocate(kDeviceBytes - 40 * kMiB);
-    CUdeviceptr managed = 0;
-    EXPECT_OK(cuMemAllocManaged(&managed, 38 * kMiB, CU_MEM_ATTACH_GLOBAL));
+    create_unpooled(38 * kMiB);
   }));
 }
 
@@ -135,17 +132,12 @@ TEST_F(Pooling, AnotherDevicesCacheGivesWayToo) {
   EXPECT_OK(cuCtxSetCurrent(second));
   EXPECT_OK(cuMemFree(allocate(60 * kMiB)));
   EXPECT_OK(cuCtxSetCurrent(context));
-  CUmemAllocationProp properties{};
-  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-  properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, 1};
-  CUmemGenericAllocationHandle page = 0;
-  EXPECT_OK(cuMemCreate(&page, kDeviceBytes - 20 * kMiB, &properties, 0));
+  create_unpooled(kDeviceBytes - 20 * kMiB, 1);
 }
 
 TEST_F(Pooling, ACallIsRetriedThoughAnotherThreadEmptiedTheCacheFirst) {
-  sim::fail("cuMemAllocManaged", CUDA_ERROR_OUT_OF_MEMORY);
-  CUdeviceptr managed = 0;
-  EXPECT_OK(cuMemAllocManaged(&managed, kMiB, CU_MEM_ATTACH_GLOBAL));
+  sim::fail("cuMemCreate", CUDA_ERROR_OUT_OF_MEMORY);
+  create_unpooled(2 * kMiB);
 }
 
 TEST_F(Pooling, TheCacheIsBounded) {

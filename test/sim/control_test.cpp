@@ -94,11 +94,11 @@ TEST_F(Controls, ResourcesAreCountedPerDeviceAndARestartForgetsThem) {
   const auto page = new_page();
   map(page);
   EXPECT_OK(cuMemRelease(page));
-  EXPECT_THAT(resources(0), testing::FieldsAre(kPage, kPage, 0U, 0U, 1U, 1U, 1U, 1, true));
-  EXPECT_THAT(resources(1), testing::FieldsAre(0U, kPage, 0U, 0U, 0U, 0U, 0U, 0, false));
+  EXPECT_THAT(resources(0), testing::FieldsAre(kPage, kPage, 0U, 0U, 0U, 1U, 1U, 1U, 1, true));
+  EXPECT_THAT(resources(1), testing::FieldsAre(0U, kPage, 0U, 0U, 0U, 0U, 0U, 0U, 0, false));
 
   restart();
-  EXPECT_THAT(resources(0), testing::FieldsAre(0U, 0U, 0U, 0U, 0U, 0U, 0U, 0, false));
+  EXPECT_THAT(resources(0), testing::FieldsAre(0U, 0U, 0U, 0U, 0U, 0U, 0U, 0U, 0, false));
   EXPECT_EQ(calls("*"), 0U);
   unsigned long long id = 0;
   EXPECT_EQ(cuCtxGetId(nullptr, &id), CUDA_ERROR_INVALID_CONTEXT);

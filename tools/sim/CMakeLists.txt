@@ -6,7 +6,8 @@ set_target_properties(warmpool_sim PROPERTIES
   OUTPUT_NAME cuda
   SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sim)
-target_link_libraries(warmpool_sim PUBLIC warmpool_cuda_headers PRIVATE Threads::Threads)
+find_package(Boost CONFIG REQUIRED)
+target_link_libraries(warmpool_sim PUBLIC warmpool_cuda_headers PRIVATE Boost::headers Threads::Threads)
 # -Bsymbolic: its own calls and cuGetProcAddress's answers must not bind to an interposer or to a
 # real driver in the same process. nodelete: its thread and fork handlers outlive a dlclose.
 target_link_options(warmpool_sim PRIVATE LINKER:-Bsymbolic LINKER:-z,nodelete)

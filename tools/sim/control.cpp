@@ -5,6 +5,7 @@
 #include "sim/calls/streams.hpp"
 #include "sim/checker/violations.hpp"
 #include "sim/checker/work.hpp"
+#include "sim/machine/host_ranges.hpp"
 #include "sim/machine/progress.hpp"
 #include "sim/machine/state.hpp"
 
@@ -28,8 +29,8 @@ void control(std::string_view name, Body body) {
 
 void count_memory(CUdevice device, Resources& found) {
   for (const auto& [address, bytes] : state().memory.reservations) found.reserved_bytes += bytes;
-  for (const auto& [address, range] : state().memory.pinned) {
-    found.pinned_bytes += range.bytes;
+  for (const auto& [address, range] : state().memory.host_ranges) {
+    (range.managed ? found.managed_bytes : found.pinned_bytes) += range.bytes;
     if (range.registered) found.registered_bytes += range.bytes;
   }
   for (const auto& [address, region] : state().memory.regions) {
@@ -74,6 +75,13 @@ void use(CUstream stream, const void* address, std::size_t bytes) {
 
 void host_use(const void* address, std::size_t bytes) {
   control("host_use", [&] { check_host_use(reinterpret_cast<CUdeviceptr>(address), bytes); });
+}
+
+unsigned attachment_of(const void* address) {
+  unsigned flag = 0;
+  control("attachment_of",
+          [&] { flag = required(managed_at(address_of(address))).second.attach_flag(); });
+  return flag;
 }
 
 void finish(CUstream stream) {

@@ -28,6 +28,10 @@ struct Machine {
   bool host_page_tables = false;  // Whether devices say that they use them. Nothing else changes.
   bool host_dma_bufs = false;     // Whether devices say that they export pinned memory so.
   bool frees_wait = true;         // Whether cuMemFree and its like wait for the context.
+  bool managed_memory = true;
+  // Without it there is no prefetching, no advice that names a device, and a managed block may be
+  // used only on the streams to which it is attached.
+  bool concurrent_managed_access = true;
   // Single reservations above this are refused, as under `ulimit -v`.
   std::size_t largest_reservation = SIZE_MAX;
   std::vector<std::string> hidden_calls{};  // Unknown to cuGetProcAddress.
@@ -38,14 +42,18 @@ struct Machine {
 void restart(const Machine& machine = {});
 
 // Queues work that reads and writes these bytes, as a kernel would. It stays pending until it is
-// finished below or by a waiting call. It is a violation if the bytes are not all mapped or all
-// pinned, or if any earlier use of the same physical bytes is not ordered before it. On a capturing
-// stream it becomes a node, and is checked at each launch.
+// finished below or by a waiting call. It is a violation if the bytes are not all mapped, pinned or
+// managed, or if any earlier use of the same physical bytes is not ordered before it. On a
+// capturing stream it becomes a node, and is checked at each launch.
 void use(CUstream stream, const void* address, std::size_t bytes);
 
 // Says that the host reads and writes these bytes now. It is a violation unless the host knows
-// that every earlier use of them on a stream has finished. Only pinned bytes have such uses.
+// that every earlier use of them on a stream has finished. Only pinned and managed bytes have such
+// uses.
 void host_use(const void* address, std::size_t bytes);
+
+// The CU_MEM_ATTACH_* flag of the managed block at this address, or 0 if there is none.
+unsigned attachment_of(const void* address);
 
 // Lets all that is queued so far, and what it depends on, finish. The host does not learn of it:
 // for ordering, only a successful query or wait tells the host that work has finished.
@@ -82,13 +90,15 @@ struct Resources {
   std::size_t reserved_bytes = 0;  // Reserved addresses.
   std::size_t pinned_bytes = 0;    // Allocated and registered.
   std::size_t registered_bytes = 0;
+  std::size_t managed_bytes = 0;
   std::size_t mappings = 0;
   std::size_t events = 0;
   std::size_t streams = 0;
   int context_retains = 0;
   bool context_active = false;
 };
-// Addresses and host memory belong to no device, so their three counts are the process's.
+// Addresses, pinned memory and managed memory belong to no device, so their counts are the
+// process's.
 Resources resources(int device = 0);
 
 // Returns and forgets what the checker has found: unordered uses, unmapping or releasing before a

@@ -3,16 +3,16 @@
 #include "sim/calls/captures.hpp"
 #include "sim/calls/contexts.hpp"
 #include "sim/calls/devices.hpp"
+#include "sim/calls/managed.hpp"
 #include "sim/calls/streams.hpp"
 #include "sim/checker/work.hpp"
+#include "sim/machine/chunks.hpp"
+#include "sim/machine/host_ranges.hpp"
 #include "sim/machine/progress.hpp"
 #include "sim/machine/regions.hpp"
 
 namespace warmpool::sim {
 namespace {
-
-constexpr std::size_t kAlignment = 512;
-constexpr std::size_t kLargestInChunk = kGranularity / 2;
 
 CUdeviceptr take_pages(CUdevice device, std::size_t bytes) {
   charge(device, bytes);
@@ -26,37 +26,21 @@ void give_pages(CUdevice device, CUdeviceptr address, std::size_t bytes) {
   state().memory.addresses.give(address, bytes);
 }
 
-CUdeviceptr take_from_chunk(Context& context, std::size_t bytes) {
-  for (auto& [begin, chunk] : context.chunks) {
-    if (chunk.used_bytes + bytes > kGranularity) continue;
-    if (const auto address = chunk.free.take(bytes, kAlignment)) {
-      chunk.used_bytes += bytes;
-      return *address;
-    }
-  }
-  const CUdeviceptr begin = take_pages(context.device.get(), kGranularity);
-  context.chunks.emplace(begin, Chunk{{begin + bytes, kGranularity - bytes}, bytes});
-  return begin;
-}
-
-void give_to_chunk(Context& context, CUdeviceptr address, std::size_t bytes) {
-  const CUdeviceptr begin = address - address % kGranularity;
-  Chunk& chunk = context.chunks.at(begin);
-  chunk.free.give(address, bytes);
-  chunk.used_bytes -= bytes;
-  if (chunk.used_bytes > 0) return;
-  context.chunks.erase(begin);
-  give_pages(context.device.get(), begin, kGranularity);
+CUdeviceptr take_block(Context& context, std::size_t bytes) {
+  const CUdevice device = context.device.get();
+  if (bytes > kLargestInChunk) return take_pages(device, round_up(bytes, kGranularity));
+  if (const auto address = take_from_chunks(context.chunks, bytes)) return *address;
+  return add_chunk(context.chunks, take_pages(device, kGranularity), bytes);
 }
 
 void give_back(CUdeviceptr address, const Region& block) {
   const std::size_t bytes = block.physical->bytes;
   if (block.opens > 0) {
     state().memory.addresses.give(address, round_up(bytes, kGranularity));
-  } else if (bytes <= kLargestInChunk) {
-    give_to_chunk(*block.owner, address, round_up(bytes, kAlignment));
-  } else {
+  } else if (bytes > kLargestInChunk) {
     give_pages(block.physical->device, address, round_up(bytes, kGranularity));
+  } else if (const auto empty = give_to_chunks(block.owner->chunks, address, bytes)) {
+    give_pages(block.physical->device, *empty, kGranularity);
   }
 }
 
@@ -73,9 +57,7 @@ const Region& find_block(CUdeviceptr address) {
 
 CUdeviceptr allocate_block(Context& context, std::size_t bytes) {
   require(bytes <= kAddressBytes, CUDA_ERROR_OUT_OF_MEMORY);
-  const CUdeviceptr address = bytes <= kLargestInChunk
-                                  ? take_from_chunk(context, round_up(bytes, kAlignment))
-                                  : take_pages(context.device.get(), round_up(bytes, kGranularity));
+  const CUdeviceptr address = take_block(context, bytes);
   Region& block = state().memory.regions[address];
   block.owner = &context;
   block.physical = std::make_shared<Physical>();
@@ -115,6 +97,7 @@ WARMPOOL_SIM_API CUresult cuMemAlloc_v2(CUdeviceptr* address, std::size_t bytes)
 WARMPOOL_SIM_API CUresult cuMemFree_v2(CUdeviceptr address) {
   return locked_call("cuMemFree", [&] {
     if (address == 0) return;
+    if (managed_at(address) != nullptr) return wait_and_free_managed(address);
     Context& owner = *find_block(address).owner;
     usable_context();
     forbid_unsafe_call();
@@ -130,6 +113,7 @@ WARMPOOL_SIM_API CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
   return locked_call("cuMemFreeAsync", [&] {
     Stream& stream = stream_for_work(handle);
     if (address == 0) return;
+    require(managed_at(address) == nullptr, CUDA_ERROR_NOT_SUPPORTED);
     const Region& block = find_block(address);
     // A capture can free only what a graph allocated.
     require(stream.capture == nullptr);
@@ -153,9 +137,11 @@ WARMPOOL_SIM_API CUresult cuMemGetAddressRange_v2(CUdeviceptr* begin, std::size_
   return locked_call("cuMemGetAddressRange", [&] {
     usable_context();
     const RegionEntry* entry = region_at(address);
-    if (entry == nullptr) return CUDA_ERROR_NOT_FOUND;
-    if (begin != nullptr) *begin = entry->first;
-    if (bytes != nullptr) *bytes = entry->second.physical->bytes;
+    const HostEntry* managed = managed_at(address);
+    if (entry == nullptr && managed == nullptr) return CUDA_ERROR_NOT_FOUND;
+    if (begin != nullptr) *begin = entry != nullptr ? entry->first : managed->first;
+    if (bytes != nullptr)
+      *bytes = entry != nullptr ? entry->second.physical->bytes : managed->second.bytes;
     return CUDA_SUCCESS;
   });
 }

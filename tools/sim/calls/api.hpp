@@ -11,6 +11,8 @@
 #undef cuDevicePrimaryCtxReset
 #undef cuGetProcAddress
 #undef cuGraphNodeGetDependencies
+#undef cuMemAdvise
+#undef cuMemPrefetchAsync
 
 #define WARMPOOL_SIM_API extern "C" __attribute__((visibility("default")))
 
@@ -33,6 +35,10 @@ WARMPOOL_SIM_API CUresult cuGraphNodeGetDependencies(CUgraphNode handle, CUgraph
 WARMPOOL_SIM_API CUresult cuGraphInstantiate_v2(CUgraphExec* handle, CUgraph graph,
                                                 CUgraphNode* failed_node, char* log,
                                                 std::size_t log_bytes);
+WARMPOOL_SIM_API CUresult cuMemAdvise(CUdeviceptr address, std::size_t bytes, CUmem_advise advice,
+                                      CUdevice device);
+WARMPOOL_SIM_API CUresult cuMemPrefetchAsync(CUdeviceptr address, std::size_t bytes,
+                                             CUdevice device, CUstream handle);
 
 // The twins for which stream 0 is the per-thread stream.
 WARMPOOL_SIM_API decltype(cuMemsetD8_v2) cuMemsetD8_v2_ptds;
@@ -41,6 +47,8 @@ WARMPOOL_SIM_API decltype(cuMemcpyHtoD_v2) cuMemcpyHtoD_v2_ptds;
 WARMPOOL_SIM_API decltype(cuMemcpyDtoH_v2) cuMemcpyDtoH_v2_ptds;
 WARMPOOL_SIM_API decltype(cuMemcpyDtoD_v2) cuMemcpyDtoD_v2_ptds;
 WARMPOOL_SIM_API decltype(cuMemFreeAsync) cuMemFreeAsync_ptsz;
+WARMPOOL_SIM_API decltype(cuMemPrefetchAsync) cuMemPrefetchAsync_ptsz;
+WARMPOOL_SIM_API decltype(cuStreamAttachMemAsync) cuStreamAttachMemAsync_ptsz;
 WARMPOOL_SIM_API decltype(cuMemsetD8Async) cuMemsetD8Async_ptsz;
 WARMPOOL_SIM_API decltype(cuMemsetD32Async) cuMemsetD32Async_ptsz;
 WARMPOOL_SIM_API decltype(cuMemcpyHtoDAsync_v2) cuMemcpyHtoDAsync_v2_ptsz;

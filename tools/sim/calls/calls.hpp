@@ -32,9 +32,12 @@ inline constexpr std::string_view kCallNames[] = {
     "cuMemHostAlloc", "cuMemAllocHost", "cuMemFreeHost", "cuMemHostRegister", "cuMemHostUnregister",
     "cuMemHostGetFlags", "cuMemHostGetDevicePointer", "cuPointerGetAttribute",
     "cuPointerGetAttributes", "cuPointerSetAttribute",
+    // Managed memory.
+    "cuMemAllocManaged", "cuMemAdvise", "cuMemPrefetchAsync", "cuMemRangeGetAttribute",
+    "cuMemRangeGetAttributes", "cuStreamAttachMemAsync",
     // What only the preload's clients call.
-    "cuMemAllocPitch", "cuMemAllocManaged", "cuMemcpy", "cuMemcpyAsync", "cuModuleLoadData",
-    "cuModuleGetFunction", "cuLaunchKernel",
+    "cuMemAllocPitch", "cuMemcpy", "cuMemcpyAsync", "cuModuleLoadData", "cuModuleGetFunction",
+    "cuLaunchKernel",
     // Sharing between processes.
     "cuMemExportToShareableHandle", "cuMemImportFromShareableHandle", "cuIpcGetMemHandle",
     "cuIpcOpenMemHandle", "cuIpcCloseMemHandle",

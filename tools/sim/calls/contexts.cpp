@@ -3,6 +3,7 @@
 #include "sim/calls/allocations.hpp"
 #include "sim/calls/captures.hpp"
 #include "sim/calls/devices.hpp"
+#include "sim/calls/managed.hpp"
 #include "sim/calls/pinned.hpp"
 #include "sim/calls/streams.hpp"
 #include "sim/machine/progress.hpp"
@@ -52,6 +53,7 @@ void deactivate(Context& context) {
   abandon_captures(context);
   free_allocations(context);
   free_pinned(context);
+  free_managed(context);
   std::erase_if(state().events,
                 [&](const auto& entry) { return entry.second.context == &context; });
   // Their handles are not recycled, so that a later use is sure to be reported.

@@ -9,8 +9,8 @@ Context& find_context(CUcontext handle);
 void require_usable(const Context& context);
 Context& usable_context(CUcontext handle = nullptr);
 
-// Ends the context's work, and destroys its captures, streams, events, cuMemAlloc blocks and
-// pinned memory.
+// Ends the context's work, and destroys its captures, streams, events, cuMemAlloc blocks, and
+// pinned and managed memory.
 void deactivate(Context& context);
 
 }  // namespace warmpool::sim

@@ -48,6 +48,10 @@ int attribute_of(const Device& device, CUdevice_attribute attribute) {
       return state().machine.host_register ? 1 : 0;
     case CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES:
       return state().machine.host_page_tables ? 1 : 0;
+    case CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY:
+      return state().machine.managed_memory ? 1 : 0;
+    case CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS:
+      return state().machine.managed_memory && state().machine.concurrent_managed_access ? 1 : 0;
     case CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY:
     case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED:
     case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:

@@ -1,5 +1,6 @@
 // The copies that take their direction from the addresses. Each makes the call for that direction,
 // and so counts as both.
+#include "sim/machine/host_ranges.hpp"
 #include "sim/machine/regions.hpp"
 
 namespace warmpool::sim {
@@ -13,6 +14,11 @@ struct Sides {
 CUresult find_sides(Call call, CUdeviceptr target, CUdeviceptr source, Sides& sides) {
   return locked_call(call, [&] {
     sides = {region_at(target) != nullptr, region_at(source) != nullptr};
+    // Managed memory can be either side. It is the device's only if the other end cannot be.
+    if (!sides.to_device && !sides.from_device) {
+      sides.to_device = managed_at(target) != nullptr;
+      sides.from_device = !sides.to_device && managed_at(source) != nullptr;
+    }
     require(sides.to_device || sides.from_device, CUDA_ERROR_NOT_SUPPORTED);
   });
 }

@@ -12,6 +12,16 @@ WARMPOOL_SIM_API CUresult cuMemFreeAsync_ptsz(CUdeviceptr address, CUstream stre
   return cuMemFreeAsync(address, per_thread(stream));
 }
 
+WARMPOOL_SIM_API CUresult cuMemPrefetchAsync_ptsz(CUdeviceptr address, std::size_t bytes,
+                                                  CUdevice device, CUstream stream) {
+  return cuMemPrefetchAsync(address, bytes, device, per_thread(stream));
+}
+
+WARMPOOL_SIM_API CUresult cuStreamAttachMemAsync_ptsz(CUstream stream, CUdeviceptr address,
+                                                      std::size_t bytes, unsigned flags) {
+  return cuStreamAttachMemAsync(per_thread(stream), address, bytes, flags);
+}
+
 WARMPOOL_SIM_API CUresult cuMemsetD8Async_ptsz(CUdeviceptr target, unsigned char value,
                                                std::size_t count, CUstream stream) {
   return cuMemsetD8Async(target, value, count, per_thread(stream));

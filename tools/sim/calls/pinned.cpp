@@ -10,6 +10,7 @@
 #include "sim/calls/contexts.hpp"
 #include "sim/checker/late_copies.hpp"
 #include "sim/checker/violations.hpp"
+#include "sim/machine/host_ranges.hpp"
 
 namespace warmpool::sim {
 namespace {
@@ -26,7 +27,7 @@ bool is_mapped_on_host(CUdeviceptr address, std::size_t bytes) {
 
 void add_range(const void* pointer, std::size_t bytes, Context& owner, unsigned flags,
                bool registered) {
-  Pinned& range = state().memory.pinned[address_of(pointer)];
+  HostRange& range = state().memory.host_ranges[address_of(pointer)];
   range.bytes = bytes;
   range.owner = &owner;
   range.flags = flags;
@@ -46,22 +47,23 @@ void allocate(void** pointer, std::size_t bytes, unsigned flags) {
   *pointer = mapped;
 }
 
-void end_range(const PinnedEntry& entry) {
+void end_range(const HostEntry& entry) {
   const auto& [address, range] = entry;
   drop_late_copies(address, range.bytes);
   if (!range.registered) munmap(to_handle<void*>(address), range.bytes);
 }
 
-PinnedEntry& find_allocation(const void* pointer) {
-  PinnedEntry* entry = pinned_at(address_of(pointer));
-  if (entry == nullptr || entry->first != address_of(pointer) || entry->second.registered) {
+HostEntry& find_allocation(const void* pointer) {
+  HostEntry* entry = host_range_at(address_of(pointer));
+  if (entry == nullptr || entry->first != address_of(pointer) || entry->second.registered ||
+      entry->second.managed) {
     reject("host allocation", pointer, CUDA_ERROR_INVALID_VALUE);
   }
   return *entry;
 }
 
-PinnedEntry& find_registration(const void* pointer) {
-  PinnedEntry* entry = pinned_at(address_of(pointer));
+HostEntry& find_registration(const void* pointer) {
+  HostEntry* entry = host_range_at(address_of(pointer));
   if (entry == nullptr) reject("registration", pointer, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
   if (entry->first != address_of(pointer) || !entry->second.registered) {
     reject("registration", pointer, CUDA_ERROR_INVALID_VALUE);
@@ -69,8 +71,8 @@ PinnedEntry& find_registration(const void* pointer) {
   return *entry;
 }
 
-void wait_and_end(const void* pointer, PinnedEntry& (*find)(const void*)) {
-  const PinnedEntry& before_wait = find(pointer);
+void wait_and_end(const void* pointer, HostEntry& (*find)(const void*)) {
+  const HostEntry& before_wait = find(pointer);
   usable_context();
   forbid_unsafe_call();
   const std::string subject = std::string(running_call()) + ": " +
@@ -81,38 +83,24 @@ void wait_and_end(const void* pointer, PinnedEntry& (*find)(const void*)) {
     drop_late_copies(before_wait.first, before_wait.second.bytes);
   }
   wait_to_free(*before_wait.second.owner);
-  const PinnedEntry& entry = find(pointer);
+  const HostEntry& entry = find(pointer);
   if (!entry.second.uses.known()) report(subject + ": a use is not known to be finished");
   end_range(entry);
-  state().memory.pinned.erase(address_of(pointer));
+  state().memory.host_ranges.erase(address_of(pointer));
 }
 
-const Pinned& find_range(const void* pointer) {
+const HostRange& find_range(const void* pointer) {
   usable_context();
-  const PinnedEntry* entry = pinned_at(address_of(pointer));
-  return required(entry).second;
+  const HostEntry* entry = host_range_at(address_of(pointer));
+  require(!required(entry).second.managed);
+  return entry->second;
 }
 
 }  // namespace
 
-PinnedEntry* pinned_at(CUdeviceptr address) {
-  auto& ranges = state().memory.pinned;
-  auto found = ranges.upper_bound(address);
-  if (found == ranges.begin()) return nullptr;
-  --found;
-  return address - found->first < found->second.bytes ? &*found : nullptr;
-}
-
-bool is_partly_pinned(const void* pointer, std::size_t bytes) {
-  bool partly = false;
-  for_each_pinned(address_of(pointer), bytes,
-                  [&](const Pinned&, auto /*offset*/, auto count) { partly |= count != bytes; });
-  return partly;
-}
-
 void free_pinned(const Context& context) {
-  std::erase_if(state().memory.pinned, [&](const PinnedEntry& entry) {
-    if (entry.second.owner != &context) return false;
+  std::erase_if(state().memory.host_ranges, [&](const HostEntry& entry) {
+    if (entry.second.owner != &context || entry.second.managed) return false;
     end_range(entry);
     return true;
   });
@@ -140,7 +128,7 @@ WARMPOOL_SIM_API CUresult cuMemHostRegister_v2(void* pointer, std::size_t bytes,
     require(pointer != nullptr && bytes > 0 && bytes <= kAddressBytes);
     require((flags & ~kRegistrationFlags) == 0);
     require((flags & CU_MEMHOSTREGISTER_READ_ONLY) == 0, CUDA_ERROR_NOT_SUPPORTED);
-    for_each_pinned(address_of(pointer), bytes, [](const Pinned& range, auto...) {
+    for_each_host_range(address_of(pointer), bytes, [](const HostRange& range, auto...) {
       throw Failure{range.registered ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED
                                      : CUDA_ERROR_INVALID_VALUE};
     });
@@ -158,7 +146,7 @@ WARMPOOL_SIM_API CUresult cuMemHostUnregister(void* pointer) {
 
 WARMPOOL_SIM_API CUresult cuMemHostGetFlags(unsigned* flags, void* pointer) {
   return locked_call("cuMemHostGetFlags", [&] {
-    const Pinned& range = find_range(pointer);
+    const HostRange& range = find_range(pointer);
     require(!range.registered);
     // With unified addressing all pinned memory is mapped, asked for or not.
     required(flags) = range.flags | CU_MEMHOSTALLOC_DEVICEMAP;

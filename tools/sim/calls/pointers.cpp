@@ -1,7 +1,7 @@
 // What the driver says about an address.
 #include <iterator>
 
-#include "sim/calls/pinned.hpp"
+#include "sim/machine/host_ranges.hpp"
 #include "sim/machine/regions.hpp"
 
 namespace warmpool::sim {
@@ -16,17 +16,21 @@ struct Description {
   CUdeviceptr range_start = 0;
   std::size_t range_bytes = 0;
   Region* region = nullptr;
+  bool managed = false;
+
+  [[nodiscard]] bool is_on_host() const { return type == CU_MEMORYTYPE_HOST || managed; }
 };
 
 Description describe(CUdeviceptr address) {
-  if (const PinnedEntry* entry = pinned_at(address)) {
+  if (const HostEntry* entry = host_range_at(address)) {
     const Context& owner = *entry->second.owner;
-    return {.type = CU_MEMORYTYPE_HOST,
+    return {.type = entry->second.managed ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST,
             .context = owner.handle,
             .device = owner.device.get(),
             .address = address,
             .range_start = entry->first,
-            .range_bytes = entry->second.bytes};
+            .range_bytes = entry->second.bytes,
+            .managed = entry->second.managed};
   }
   RegionEntry* entry = region_at(address);
   if (entry == nullptr) return {};
@@ -73,9 +77,9 @@ void answer(const Description& found, CUpointer_attribute attribute, void* data)
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
       return put(data, found.address);
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
-      return put(data, to_handle<void*>(found.type == CU_MEMORYTYPE_HOST ? found.address : 0));
+      return put(data, to_handle<void*>(found.is_on_host() ? found.address : 0));
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
-      return put(data, 0U);
+      return put(data, found.managed ? 1U : 0U);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
       return put(data, found.device);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
@@ -98,7 +102,7 @@ WARMPOOL_SIM_API CUresult cuPointerGetAttribute(void* data, CUpointer_attribute 
   return locked_call("cuPointerGetAttribute", [&] {
     const Description found = describe(address);
     require(found.type != 0);
-    require(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || found.type == CU_MEMORYTYPE_HOST);
+    require(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || found.is_on_host());
     answer(found, attribute, data);
   });
 }

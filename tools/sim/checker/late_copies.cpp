@@ -3,8 +3,8 @@
 #include <cstring>
 #include <string>
 
-#include "sim/calls/pinned.hpp"
 #include "sim/checker/violations.hpp"
+#include "sim/machine/host_ranges.hpp"
 
 namespace warmpool::sim {
 namespace {

@@ -5,10 +5,10 @@
 #include <string>
 
 #include "sim/calls/captures.hpp"
-#include "sim/calls/pinned.hpp"
 #include "sim/calls/streams.hpp"
 #include "sim/checker/late_copies.hpp"
 #include "sim/checker/violations.hpp"
+#include "sim/machine/host_ranges.hpp"
 #include "sim/machine/regions.hpp"
 
 namespace warmpool::sim {
@@ -53,8 +53,8 @@ bool check_reachable(CUdeviceptr address, const Work& work, const Stream& stream
   const Context& context = *stream.context.get();
   bool allowed = true;
   const bool mapped =
-      pinned_at(address) != nullptr
-          ? for_each_pinned(address, work.bytes, [](auto&&...) {})
+      host_range_at(address) != nullptr
+          ? for_each_host_range(address, work.bytes, [](auto&&...) {})
           : for_each_region(address, work.bytes, [&](const Region& region, auto...) {
               allowed = allowed && may_access(region, context, work);
             });
@@ -67,6 +67,20 @@ bool check_reachable(CUdeviceptr address, const Work& work, const Stream& stream
   return mapped && allowed;
 }
 
+// Copies are exempt: the driver makes them from the host if the stream may not reach the block.
+void check_attachment(CUdeviceptr address, const Work& work, const Stream& stream) {
+  if (state().machine.concurrent_managed_access || is_copy(work)) return;
+  bool allowed = true;
+  for_each_host_range(address, work.bytes, [&](const HostRange& range, auto...) {
+    const unsigned flag = range.attach_flag();
+    if (flag == CU_MEM_ATTACH_HOST ||
+        (flag == CU_MEM_ATTACH_SINGLE && range.attachment.stream_id != stream.id.get())) {
+      allowed = false;
+    }
+  });
+  if (!allowed) report_use(address, work, stream, "they are not attached to this stream");
+}
+
 void check_order(CUdeviceptr address, const Work& work, const Stream& stream, const Tick& tick,
                  const Clock& before) {
   const Use use{tick, stream.id.get()};
@@ -76,9 +90,9 @@ void check_order(CUdeviceptr address, const Work& work, const Stream& stream, co
     auto earlier = last_uses.replace(offset, offset + count, use, before);
     if (earlier) unordered = std::move(earlier);
   };
-  if (pinned_at(address) != nullptr) {
+  if (host_range_at(address) != nullptr) {
     complete_late_copies(address, work.bytes);
-    for_each_pinned(address, work.bytes, [&](Pinned& range, auto offset, auto count) {
+    for_each_host_range(address, work.bytes, [&](HostRange& range, auto offset, auto count) {
       note(range.uses, range.last_uses, offset, count);
     });
   }
@@ -92,21 +106,21 @@ void check_order(CUdeviceptr address, const Work& work, const Stream& stream, co
 }
 
 void read(CUdeviceptr address, std::size_t bytes, std::byte* target) {
-  if (pinned_at(address) != nullptr) std::memcpy(target, to_handle<void*>(address), bytes);
+  if (host_range_at(address) != nullptr) std::memcpy(target, to_handle<void*>(address), bytes);
   for_each_region(address, bytes, [&](const Region& region, auto offset, auto count, auto done) {
     region.physical->contents.read(offset, count, target + done);
   });
 }
 
 void write(CUdeviceptr address, std::size_t bytes, const std::byte* source) {
-  if (pinned_at(address) != nullptr) std::memcpy(to_handle<void*>(address), source, bytes);
+  if (host_range_at(address) != nullptr) std::memcpy(to_handle<void*>(address), source, bytes);
   for_each_region(address, bytes, [&](const Region& region, auto offset, auto count, auto done) {
     region.physical->contents.write(offset, count, source + done);
   });
 }
 
 void fill(CUdeviceptr address, std::size_t bytes, Pattern pattern) {
-  if (pinned_at(address) != nullptr) {
+  if (host_range_at(address) != nullptr) {
     auto* host = to_handle<std::byte*>(address);
     for (std::size_t i = 0; i < bytes; ++i) host[i] = pattern[i % pattern.size()];
   }
@@ -136,7 +150,7 @@ bool spans_blocks(CUdeviceptr address, std::size_t bytes) {
   return bytes > end - address && region_at(end) != nullptr;
 }
 
-void move_pinned_bytes(const Work& work, const Tick& tick, const Context& context) {
+void move_host_range_bytes(const Work& work, const Tick& tick, const Context& context) {
   if (work.host_source != nullptr) {
     write(*work.target, work.bytes, static_cast<const std::byte*>(work.host_source));
     watch_source(work.host_source, work.bytes, tick, context);
@@ -161,7 +175,7 @@ void move_bytes(const Work& work) {
 
 void submit(Stream& stream, const Work& work) {
   if (const void* host = host_side(work)) {
-    require(!is_partly_pinned(host, work.bytes) && region_at(address_of(host)) == nullptr);
+    require(!is_partly_in_host_range(host, work.bytes) && region_at(address_of(host)) == nullptr);
     require(!spans_blocks(work.target ? *work.target : work.source.value_or(0), work.bytes));
   }
   if (stream.capture != nullptr) {
@@ -176,11 +190,12 @@ bool perform(const Work& work, const Stream& stream, const Tick& tick, const Clo
   for (const auto& address : {work.source, work.target}) {
     if (!address) continue;
     if (!check_reachable(*address, work, stream)) return false;
+    check_attachment(*address, work, stream);
     check_order(*address, work, stream, tick, before);
   }
-  if (const CUdeviceptr host = address_of(host_side(work)); pinned_at(host) != nullptr) {
+  if (const CUdeviceptr host = address_of(host_side(work)); host_range_at(host) != nullptr) {
     check_order(host, work, stream, tick, before);
-    move_pinned_bytes(work, tick, *stream.context.get());
+    move_host_range_bytes(work, tick, *stream.context.get());
   } else {
     move_bytes(work);
   }
@@ -189,12 +204,17 @@ bool perform(const Work& work, const Stream& stream, const Tick& tick, const Clo
 
 void check_host_use(CUdeviceptr address, std::size_t bytes) {
   std::optional<Use> unfinished;
-  for_each_pinned(address, bytes, [&](const Pinned& range, auto offset, auto count) {
+  for_each_host_range(address, bytes, [&](const HostRange& range, auto offset, auto count) {
     if (!unfinished && count > 0) unfinished = range.last_uses.unfinished(offset, offset + count);
   });
   if (!unfinished) return;
   report(describe(address, bytes) + ": their use on stream " +
          std::to_string(unfinished->stream_id) + " is not known to be finished");
+}
+
+void check_idle(CUdeviceptr address, const HostRange& range) {
+  if (range.uses.known()) return;
+  report(describe(address, range.bytes) + ": a use is not known to be finished");
 }
 
 void check_idle(CUdeviceptr address, const Region& region) {

@@ -1,4 +1,4 @@
-// Work that touches device or pinned memory, and the checks on it. All of it needs the lock.
+// Work that touches memory, and the checks on it. All of it needs the lock.
 #pragma once
 
 #include "sim/machine/objects.hpp"
@@ -14,10 +14,11 @@ void submit(Stream& stream, const Work& work);
 // Returns false if it could not reach its memory.
 bool perform(const Work& work, const Stream& stream, const Tick& tick, const Clock& before);
 
-// Reports pinned bytes that the host touches while work on them may still be running.
+// Reports pinned or managed bytes that the host touches while work on them may still be running.
 void check_host_use(CUdeviceptr address, std::size_t bytes);
 
 // Reports addresses that are being taken away from work that may still be running.
 void check_idle(CUdeviceptr address, const Region& region);
+void check_idle(CUdeviceptr address, const HostRange& range);
 
 }  // namespace warmpool::sim

@@ -38,11 +38,13 @@ struct Stream {
   std::vector<CUgraphNode> frontier;  // What its next captured node depends on.
 };
 
-// Backs several small cuMemAlloc blocks.
+// Backs several small blocks.
 struct Chunk {
   FreeRanges free;
   std::size_t used_bytes = 0;
 };
+
+using Chunks = std::map<CUdeviceptr, Chunk>;
 
 struct Context {
   CUcontext handle = nullptr;
@@ -57,7 +59,8 @@ struct Context {
   std::uint64_t legacy_calls = 0;
   Clock queued;         // The work of all its streams, destroyed ones too.
   Clock before_legacy;  // Blocking streams' work that the legacy stream has not followed yet.
-  std::map<CUdeviceptr, Chunk> chunks;
+  Chunks chunks;
+  Chunks managed_chunks;
   std::set<std::uint64_t> peers;  // Ids of the contexts whose allocations it may use.
 };
 
@@ -97,14 +100,30 @@ struct Region {
   bool sync_memops = false;
 };
 
-// Host memory that cuMemHostAlloc made, or that was registered.
-struct Pinned {
+// What cuStreamAttachMemAsync last said of a managed block.
+struct Attachment {
+  unsigned flag = 0;
+  const Stream* stream = nullptr;
+  std::uint64_t stream_id = 0;
+};
+
+// Memory that the host and every device can address: pinned, registered or managed.
+struct HostRange {
   std::size_t bytes = 0;
   Context* owner = nullptr;
   unsigned flags = 0;
   bool registered = false;
+  bool managed = false;
+  Attachment attachment;
   LastUses last_uses;
   Clock uses;
+
+  // A block whose stream is destroyed goes back to the flag with which it was allocated.
+  [[nodiscard]] unsigned attach_flag() const {
+    const bool lapsed = attachment.flag == CU_MEM_ATTACH_SINGLE &&
+                        attachment.stream->id.get() != attachment.stream_id;
+    return lapsed ? flags : attachment.flag;
+  }
 };
 
 // A copy to or from pinned memory that the host does not know to be over.

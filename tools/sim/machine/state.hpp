@@ -25,7 +25,7 @@ struct Memory {
   std::map<CUdeviceptr, std::size_t> reservations;
   std::map<CUdeviceptr, Region> regions;
   std::unordered_map<CUmemGenericAllocationHandle, std::shared_ptr<Physical>> handles;
-  std::map<CUdeviceptr, Pinned> pinned;
+  std::map<CUdeviceptr, HostRange> host_ranges;
   std::list<LateCopy> late_copies;  // No two of them overlap.
 };
 

@@ -1,4 +1,4 @@
-// Pitched and managed memory, which are both blocks like cuMemAlloc's.
+// Pitched memory, which is a block like cuMemAlloc's.
 #include "sim/calls/allocations.hpp"
 #include "sim/calls/captures.hpp"
 #include "sim/calls/contexts.hpp"
@@ -19,17 +19,6 @@ WARMPOOL_SIM_API CUresult cuMemAllocPitch_v2(CUdeviceptr* address, std::size_t* 
     const std::size_t row_bytes = round_up(width_bytes, kPitchAlignment);
     *address = allocate_block(context, row_bytes * height);
     *pitch = row_bytes;
-  });
-}
-
-WARMPOOL_SIM_API CUresult cuMemAllocManaged(CUdeviceptr* address, std::size_t bytes,
-                                            unsigned flags) {
-  return locked_call("cuMemAllocManaged", [&] {
-    Context& context = usable_context();
-    forbid_unsafe_call();
-    require(address != nullptr && bytes > 0);
-    require(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST);
-    *address = allocate_block(context, bytes);
   });
 }
 
