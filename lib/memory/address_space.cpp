@@ -3,8 +3,10 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <set>
 
 #include "driver/driver.hpp"
+#include "memory/intervals.hpp"
 
 namespace warmpool {
 namespace {
@@ -17,6 +19,62 @@ bool would_crowd_the_program(Bytes size) {
 }
 
 }  // namespace
+
+// One side's vacant addresses, with an index by size so that the largest gaps need no search.
+class AddressSpace::Gaps {
+ public:
+  void add(Extent pages) {
+    const Extent below = around(pages.begin - 1);
+    const Extent above = around(pages.end());
+    by_address_.add(interval_of(pages));
+    unindex(below);
+    unindex(above);
+    index({pages.begin - below.size, below.size + pages.size + above.size});
+  }
+
+  // `pages` lie in one gap.
+  void remove(Extent pages) {
+    const Extent gap = around(pages.begin);
+    unindex(gap);
+    by_address_.subtract(interval_of(pages));
+    index(Extent::between(gap.begin, pages.begin));
+    index(Extent::between(pages.end(), gap.end()));
+  }
+
+  void clear() noexcept {
+    by_address_.clear();
+    by_size_.clear();
+  }
+
+  [[nodiscard]] Extent around(Address address) const {
+    const auto gap = by_address_.find(number(address));
+    return gap != by_address_.end() ? extent_of(*gap) : Extent{};
+  }
+
+  [[nodiscard]] std::vector<Extent> largest(std::size_t most) const {
+    std::vector<Extent> found;
+    for (auto gap = by_size_.rbegin(); gap != by_size_.rend() && found.size() < most; ++gap) {
+      found.push_back({gap->second, gap->first});
+    }
+    return found;
+  }
+
+ private:
+  void index(Extent gap) {
+    if (gap) by_size_.emplace(gap.size, gap.begin);
+  }
+  void unindex(Extent gap) { by_size_.erase({gap.size, gap.begin}); }
+
+  JoinedIntervals by_address_;
+  std::set<std::pair<Bytes, Address>> by_size_;
+};
+
+AddressSpace::AddressSpace(Bytes page, Bytes capacity)
+    : page_(page),
+      capacity_(round_up(capacity, page)),
+      vacant_{std::make_unique<Gaps>(), std::make_unique<Gaps>()} {}
+
+AddressSpace::~AddressSpace() = default;
 
 bool AddressSpace::open() {
   // Twice the capacity leaves room for the gaps that moved pages leave behind.
@@ -31,7 +89,7 @@ void AddressSpace::close() noexcept {
     driver::api().address_free(number(range.reserved.begin), range.reserved.size);
   }
   ranges_.clear();
-  vacant_ = {};
+  for (const auto& gaps : vacant_) gaps->clear();
 }
 
 bool AddressSpace::extend(Side side, Bytes size) {
@@ -61,49 +119,16 @@ const AddressSpace::Range* AddressSpace::range_of(Address address) const noexcep
   return nullptr;
 }
 
-void AddressSpace::Gaps::add(Extent gap) {
-  if (!gap) return;
-  by_address.emplace(gap.begin, gap.size);
-  by_size.emplace(gap.size, gap.begin);
-}
-
-void AddressSpace::Gaps::remove(Extent gap) {
-  by_address.erase(gap.begin);
-  by_size.erase({gap.size, gap.begin});
-}
-
 std::vector<Extent> AddressSpace::largest_vacant(Side side, std::size_t most) const {
-  const auto& gaps = gaps_of(side).by_size;
-  std::vector<Extent> found;
-  for (auto gap = gaps.rbegin(); gap != gaps.rend() && found.size() < most; ++gap) {
-    found.push_back({gap->second, gap->first});
-  }
-  return found;
+  return gaps_of(side).largest(most);
 }
 
 Extent AddressSpace::vacant_around(Side side, Address address) const {
-  const auto& gaps = gaps_of(side).by_address;
-  const auto above = gaps.upper_bound(address);
-  if (above == gaps.begin()) return {};
-  const Extent gap{std::prev(above)->first, std::prev(above)->second};
-  return gap.contains(address) ? gap : Extent{};
+  return gaps_of(side).around(address);
 }
 
-void AddressSpace::occupy(Extent pages) {
-  const Side side = range_of(pages.begin)->side;
-  const Extent gap = vacant_around(side, pages.begin);
-  gaps_of(side).remove(gap);
-  gaps_of(side).add(Extent::between(gap.begin, pages.begin));
-  gaps_of(side).add(Extent::between(pages.end(), gap.end()));
-}
+void AddressSpace::occupy(Extent pages) { gaps_of(range_of(pages.begin)->side).remove(pages); }
 
-void AddressSpace::vacate(Extent pages) {
-  const Side side = range_of(pages.begin)->side;
-  const Extent below = vacant_around(side, pages.begin - 1);
-  const Extent above = vacant_around(side, pages.end());
-  gaps_of(side).remove(below);
-  gaps_of(side).remove(above);
-  gaps_of(side).add({pages.begin - below.size, below.size + pages.size + above.size});
-}
+void AddressSpace::vacate(Extent pages) { gaps_of(range_of(pages.begin)->side).add(pages); }
 
 }  // namespace warmpool

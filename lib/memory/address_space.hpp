@@ -1,8 +1,7 @@
 #pragma once
 
 #include <array>
-#include <map>
-#include <set>
+#include <memory>
 #include <vector>
 
 #include "base/units.hpp"
@@ -16,7 +15,8 @@ enum class Side { small, large };
 class AddressSpace {
  public:
   // `capacity` is the most memory that the pool could ever hold.
-  AddressSpace(Bytes page, Bytes capacity) : page_(page), capacity_(round_up(capacity, page)) {}
+  AddressSpace(Bytes page, Bytes capacity);
+  ~AddressSpace();
 
   // Reserves the first ranges. False, with nothing kept, if too little can be had.
   bool open();
@@ -43,25 +43,16 @@ class AddressSpace {
     Side side;
   };
 
-  struct Gaps {
-    std::map<Address, Bytes> by_address;
-    std::set<std::pair<Bytes, Address>> by_size;
+  class Gaps;
 
-    void add(Extent gap);
-    void remove(Extent gap);
-  };
-
-  Gaps& gaps_of(Side side) { return vacant_[static_cast<std::size_t>(side)]; }
-  [[nodiscard]] const Gaps& gaps_of(Side side) const {
-    return vacant_[static_cast<std::size_t>(side)];
-  }
+  [[nodiscard]] Gaps& gaps_of(Side side) const { return *vacant_[static_cast<std::size_t>(side)]; }
   bool reserve(Side side, Bytes size);
   [[nodiscard]] const Range* range_of(Address address) const noexcept;
 
   Bytes page_;
   Bytes capacity_;
   std::vector<Range> ranges_;
-  std::array<Gaps, 2> vacant_;
+  std::array<std::unique_ptr<Gaps>, 2> vacant_;
 };
 
 }  // namespace warmpool

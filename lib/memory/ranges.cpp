@@ -2,32 +2,32 @@
 
 #include <array>
 
+#include "memory/intervals.hpp"
+
 namespace warmpool {
+
+struct Ranges::Set {
+  SeparateIntervals ranges;
+};
+
+Ranges::Ranges(const Journal& journal) : journal_(journal), set_(std::make_unique<Set>()) {}
+
+Ranges::~Ranges() = default;
 
 void Ranges::add(Extent range) {
   const std::lock_guard lock(mutex_);
-  ranges_.emplace(range.begin, range.size);
+  set_->ranges.add(interval_of(range));
   journal_.reserved(range);
 }
 
 void Ranges::remove(Extent where) {
+  if (!where) return;
   const std::lock_guard lock(mutex_);
-  auto next = ranges_.upper_bound(where.begin);
-  if (next != ranges_.begin()) --next;
-  while (next != ranges_.end() && next->first < where.end()) {
-    const Extent range{next->first, next->second};
-    const Extent part = range.overlap(where);
-    if (!part) {
-      ++next;
-      continue;
-    }
-    next = ranges_.erase(next);
-    for (const Extent rest :
-         {Extent::between(range.begin, part.begin), Extent::between(part.end(), range.end())}) {
-      if (rest) ranges_.emplace(rest.begin, rest.size);
-    }
-    journal_.released(part);
+  const auto [first, last] = set_->ranges.equal_range(interval_of(where));
+  for (auto range = first; range != last; ++range) {
+    journal_.released(extent_of(*range).overlap(where));
   }
+  set_->ranges.subtract(interval_of(where));
 }
 
 std::vector<Extent> Ranges::list() const {
@@ -35,11 +35,13 @@ std::vector<Extent> Ranges::list() const {
   std::array<Extent, 256> some;
   for (std::size_t count = some.size(); count == some.size();) {
     count = 0;
+    const Address from = all.empty() ? Address::null : all.back().end();
     {
       const std::lock_guard lock(mutex_);
-      for (auto range = ranges_.lower_bound(all.empty() ? Address::null : all.back().end());
-           range != ranges_.end() && count < some.size(); ++range) {
-        some[count++] = {range->first, range->second};
+      for (auto range = set_->ranges.lower_bound(interval_of({from, 1}));
+           range != set_->ranges.end() && count < some.size(); ++range) {
+        // A range that was added since the last batch may overlap one that is listed already.
+        if (range->lower() >= number(from)) some[count++] = extent_of(*range);
       }
     }
     all.insert(all.end(), some.data(), some.data() + count);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <map>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -11,10 +11,12 @@ namespace warmpool {
 // The addresses at which an arena has memory. Each change goes to its journal.
 class Ranges {
  public:
-  explicit Ranges(const Journal& journal) : journal_(journal) {}
+  explicit Ranges(const Journal& journal);
+  ~Ranges();
 
+  // Ranges that touch stay apart.
   void add(Extent range);
-  // It may be part of a range, or cover several.
+  // `where` may be part of a range, or cover several.
   void remove(Extent where);
   void clear() { remove({Address::null, ~Bytes{0}}); }
 
@@ -22,9 +24,11 @@ class Ranges {
   [[nodiscard]] std::vector<Extent> list() const;
 
  private:
+  struct Set;
+
   const Journal& journal_;
   mutable std::mutex mutex_;  // Only the recorder's locks are taken under it.
-  std::map<Address, Bytes> ranges_;
+  std::unique_ptr<Set> set_;
 };
 
 }  // namespace warmpool

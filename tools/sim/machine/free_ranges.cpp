@@ -1,14 +1,28 @@
 #include "sim/machine/free_ranges.hpp"
 
-#include <iterator>
+#include <boost/icl/interval_set.hpp>
 
 namespace warmpool::sim {
 
+using FreeRange = boost::icl::right_open_interval<CUdeviceptr>;
+
+struct FreeRanges::Set {
+  boost::icl::interval_set<CUdeviceptr, std::less, FreeRange> free;
+};
+
+FreeRanges::FreeRanges(CUdeviceptr begin, std::size_t bytes) : set_(std::make_unique<Set>()) {
+  give(begin, bytes);
+}
+
+FreeRanges::FreeRanges(FreeRanges&&) noexcept = default;
+FreeRanges& FreeRanges::operator=(FreeRanges&&) noexcept = default;
+FreeRanges::~FreeRanges() = default;
+
 std::optional<CUdeviceptr> FreeRanges::take(std::size_t bytes, std::size_t alignment) {
-  for (const auto& [begin, size] : ranges_) {
-    const CUdeviceptr address = round_up(begin, alignment);
-    if (bytes <= size && address - begin <= size - bytes) {
-      take_at(address, bytes);
+  for (const FreeRange& range : set_->free) {
+    const CUdeviceptr address = round_up(range.lower(), alignment);
+    if (address <= range.upper() && bytes <= range.upper() - address) {
+      set_->free.subtract(FreeRange(address, address + bytes));
       return address;
     }
   }
@@ -16,31 +30,14 @@ std::optional<CUdeviceptr> FreeRanges::take(std::size_t bytes, std::size_t align
 }
 
 bool FreeRanges::take_at(CUdeviceptr address, std::size_t bytes) {
-  const auto next = ranges_.upper_bound(address);
-  if (next == ranges_.begin()) return false;
-  const auto [begin, size] = *std::prev(next);
-  const std::size_t before = address - begin;
-  if (bytes > size || before > size - bytes) return false;
-  ranges_.erase(begin);
-  if (before > 0) ranges_.emplace(begin, before);
-  if (before + bytes < size) ranges_.emplace(address + bytes, size - before - bytes);
+  const FreeRange wanted(address, address + bytes);
+  if (boost::icl::is_empty(wanted) || !boost::icl::contains(set_->free, wanted)) return false;
+  set_->free.subtract(wanted);
   return true;
 }
 
 void FreeRanges::give(CUdeviceptr address, std::size_t bytes) {
-  auto next = ranges_.upper_bound(address);
-  if (next != ranges_.end() && next->first == address + bytes) {
-    bytes += next->second;
-    next = ranges_.erase(next);
-  }
-  if (next != ranges_.begin()) {
-    auto& [begin, size] = *std::prev(next);
-    if (begin + size == address) {
-      size += bytes;
-      return;
-    }
-  }
-  ranges_.emplace_hint(next, address, bytes);
+  set_->free.add(FreeRange(address, address + bytes));
 }
 
 }  // namespace warmpool::sim

@@ -4,7 +4,7 @@
 #include <cuda.h>
 
 #include <cstddef>
-#include <map>
+#include <memory>
 #include <optional>
 
 namespace warmpool::sim {
@@ -15,14 +15,19 @@ constexpr std::size_t round_up(std::size_t value, std::size_t step) {
 
 class FreeRanges {
  public:
-  FreeRanges(CUdeviceptr begin, std::size_t bytes) : ranges_{{begin, bytes}} {}
+  FreeRanges(CUdeviceptr begin, std::size_t bytes);
+  FreeRanges(FreeRanges&&) noexcept;
+  FreeRanges& operator=(FreeRanges&&) noexcept;
+  ~FreeRanges();
 
   std::optional<CUdeviceptr> take(std::size_t bytes, std::size_t alignment);
   bool take_at(CUdeviceptr address, std::size_t bytes);
   void give(CUdeviceptr address, std::size_t bytes);
 
  private:
-  std::map<CUdeviceptr, std::size_t> ranges_;
+  struct Set;  // Keeps Boost.ICL, which is slow to compile, out of this header.
+
+  std::unique_ptr<Set> set_;
 };
 
 }  // namespace warmpool::sim
