@@ -4,20 +4,30 @@ include(GoogleTest)
 # The programs labelled `concurrent`, which are all that ThreadSanitizer needs built.
 add_custom_target(concurrent_tests)
 
+# For a target that holds code of tests. Optimising that takes longer than it saves, so only the
+# library under it is optimised.
+function(warmpool_compile_as_test target)
+  cmake_parse_arguments(ARG "OPTIMISED" "" "" ${ARGN})
+  target_include_directories(${target} PRIVATE
+    ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/tools ${PROJECT_SOURCE_DIR}/test)
+  warmpool_join_sources(${target} AS_ONE)
+  if(NOT ARG_OPTIMISED)
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+  endif()
+endfunction()
+
 # warmpool_add_test(<name> SOURCES ... [LIBRARIES ...] [LABEL <label>] [PREFIX <text>]
 #                   [ENVIRONMENT <NAME=value>] [SERIAL] [OPTIMISED])
 # Builds build/test/<name>, and registers each of its tests as a process of its own.
-# Optimising a test takes longer than it saves, so only the library under it is optimised.
 function(warmpool_add_test name)
   cmake_parse_arguments(ARG "SERIAL;OPTIMISED" "LABEL;PREFIX;ENVIRONMENT" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(${name} ${ARG_SOURCES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
-  target_include_directories(${name} PRIVATE
-    ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/tools ${PROJECT_SOURCE_DIR}/test)
-  target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
-  warmpool_join_sources(${name} AS_ONE)
-  if(NOT ARG_OPTIMISED)
-    target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+  target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} test_process GTest::gmock GTest::gtest_main)
+  if(ARG_OPTIMISED)
+    warmpool_compile_as_test(${name} OPTIMISED)
+  else()
+    warmpool_compile_as_test(${name})
   endif()
   set(properties TIMEOUT 300)
   if(ARG_LABEL)

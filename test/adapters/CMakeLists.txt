@@ -40,8 +40,7 @@ endforeach()
 
 if(WARMPOOL_HAVE_NVCC)
   foreach(name IN LISTS rmm_peers)
-    warmpool_add_test(gpu_${name}_test SOURCES ../gpu/fixture.cpp ../gpu/adapters/rmm_test.cpp
-      LIBRARIES warmpool_peer_${name} gpu_kernels LABEL gpu PREFIX gpu.${name}. SERIAL)
-    set_target_properties(gpu_${name}_test PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+    warmpool_add_test(gpu_${name}_test SOURCES ../gpu/adapters/rmm_test.cpp
+      LIBRARIES warmpool_peer_${name} gpu_fixture LABEL gpu PREFIX gpu.${name}. SERIAL)
   endforeach()
 endif()

@@ -5,6 +5,7 @@ add_library(conformance_suite OBJECT
   sharing_test.cpp capture_test.cpp context_test.cpp)
 target_link_libraries(conformance_suite
   PUBLIC warmpool_cuda_headers GTest::gtest Threads::Threads ${CMAKE_DL_LIBS})
+warmpool_compile_as_test(conformance_suite)
 
 warmpool_add_test(conformance_sim_test SOURCES simulated_rig.cpp
   LIBRARIES conformance_suite warmpool_sim PREFIX conformance.sim.)

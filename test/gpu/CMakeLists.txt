@@ -4,21 +4,35 @@ if(NOT WARMPOOL_HAVE_NVCC)
   return()
 endif()
 
+# nvcc compiles a file once for each virtual architecture. The tests' kernels need nothing newer
+# than the oldest, so by default its PTX is also the source of the code for compute capability 9.0.
+if(CMAKE_CUDA_ARCHITECTURES STREQUAL "75-virtual;90-real")
+  set(CMAKE_CUDA_ARCHITECTURES OFF)
+  string(APPEND CMAKE_CUDA_FLAGS " -arch=compute_75 -code=compute_75,sm_90")
+endif()
+# This level is the host compiler's. Kernels are still optimised.
+string(REPLACE "-O3" "-O0" CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
+
 add_library(gpu_kernels STATIC cold_kernels.cu kernels.cu per_thread_calls.cu)
 target_include_directories(gpu_kernels PUBLIC ${PROJECT_SOURCE_DIR}/test)
 target_link_libraries(gpu_kernels PUBLIC warmpool::warmpool CUDA::cudart_static Threads::Threads)
 set_source_files_properties(per_thread_calls.cu PROPERTIES COMPILE_OPTIONS --default-stream=per-thread)
 
+add_library(gpu_fixture STATIC fixture.cpp)
+warmpool_compile_as_test(gpu_fixture)
+target_link_libraries(gpu_fixture PUBLIC gpu_kernels GTest::gtest)
+
 add_executable(gpu_child child/main.cpp child/lifetime.cpp child/importer.cpp child/misuse.cpp
   child/pinned.cpp child/statistics.cpp)
 set_target_properties(gpu_child PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 target_link_libraries(gpu_child PRIVATE gpu_kernels)
+warmpool_compile_as_test(gpu_child)
 
 # Serial, because some of these fill the device and others watch its free memory.
 warmpool_add_test(gpu_test
-  SOURCES fixture.cpp process.cpp capacity_test.cpp graph_test.cpp interop_test.cpp lifetime_test.cpp
+  SOURCES process.cpp capacity_test.cpp graph_test.cpp interop_test.cpp lifetime_test.cpp
     copy_test.cpp random_test.cpp sanitizer_test.cpp sharing_test.cpp stream_test.cpp
-  LIBRARIES gpu_kernels ${CMAKE_DL_LIBS} LABEL gpu PREFIX gpu. SERIAL)
+  LIBRARIES gpu_fixture ${CMAKE_DL_LIBS} LABEL gpu PREFIX gpu. SERIAL)
 add_dependencies(gpu_test gpu_child)
 target_sources(gpu_test PRIVATE pinned_test.cpp pitched_test.cpp statistics_test.cpp waits_test.cpp
   warm_up_test.cpp)
@@ -27,8 +41,8 @@ set_property(SOURCE sanitizer_test.cpp PROPERTY COMPILE_DEFINITIONS
   WARMPOOL_TOOLKIT_BIN="${CUDAToolkit_BIN_DIR}")
 
 # A program of its own, so that the other tests neither load cuFFT nor wait for Thrust to compile.
-warmpool_add_test(gpu_library_test SOURCES fixture.cpp thrust_test.cu
-  LIBRARIES gpu_kernels LABEL gpu PREFIX gpu. SERIAL)
+warmpool_add_test(gpu_library_test SOURCES thrust_test.cu
+  LIBRARIES gpu_fixture LABEL gpu PREFIX gpu. SERIAL)
 if(WARMPOOL_HAVE_CUFFT)
   target_sources(gpu_library_test PRIVATE cufft_test.cpp)
   target_link_libraries(gpu_library_test PRIVATE CUDA::cufft)

@@ -22,18 +22,16 @@ find_library(WARMPOOL_TEST_UCX ucm_cuda PATH_SUFFIXES ucx)
 find_library(WARMPOOL_TEST_CUDART cudart HINTS ${WARMPOOL_CUDA_INCLUDE_DIR}/.. PATH_SUFFIXES lib64 lib)
 
 warmpool_add_test(preload_process_test
-  SOURCES ../tools/command.cpp library_test.cpp reach_test.cpp report_test.cpp run_test.cpp
+  SOURCES library_test.cpp reach_test.cpp report_test.cpp run_test.cpp
     host_test.cpp routes_test.cpp signal_test.cpp statistics_test.cpp
-  LIBRARIES warmpool_internals warmpool_trace)
+  LIBRARIES test_command warmpool_internals warmpool_trace)
 target_compile_definitions(preload_process_test PRIVATE
-  WARMPOOL_COMMAND="$<TARGET_FILE:warmpool_cli>"
   WARMPOOL_PRELOAD="$<TARGET_FILE:warmpool_preload>"
   WARMPOOL_SIM="$<TARGET_FILE:warmpool_sim>"
   WARMPOOL_UCX="${WARMPOOL_TEST_UCX}"
   WARMPOOL_CUDART="${WARMPOOL_TEST_CUDART}"
   WARMPOOL_READELF="${CMAKE_READELF}"
   WARMPOOL_CLIENTS="${CMAKE_CURRENT_BINARY_DIR}/clients")
-add_dependencies(preload_process_test warmpool_cli)
 
 # add_client(<name> <source> [<library>...])
 function(add_client name source)

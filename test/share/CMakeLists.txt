@@ -7,7 +7,8 @@ target_link_libraries(share_peer PRIVATE share_rig warmpool_internals)
 
 # The tests that run on both drivers. Each program names its own.
 add_library(share_suite OBJECT peer.cpp import_test.cpp)
-target_link_libraries(share_suite PUBLIC warmpool_internals GTest::gmock)
+target_link_libraries(share_suite PUBLIC warmpool_internals test_process GTest::gmock)
+warmpool_compile_as_test(share_suite)
 target_compile_definitions(share_suite PRIVATE WARMPOOL_PEER_NAME="$<TARGET_FILE_NAME:share_peer>")
 add_dependencies(share_suite share_peer)
 

@@ -1,11 +1,9 @@
 #include "peer.hpp"
 
 #include <gtest/gtest.h>
-#include <spawn.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
-#include <csignal>
+#include <array>
 #include <filesystem>
 #include <stdexcept>
 
@@ -20,23 +18,16 @@ Peer::Peer() {
   }
   channel_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
-  std::string program =
+  const std::string program =
       std::filesystem::read_symlink("/proc/self/exe").replace_filename(WARMPOOL_PEER_NAME);
-  std::string driver = driver_under_test();
-  const std::array<char*, 3> arguments{program.data(), driver.data(), nullptr};
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
-  const int error =
-      posix_spawn(&process_, program.c_str(), &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw std::runtime_error("cannot start " + program);
+  process_.emplace(Launch{.words = {program, driver_under_test()},
+                          .descriptors = {{theirs.get(), STDIN_FILENO}}});
 }
 
 Peer::~Peer() {
-  if (process_ == 0) return;
+  if (process_->pid() == 0) return;
   shutdown(channel_.get(), SHUT_RDWR);
-  EXPECT_EQ(reap(), 0);
+  EXPECT_EQ(process_->wait(), 0);
 }
 
 ExportedBlock Peer::export_block(Backing backing, Bytes offset, Bytes size) {
@@ -60,13 +51,10 @@ std::uint64_t Peer::open_descriptors() { return run({Verb::count_descriptors}).v
 void Peer::exit() {
   const Command command{Verb::exit};
   EXPECT_GT(send(channel_.get(), &command, sizeof command, MSG_NOSIGNAL), 0);
-  EXPECT_EQ(reap(), 0);
+  EXPECT_EQ(process_->wait(), 0);
 }
 
-void Peer::kill() {
-  ::kill(process_, SIGKILL);
-  reap();
-}
+void Peer::kill() { process_->end(SIGKILL); }
 
 Outcome Peer::run(const Command& command) {
   Outcome outcome;
@@ -75,12 +63,6 @@ Outcome Peer::run(const Command& command) {
     throw std::runtime_error("the peer has ended");
   }
   return outcome;
-}
-
-int Peer::reap() {
-  int status = -1;
-  waitpid(std::exchange(process_, 0), &status, 0);
-  return status;
 }
 
 }  // namespace warmpool::share

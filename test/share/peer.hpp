@@ -1,11 +1,11 @@
 // A second process that exports one block and does as it is told.
 #pragma once
 
-#include <sys/types.h>
-
 #include <cstdint>
+#include <optional>
 
 #include "base/units.hpp"
+#include "process/child_process.hpp"
 #include "share/descriptor.hpp"
 #include "warmpool/settings.hpp"
 #include "warmpool/sharing.hpp"
@@ -51,10 +51,9 @@ class Peer {
 
  private:
   Outcome run(const Command& command);
-  int reap();
 
   Descriptor channel_;
-  pid_t process_ = 0;
+  std::optional<ChildProcess> process_;  // Started once the channel exists.
 };
 
 inline constexpr unsigned kPeerDescriptors = 200;

@@ -7,8 +7,6 @@ endif()
 
 find_package(nlohmann_json 3.9 REQUIRED)
 warmpool_add_test(stats_test
-  SOURCES ../tools/command.cpp command_test.cpp format_test.cpp top_test.cpp views_test.cpp
-  LIBRARIES warmpool_stats_command nlohmann_json::nlohmann_json util)
-target_compile_definitions(stats_test PRIVATE
-  WARMPOOL_COMMAND="$<TARGET_FILE:warmpool_cli>" SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples/")
-add_dependencies(stats_test warmpool_cli)
+  SOURCES command_test.cpp format_test.cpp top_test.cpp views_test.cpp
+  LIBRARIES test_command warmpool_stats_command nlohmann_json::nlohmann_json util)
+target_compile_definitions(stats_test PRIVATE SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples/")

@@ -1,7 +1,6 @@
 // Processes for the tests of publishing.
 #pragma once
 
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,41 +10,12 @@
 #include <functional>
 #include <iterator>
 #include <thread>
-#include <utility>
+
+#include "process/child_process.hpp"
 
 namespace warmpool {
 
-// Runs `body` in a fork, which exits with its result or is killed with this object.
-class Child {
- public:
-  explicit Child(const std::function<int()>& body) : pid_(fork()) {
-    if (pid_ != 0) return;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    [&]() noexcept { _exit(body()); }();
-  }
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
-  ~Child() { end(SIGKILL); }
-
-  [[nodiscard]] pid_t pid() const { return pid_; }
-
-  // The exit status, which is above 128 after a signal.
-  int wait() {
-    int status = 0;
-    waitpid(std::exchange(pid_, 0), &status, 0);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-  }
-
-  int end(int signal) { return pid_ > 0 && kill(pid_, signal) == 0 ? wait() : -1; }
-
-  void stop(int signal = SIGSTOP) const {
-    kill(pid_, signal);
-    waitpid(pid_, nullptr, WUNTRACED);
-  }
-
- private:
-  pid_t pid_;
-};
+using Child = ChildProcess;
 
 [[noreturn]] inline void wait_to_be_killed() {
   for (;;) pause();

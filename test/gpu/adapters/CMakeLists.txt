@@ -1,6 +1,6 @@
 # rmm_test.cpp is built in test/adapters, which knows where RMM is.
-warmpool_add_test(gpu_adapters_test SOURCES ../fixture.cpp adapters_test.cu
-  LIBRARIES gpu_kernels LABEL gpu PREFIX gpu. SERIAL)
+warmpool_add_test(gpu_adapters_test SOURCES adapters_test.cu
+  LIBRARIES gpu_fixture LABEL gpu PREFIX gpu. SERIAL)
 
 if(TARGET cub-workspace)
   add_test(NAME gpu.Adapters.TheCubExampleAgreesWithTheCpu COMMAND cub-workspace)

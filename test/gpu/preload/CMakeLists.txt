@@ -16,6 +16,7 @@ add_library(unchanged_cases OBJECT
   programs/kernels.cu programs/lifetime.cpp programs/queries.cpp programs/sharing.cpp
   programs/waits.cpp)
 foreach(target unchanged_base unchanged_cases)
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/test)
   target_link_libraries(${target} PUBLIC CUDA::toolkit Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
