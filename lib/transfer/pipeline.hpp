@@ -5,9 +5,9 @@
 
 namespace warmpool::transfer {
 
-// Copies the runs through the ring's pinned block, with the workers's help if there is one. When it
+// Copies the runs through the pinned `block`, with the help of `workers` if not null. When it
 // returns or throws nothing uses the runs' host memory, but the stream may still use the block.
-void stage(Direction direction, std::span<const Run> runs, const Ring& ring, std::byte* block,
+void stage(Direction direction, std::span<const Run> runs, const ChunkPlan& plan, std::byte* block,
            Marks& marks, CopyWorkers* workers);
 
 }  // namespace warmpool::transfer

@@ -11,10 +11,10 @@ bool Slices::copy_one() noexcept {
   Bytes end = 0;
   do {
     if (begin >= open_end_.load(std::memory_order_acquire)) return false;
-    end = std::min(begin + ring_.slice, ring_.total);
+    end = std::min(begin + plan_.slice, plan_.total);
   } while (!taken_end_.compare_exchange_weak(begin, end, std::memory_order_relaxed));
 
-  std::byte* staged = block_ + ring_.place_of(begin);
+  std::byte* staged = block_ + plan_.place_of(begin);
   for_each_part(runs_, begin, end, [&](const Run& run, Bytes offset, Bytes bytes) {
     if (direction_ == Direction::to_device) {
       std::memcpy(staged, run.host + offset, bytes);
@@ -23,19 +23,19 @@ bool Slices::copy_one() noexcept {
     }
     staged += bytes;
   });
-  left_[ring_.slot_of(begin / ring_.chunk)].fetch_sub(end - begin, std::memory_order_release);
+  left_[plan_.slot_of(begin / plan_.chunk)].fetch_sub(end - begin, std::memory_order_release);
   return true;
 }
 
 void Slices::open(std::size_t chunk) noexcept {
-  left_[ring_.slot_of(chunk)].store(ring_.end_of(chunk) - ring_.begin_of(chunk),
+  left_[plan_.slot_of(chunk)].store(plan_.end_of(chunk) - plan_.begin_of(chunk),
                                     std::memory_order_relaxed);
-  open_end_.store(ring_.end_of(chunk), std::memory_order_release);
+  open_end_.store(plan_.end_of(chunk), std::memory_order_release);
 }
 
 void Slices::finish(std::size_t chunk) noexcept {
   const auto is_whole = [&] {
-    return left_[ring_.slot_of(chunk)].load(std::memory_order_acquire) == 0;
+    return left_[plan_.slot_of(chunk)].load(std::memory_order_acquire) == 0;
   };
   while (!is_whole() && copy_one()) {
   }

@@ -3,7 +3,7 @@
 #include <array>
 #include <atomic>
 
-#include "transfer/ring.hpp"
+#include "transfer/chunk_plan.hpp"
 #include "transfer/route.hpp"
 
 namespace warmpool::transfer {
@@ -20,11 +20,12 @@ void for_each_part(std::span<const Run> runs, Bytes begin, Bytes end, Visit visi
   }
 }
 
-// The host's share of one staged copy: the bytes to move between the caller's memory and the ring.
+// The host's share of one staged copy: the bytes to move between the caller's memory and the
+// staging block.
 class Slices {
  public:
-  Slices(Direction direction, std::span<const Run> runs, const Ring& ring, std::byte* block)
-      : direction_(direction), runs_(runs), ring_(ring), block_(block) {}
+  Slices(Direction direction, std::span<const Run> runs, const ChunkPlan& plan, std::byte* block)
+      : direction_(direction), runs_(runs), plan_(plan), block_(block) {}
 
   // For any thread. False if every slice of the open chunks is taken.
   bool copy_one() noexcept;
@@ -37,14 +38,14 @@ class Slices {
  private:
   const Direction direction_;
   const std::span<const Run> runs_;
-  const Ring ring_;
+  const ChunkPlan plan_;
   std::byte* const block_;
 
   // Stored with release by `open`; pairs with `copy_one`.
   alignas(64) std::atomic<Bytes> open_end_ = 0;
   std::atomic<Bytes> taken_end_ = 0;  // Relaxed: it guards no data.
   // Of each slot's chunk. Lowered with release by `copy_one`; pairs with `finish`.
-  alignas(64) std::array<std::atomic<Bytes>, Ring::kMostSlots> left_{};
+  alignas(64) std::array<std::atomic<Bytes>, ChunkPlan::kMostSlots> left_{};
 };
 
 }  // namespace warmpool::transfer

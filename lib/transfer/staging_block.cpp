@@ -5,13 +5,13 @@
 namespace warmpool::transfer {
 
 StagingBlock::StagingBlock(detail::KindPool& pinned, Bytes total, Marks& marks)
-    : pinned_(pinned), stream_(marks.stream()), ring_(total, Ring::kLargest) {
+    : pinned_(pinned), stream_(marks.stream()), plan_(total, ChunkPlan::kLargest) {
   if (borrow(Effort::no_growth)) return;
   // The stream's earlier copies may hold what is needed. Without this wait, a caller that is faster
   // than the device would pin memory without end.
   marks.catch_up();
-  while (!borrow(Effort::no_wait) && ring_.bytes() > Ring::kSmallest) {
-    ring_ = Ring(total, ring_.bytes() / 2);
+  while (!borrow(Effort::no_wait) && plan_.bytes() > ChunkPlan::kSmallest) {
+    plan_ = ChunkPlan(total, plan_.bytes() / 2);
   }
 }
 
@@ -29,7 +29,7 @@ StagingBlock::~StagingBlock() {
 
 bool StagingBlock::borrow(Effort effort) noexcept {
   try {
-    data_ = static_cast<std::byte*>(pinned_.borrow(ring_.bytes(), effort));
+    data_ = static_cast<std::byte*>(pinned_.borrow(plan_.bytes(), effort));
   } catch (...) {
     log::write_current_exception(LogLevel::info);  // The driver can still copy by itself.
   }

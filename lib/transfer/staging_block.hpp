@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pool/kind_pool.hpp"
-#include "transfer/ring.hpp"
+#include "transfer/chunk_plan.hpp"
 
 namespace warmpool::transfer {
 
@@ -15,16 +15,16 @@ class StagingBlock {
   // Frees it in the stream's order.
   ~StagingBlock();
 
-  // Null if not even the smallest ring could be had.
+  // Null if not even the smallest block could be had.
   [[nodiscard]] std::byte* data() const noexcept { return data_; }
-  [[nodiscard]] const Ring& ring() const noexcept { return ring_; }
+  [[nodiscard]] const ChunkPlan& plan() const noexcept { return plan_; }
 
  private:
   bool borrow(Effort effort) noexcept;
 
   detail::KindPool& pinned_;
   CUstream stream_;
-  Ring ring_;
+  ChunkPlan plan_;
   std::byte* data_ = nullptr;
 };
 

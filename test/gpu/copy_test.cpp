@@ -14,7 +14,7 @@ namespace {
 using HostWords = std::vector<std::uint64_t>;
 
 constexpr std::size_t kSmall = 1000;
-constexpr std::size_t kLarge = 40 * kMiB + 4321;  // More than one ring.
+constexpr std::size_t kLarge = 40 * kMiB + 4321;  // More than one staging block.
 
 std::vector<char> pattern(std::size_t bytes, Seed seed) {
   std::vector<char> data(bytes);

@@ -118,12 +118,12 @@ TEST(CopyWorkers, NoWorkerIsAtTheSlicesOnceTheOfferIsGone) {
   Buffer8 host(4 * kMiB);
   std::vector<std::byte> block(host.size(), std::byte{1});
   const std::array runs{transfer::Run{reinterpret_cast<std::byte*>(host.data()), 0, host.size()}};
-  const Ring ring(host.size(), Ring::kLargest);
+  const ChunkPlan plan(host.size(), ChunkPlan::kLargest);
   for (int round = 0; round < 60; ++round) {
-    Slices slices(Direction::to_host, runs, ring, block.data());
+    Slices slices(Direction::to_host, runs, plan, block.data());
     {
       const CopyWorkers::Offer offer(&workers, slices);
-      for (std::size_t chunk = 0; chunk < ring.chunks; ++chunk) slices.open(chunk);
+      for (std::size_t chunk = 0; chunk < plan.chunks; ++chunk) slices.open(chunk);
       offer.announce();
       std::this_thread::sleep_for(std::chrono::microseconds(round % 50));
     }

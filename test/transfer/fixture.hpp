@@ -18,7 +18,7 @@ inline constexpr Bytes kSmall = 1000;
 inline constexpr Bytes kLarge = 4 * kMiB + 4321;  // Staged in both directions.
 inline constexpr std::array kDirections = {Direction::to_device, Direction::to_host};
 
-// Its period is a prime, so a shift by a slice, a chunk or a ring does not match.
+// Its period is a prime, so a shift by a slice, a chunk or a staging block does not match.
 inline Buffer8 pattern(Bytes bytes, unsigned seed) {
   constexpr Bytes kPeriod = 4099;
   Buffer8 data(bytes);

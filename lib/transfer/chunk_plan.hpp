@@ -10,13 +10,13 @@ namespace warmpool::transfer {
 
 // How a staged copy is cut up. Its runs, laid end to end, are cut into chunks, which take turns in
 // the slots of one pinned block. The device moves a chunk at a time, and a thread a slice.
-struct Ring {
+struct ChunkPlan {
   static constexpr Bytes kLargest = 16 * kMiB;
   static constexpr Bytes kSmallest = kMiB;
   static constexpr std::size_t kMostSlots = Marks::kCount;
 
   // `most` is a power of two, from kSmallest to kLargest.
-  constexpr Ring(Bytes its_total, Bytes most)
+  constexpr ChunkPlan(Bytes its_total, Bytes most)
       : total(its_total),
         chunk(std::clamp(std::bit_floor(total / kFewestChunks), kSmallest / kFewestSlots,
                          most / kFewestSlots)),
