@@ -14,28 +14,28 @@ class AsymmetricLock {
  public:
   AsymmetricLock() noexcept;
 
-  // What the first gate would do. The kernel takes 15 ms for it once the process has two threads.
+  // What the first lock would do. The kernel takes 15 ms for it once the process has two threads.
   static void prepare() noexcept;
 
-  // For the owner. False while the gate is closed; the owner then does without its cache.
+  // For the owner. False while the lock is closed; the owner then does without its cache.
   class Entered {
    public:
-    explicit Entered(AsymmetricLock& gate) noexcept : gate_(gate) {
-      gate.inside_.store(true, std::memory_order_relaxed);
+    explicit Entered(AsymmetricLock& lock) noexcept : lock_(lock) {
+      lock.inside_.store(true, std::memory_order_relaxed);
       std::atomic_signal_fence(std::memory_order_seq_cst);
-      open_ = gate.state_.load(std::memory_order_acquire) == State::open || gate.enter_slowly();
+      open_ = lock.state_.load(std::memory_order_acquire) == State::open || lock.enter_slowly();
     }
     Entered(const Entered&) = delete;
     Entered& operator=(const Entered&) = delete;
-    ~Entered() { gate_.inside_.store(false, std::memory_order_release); }
+    ~Entered() { lock_.inside_.store(false, std::memory_order_release); }
     explicit operator bool() const noexcept { return open_; }
 
    private:
-    AsymmetricLock& gate_;
+    AsymmetricLock& lock_;
     bool open_;
   };
 
-  // For one visitor at a time: close any number of gates, call `barrier` once, and then for each
+  // For one visitor at a time: close any number of locks, call `barrier` once, and then for each
   // wait, visit and reopen. If `barrier` fails, just reopen.
   void close() noexcept { state_.store(State::closed); }
   [[nodiscard]] static bool barrier() noexcept;

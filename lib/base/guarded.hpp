@@ -3,7 +3,7 @@
 //   Arenas's mutex, growth mutex, shared heap, a thread cache's gate, one stream heap, leaves
 //
 // A stream's heap may be followed by the thread's own heap for calls without a stream. A temporary
-// `Held` lasts to the end of its full expression. Any other mutex is a leaf, or says where it
+// `Access` lasts to the end of its full expression. Any other mutex is a leaf, or says where it
 // comes. No lock is held across a wait for the device, or across a call of the user's.
 #pragma once
 
@@ -69,12 +69,12 @@ class SpinningMutex {
 template <typename T, typename Mutex = std::mutex>
 class Guarded {
  public:
-  class Held {
+  class Access {
    public:
-    explicit Held(Guarded& owner) : owner_(owner) { owner.mutex_.lock(); }
-    Held(const Held&) = delete;
-    Held& operator=(const Held&) = delete;
-    ~Held() { owner_.mutex_.unlock(); }
+    explicit Access(Guarded& owner) : owner_(owner) { owner.mutex_.lock(); }
+    Access(const Access&) = delete;
+    Access& operator=(const Access&) = delete;
+    ~Access() { owner_.mutex_.unlock(); }
 
     T* operator->() const noexcept { return &owner_.value_; }
     T& operator*() const noexcept { return owner_.value_; }
@@ -86,7 +86,7 @@ class Guarded {
   template <typename... Arguments>
   explicit Guarded(Arguments&&... arguments) : value_(std::forward<Arguments>(arguments)...) {}
 
-  [[nodiscard]] Held lock() { return Held(*this); }
+  [[nodiscard]] Access lock() { return Access(*this); }
 
  private:
   Mutex mutex_;

@@ -13,13 +13,13 @@
 namespace warmpool {
 
 // One exported block.
-struct Offer {
+struct Listing {
   driver::Context context;
   share::Token token{};
   share::Layout layout;
   std::vector<SharedMemory::Page> pages;
 
-  // Held around each use of a page. It is the offer's own, so that a slow driver call delays no
+  // Held around each use of a page. It is the listing's own, so that a slow driver call delays no
   // other block's free.
   std::mutex mutex;
   bool withdrawn = false;
@@ -31,18 +31,18 @@ using driver::api;
 using share::Answer;
 using share::Verdict;
 
-void withdraw_offer(Offer& offer) {
-  const std::lock_guard lock(offer.mutex);
-  offer.withdrawn = true;
+void withdraw_listing(Listing& listing) {
+  const std::lock_guard lock(listing.mutex);
+  listing.withdrawn = true;
 }
 
-std::shared_ptr<Offer> make_offer(const driver::Context& context, const SharedMemory& memory) {
+std::shared_ptr<Listing> make_listing(const driver::Context& context, const SharedMemory& memory) {
   const driver::Scope scope(context.handle);
-  auto offer = std::make_shared<Offer>();
-  offer->context = context;
-  offer->token = share::random_token();
-  offer->pages = memory.pages;
-  share::Layout& layout = offer->layout;
+  auto listing = std::make_shared<Listing>();
+  listing->context = context;
+  listing->token = share::random_token();
+  listing->pages = memory.pages;
+  share::Layout& layout = listing->layout;
   layout.allocation_bytes = memory.allocation.size;
   layout.offset = memory.block.begin - memory.allocation.begin;
   layout.block_bytes = memory.block.size;
@@ -56,7 +56,7 @@ std::shared_ptr<Offer> make_offer(const driver::Context& context, const SharedMe
                                   " cannot share mapped memory by file descriptor\n"
                                   "  set backing=whole (WARMPOOL_BACKING=whole)");
   }
-  return offer;
+  return listing;
 }
 
 Answer refuse(Verdict verdict, int error = 0) {
@@ -64,19 +64,19 @@ Answer refuse(Verdict verdict, int error = 0) {
       {process::cuda_is_gone() ? Verdict::exiting : verdict, static_cast<std::uint32_t>(error)}};
 }
 
-Answer grant(Offer& offer, std::size_t first_page) {
-  if (offer.context.was_reset()) return refuse(Verdict::reset);
-  const driver::Scope scope(offer.context.handle);
-  Answer answer{{.layout = offer.layout}};
+Answer grant(Listing& listing, std::size_t first_page) {
+  if (listing.context.was_reset()) return refuse(Verdict::reset);
+  const driver::Scope scope(listing.context.handle);
+  Answer answer{{.layout = listing.layout}};
   answer.pages.reserve(share::kBatchPages);
   for (std::size_t page = first_page;
-       page < offer.pages.size() && answer.pages.size() < share::kBatchPages; ++page) {
-    if (offer.pages[page].size != offer.pages[first_page].size) break;
-    answer.reply.detail = static_cast<std::uint32_t>(offer.pages[page].size / kKiB);
-    const std::lock_guard lock(offer.mutex);
-    if (offer.withdrawn) return refuse(Verdict::freed);
+       page < listing.pages.size() && answer.pages.size() < share::kBatchPages; ++page) {
+    if (listing.pages[page].size != listing.pages[first_page].size) break;
+    answer.reply.detail = static_cast<std::uint32_t>(listing.pages[page].size / kKiB);
+    const std::lock_guard lock(listing.mutex);
+    if (listing.withdrawn) return refuse(Verdict::freed);
     int descriptor = -1;
-    const CUresult result = api().mem_export(&descriptor, offer.pages[page].handle,
+    const CUresult result = api().mem_export(&descriptor, listing.pages[page].handle,
                                              CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
     if (result != CUDA_SUCCESS) return refuse(Verdict::failed, result);
     answer.pages.emplace_back(descriptor);
@@ -89,11 +89,11 @@ Answer grant(Offer& offer, std::size_t first_page) {
 
 struct Exports::State {
   std::mutex mutex;
-  std::map<Address, std::shared_ptr<Offer>> by_block;
-  std::map<share::Token, std::shared_ptr<Offer>> by_token;
+  std::map<Address, std::shared_ptr<Listing>> by_block;
+  std::map<share::Token, std::shared_ptr<Listing>> by_token;
   std::unique_ptr<share::Server> server;
 
-  std::shared_ptr<Offer> find(const share::Token& token) {
+  std::shared_ptr<Listing> find(const share::Token& token) {
     const std::lock_guard lock(mutex);
     const auto found = by_token.find(token);
     return found != by_token.end() ? found->second : nullptr;
@@ -102,9 +102,9 @@ struct Exports::State {
   Answer answer(const share::Request& request) {
     const process::BackgroundWork work;
     if (!work) return refuse(Verdict::exiting);
-    const std::shared_ptr<Offer> offer = find(request.block);
+    const std::shared_ptr<Listing> listing = find(request.block);
     try {
-      return offer ? grant(*offer, request.first_page) : refuse(Verdict::freed);
+      return listing ? grant(*listing, request.first_page) : refuse(Verdict::freed);
     } catch (const Error& error) {
       return refuse(Verdict::failed, error.code());
     }
@@ -125,14 +125,14 @@ Exports::~Exports() {
 
 ExportedBlock Exports::add(const SharedMemory& memory) {
   // Made before the lock is taken, since it calls the driver.
-  const std::shared_ptr<Offer> offer = make_offer(context_, memory);
+  const std::shared_ptr<Listing> listing = make_listing(context_, memory);
   State& state = *state_;
   const std::lock_guard lock(state.mutex);
   if (!state.server) {
     state.server = std::make_unique<share::Server>(
         [&state](const share::Request& request) { return state.answer(request); });
   }
-  const auto& listed = state.by_block.try_emplace(memory.block.begin, offer).first->second;
+  const auto& listed = state.by_block.try_emplace(memory.block.begin, listing).first->second;
   any_.store(true, std::memory_order_relaxed);
   state.by_token.try_emplace(listed->token, listed);
   return share::encode({state.server->name(), listed->token, static_cast<std::uint32_t>(getpid())});
@@ -145,7 +145,7 @@ void Exports::withdraw(Address block) noexcept {
   state_->by_token.erase(entry.mapped()->token);
   any_.store(!state_->by_block.empty(), std::memory_order_relaxed);
   lock.unlock();
-  withdraw_offer(*entry.mapped());
+  withdraw_listing(*entry.mapped());
 }
 
 void Exports::close() noexcept {

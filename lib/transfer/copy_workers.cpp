@@ -44,7 +44,7 @@ void CopyWorkers::run() noexcept {
 // One slice of each, so that a large copy does not starve a small one.
 bool CopyWorkers::visit_seats() noexcept {
   bool worked = false;
-  for (Job& seat : seats_) {
+  for (Seat& seat : seats_) {
     if (seat.slices.load() == nullptr) continue;
     ++seat.visitors;
     if (Slices* slices = seat.slices.load()) worked |= slices->copy_one();
@@ -64,7 +64,7 @@ void CopyWorkers::sleep_until_news(std::uint64_t seen) noexcept {
 
 CopyWorkers::Offer::Offer(CopyWorkers* workers, Slices& slices) noexcept : workers_(workers) {
   if (workers == nullptr) return;
-  for (Job& seat : workers->seats_) {
+  for (Seat& seat : workers->seats_) {
     if (seat.taken.exchange(true)) continue;
     seat.slices = &slices;
     seat_ = &seat;

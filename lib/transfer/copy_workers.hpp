@@ -15,7 +15,7 @@ namespace warmpool::transfer {
 // captures, resets and the driver's shutdown do not concern them. No copy depends on them for its
 // progress.
 class CopyWorkers {
-  struct Job;
+  struct Seat;
 
  public:
   // Starts as many of them as the system allows.
@@ -41,13 +41,13 @@ class CopyWorkers {
 
    private:
     CopyWorkers* workers_;
-    Job* seat_ = nullptr;
+    Seat* seat_ = nullptr;
   };
 
  private:
   // All are sequentially consistent: either a visitor sees that the slices are gone, or their
   // owner sees the visitor.
-  struct alignas(64) Job {
+  struct alignas(64) Seat {
     std::atomic<bool> taken = false;
     std::atomic<Slices*> slices = nullptr;
     std::atomic<int> visitors = 0;
@@ -59,7 +59,7 @@ class CopyWorkers {
   void sleep_until_news(std::uint64_t seen) noexcept;
 
   // More callers than this fill the memory's bandwidth by themselves, and work alone.
-  std::array<Job, 16> seats_;
+  std::array<Seat, 16> seats_;
 
   // Sequentially consistent: either a worker sees the news, or its sender sees the sleeper.
   alignas(64) std::atomic<std::uint64_t> news_ = 0;

@@ -17,15 +17,15 @@ LIB = Path(__file__).resolve().parents[2] / "lib"
 # The code of each file, in order, and the parts that are in each piece of it.
 CODE: dict[str, list[tuple[str, list[str]]]] = {
     "base/asymmetric_lock.hpp": [
-        ("gate.inside_.store(true, std::memory_order_relaxed);", ["owner says inside"]),
+        ("lock.inside_.store(true, std::memory_order_relaxed);", ["owner says inside"]),
         ("std::atomic_signal_fence(std::memory_order_seq_cst);", ["owner's compiler fence"]),
         (
-            "open_ = gate.state_.load(std::memory_order_acquire) == State::open"
-            " || gate.enter_slowly();",
+            "open_ = lock.state_.load(std::memory_order_acquire) == State::open"
+            " || lock.enter_slowly();",
             ["owner reads the state", "owner's acquire"],
         ),
         (
-            "~Entered() { gate_.inside_.store(false, std::memory_order_release); }",
+            "~Entered() { lock_.inside_.store(false, std::memory_order_release); }",
             ["owner leaves", "owner's release"],
         ),
         (

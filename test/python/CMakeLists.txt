@@ -1,4 +1,4 @@
-warmpool_add_test(torch_ledger_test SOURCES ledger_test.cpp
+warmpool_add_test(torch_block_tracker_test SOURCES block_tracker_test.cpp
   LIBRARIES warmpool_internals warmpool_sim PREFIX python. ENVIRONMENT WARMPOOL_DRIVER=sim)
 
 if(NOT TARGET warmpool_python OR NOT TARGET warmpool_cli OR NOT TARGET warmpool_preload)

@@ -60,7 +60,7 @@ void OwnedBlock::free() {
   }
   if (!stream_) return deallocate_behind_all(*pool_, data_, pinned_);
 
-  Kept current;  // Keeps `here` alive.
+  KeptObject current;  // Keeps `here` alive.
   std::optional<std::uintptr_t> here;
   if (!current_stream_.is_none()) {
     try {

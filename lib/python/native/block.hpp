@@ -41,8 +41,8 @@ class OwnedBlock {
   void* data_ = nullptr;
   std::uint64_t life_ = 0;
   std::optional<std::uintptr_t> stream_;
-  Kept stream_owner_;  // None if nothing keeps the stream alive.
-  Kept current_stream_;
+  KeptObject stream_owner_;  // None if nothing keeps the stream alive.
+  KeptObject current_stream_;
   detail::RawBuffer buffer_;
 };
 

@@ -47,12 +47,12 @@ class WithGil {
 };
 
 // For an object whose last reference may be ours, since dropping that runs Python code.
-class Kept : public nanobind::object {
+class KeptObject : public nanobind::object {
  public:
-  explicit Kept(nanobind::object kept = {}) noexcept : object(std::move(kept)) {}
-  Kept(const Kept&) = delete;
-  Kept& operator=(const Kept&) = delete;
-  ~Kept() {
+  explicit KeptObject(nanobind::object kept = {}) noexcept : object(std::move(kept)) {}
+  KeptObject(const KeptObject&) = delete;
+  KeptObject& operator=(const KeptObject&) = delete;
+  ~KeptObject() {
     or_sleep([&] { Py_XDECREF(release().ptr()); });
   }
 

@@ -5,13 +5,13 @@
 namespace warmpool::sim {
 namespace {
 
-bool by_lane(const Tick& left, const Tick& right) { return left.lane->id < right.lane->id; }
+bool by_chain(const Tick& left, const Tick& right) { return left.chain->id < right.chain->id; }
 
-bool ends_its_lane(const Tick& tick) { return tick.lane && tick.number == tick.lane->queued; }
+bool ends_its_chain(const Tick& tick) { return tick.chain && tick.number == tick.chain->queued; }
 
-std::shared_ptr<Lane> new_lane() {
-  static std::uint64_t lanes = 0;  // Under the driver's lock, as every clock is.
-  return std::make_shared<Lane>(Lane{.id = ++lanes});
+std::shared_ptr<Chain> new_chain() {
+  static std::uint64_t chains = 0;  // Under the driver's lock, as every clock is.
+  return std::make_shared<Chain>(Chain{.id = ++chains});
 }
 
 }  // namespace
@@ -19,8 +19,8 @@ std::shared_ptr<Lane> new_lane() {
 void Clock::add(const Tick& tick) {
   if (tick.known()) return;
   if (ticks_.size() >= drop_at_) drop_known();
-  const auto place = std::lower_bound(ticks_.begin(), ticks_.end(), tick, by_lane);
-  if (place != ticks_.end() && place->lane == tick.lane) {
+  const auto place = std::lower_bound(ticks_.begin(), ticks_.end(), tick, by_chain);
+  if (place != ticks_.end() && place->chain == tick.chain) {
     place->number = std::max(place->number, tick.number);
   } else {
     ticks_.insert(place, tick);
@@ -32,24 +32,24 @@ void Clock::join(const Clock& other) {
 }
 
 const Tick& Clock::advance() {
-  if (!ends_its_lane(latest_)) {
-    const auto open = std::find_if(ticks_.begin(), ticks_.end(), ends_its_lane);
-    latest_.lane = open != ticks_.end() ? open->lane : new_lane();
+  if (!ends_its_chain(latest_)) {
+    const auto open = std::find_if(ticks_.begin(), ticks_.end(), ends_its_chain);
+    latest_.chain = open != ticks_.end() ? open->chain : new_chain();
   }
-  latest_.number = ++latest_.lane->queued;
+  latest_.number = ++latest_.chain->queued;
   add(latest_);
   return latest_;
 }
 
 bool Clock::covers(const Tick& tick) const {
   if (tick.known()) return true;
-  const auto place = std::lower_bound(ticks_.begin(), ticks_.end(), tick, by_lane);
-  return place != ticks_.end() && place->lane == tick.lane && place->number >= tick.number;
+  const auto place = std::lower_bound(ticks_.begin(), ticks_.end(), tick, by_chain);
+  return place != ticks_.end() && place->chain == tick.chain && place->number >= tick.number;
 }
 
 bool Clock::finished() const {
   return std::all_of(ticks_.begin(), ticks_.end(), [](const Tick& tick) {
-    return tick.known() || tick.number <= tick.lane->finished;
+    return tick.known() || tick.number <= tick.chain->finished;
   });
 }
 
@@ -58,11 +58,12 @@ bool Clock::known() const {
 }
 
 void Clock::mark_finished() const {
-  for (const Tick& tick : ticks_) tick.lane->finished = std::max(tick.lane->finished, tick.number);
+  for (const Tick& tick : ticks_)
+    tick.chain->finished = std::max(tick.chain->finished, tick.number);
 }
 
 void Clock::mark_known() {
-  for (const Tick& tick : ticks_) tick.lane->known = std::max(tick.lane->known, tick.number);
+  for (const Tick& tick : ticks_) tick.chain->known = std::max(tick.chain->known, tick.number);
   ticks_.clear();
   drop_at_ = 0;
 }

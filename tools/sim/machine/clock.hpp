@@ -8,10 +8,10 @@
 
 namespace warmpool::sim {
 
-// A chain of work in which each piece is ordered after the one before. A lane belongs to no stream:
-// whatever is ordered after its last piece may continue it. So the number of lanes follows how much
-// work is concurrent, not how many streams there have been.
-struct Lane {
+// Work in which each piece is ordered after the one before. A chain belongs to no stream:
+// whatever is ordered after its last piece may continue it. So the number of chains follows how
+// much work is concurrent, not how many streams there have been.
+struct Chain {
   std::uint64_t id = 0;
   std::uint64_t queued = 0;
   std::uint64_t finished = 0;  // Up to here work is over, unless a hold is in its way.
@@ -20,13 +20,13 @@ struct Lane {
 
 // One piece of work.
 struct Tick {
-  std::shared_ptr<Lane> lane;
+  std::shared_ptr<Chain> chain;
   std::uint64_t number = 0;
 
-  [[nodiscard]] bool known() const { return number <= lane->known; }
+  [[nodiscard]] bool known() const { return number <= chain->known; }
 };
 
-// A set of work: the latest piece on each lane. What the host knows to be over is ordered before
+// A set of work: the latest piece on each chain. What the host knows to be over is ordered before
 // everything to come, so it is dropped.
 class Clock {
  public:
@@ -46,7 +46,7 @@ class Clock {
  private:
   void drop_known();
 
-  std::vector<Tick> ticks_;  // Sorted by lane id.
+  std::vector<Tick> ticks_;  // Sorted by chain id.
   std::size_t drop_at_ = 0;
   Tick latest_;
 };

@@ -11,8 +11,8 @@
 #include "sim/calls/api.hpp"
 #include "sim/calls/calls.hpp"
 #include "sim/control.hpp"
+#include "sim/machine/handle_table.hpp"
 #include "sim/machine/objects.hpp"
-#include "sim/machine/slots.hpp"
 
 namespace warmpool::sim {
 
@@ -45,8 +45,8 @@ struct State {
 
   Machine machine;
   std::vector<Device> devices;  // The visible ones, from cuInit on.
-  Slots<Context> contexts{0xc0'0000'0000};
-  Slots<Stream> streams{0x50'0000'0000};
+  HandleTable<Context> contexts{0xc0'0000'0000};
+  HandleTable<Stream> streams{0x50'0000'0000};
   std::unordered_map<CUevent, Event> events;
   std::map<std::uint64_t, Hold> holds;
   std::list<Capture> captures;

@@ -27,11 +27,11 @@ Block request_on_current_stream(size_t bytes) {
 
 void Allocator::init(int devices) {
   native_.init(devices);
-  if (ledger_) return;
+  if (tracker_) return;
   for (int index = 0; index < devices; ++index) {
     devices_.emplace_back(native_, bridge_, static_cast<DeviceIndex>(index));
   }
-  ledger_.emplace(runtime_, devices);
+  tracker_.emplace(runtime_, devices);
   pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
 }
 
@@ -91,7 +91,7 @@ void* Allocator::try_to_take(Block block, std::string& refusal) {
     return nullptr;
   }
   check(code);
-  ledger_->add(block);
+  tracker_->add(block);
   if (c10::memoryProfilingEnabled()) tell_profiler(block, 1);
   return block.data;
 }
@@ -111,7 +111,7 @@ void Allocator::refuse(const Block& block, const std::string& refusal) {
 
 void Allocator::raw_delete(void* data) {
   if (data == nullptr || in_forked_child) return;
-  if (const std::optional<Block> block = ledger_ ? ledger_->free(data) : std::nullopt) {
+  if (const std::optional<Block> block = tracker_ ? tracker_->free(data) : std::nullopt) {
     if (c10::memoryProfilingEnabled()) tell_profiler(*block, -1);
     return;
   }
@@ -123,7 +123,7 @@ void Allocator::recordStream(const c10::DataPtr& block, c10::cuda::CUDAStream st
   void* const data = block.get();
   if (data == nullptr) return;
   const OnDevice scope(stream.device_index(), stream.stream());
-  if (const std::optional<Block> own = ledger_->note_use(data, stream.stream())) {
+  if (const std::optional<Block> own = tracker_->note_use(data, stream.stream())) {
     if (own->stream != stream.stream() || own->device != stream.device_index()) {
       check(bridge_.record_use(own->device, data, stream.stream()));
     }
@@ -151,10 +151,10 @@ void Allocator::emptyCache(MempoolId_t pool) {
 
 // Tensors that other processes have let go of, and the pools of graphs that are gone.
 void Allocator::free_what_waits() {
-  if (!ledger_ || in_forked_child) return;
+  if (!tracker_ || in_forked_child) return;
   auto* const callbacks = c10::FreeCudaMemoryCallbacksRegistry();
   for (const std::string& key : callbacks->Keys()) callbacks->Create(key)->Execute();
-  ledger_->stop_waiting_for_captures();
+  tracker_->stop_waiting_for_captures();
   native_.emptyCache({0, 0});
 }
 
@@ -164,7 +164,7 @@ bool Allocator::any_routes() const {
 }
 
 void Allocator::lend(void* data, cudaStream_t stream) {
-  if (ledger_) ledger_->lend(data, stream);
+  if (tracker_) tracker_->lend(data, stream);
 }
 
 void Allocator::attachOutOfMemoryObserver(caching::OutOfMemoryObserver observer) {

@@ -103,7 +103,7 @@ class Allocator final : public Importer {
   TorchRuntime runtime_;
   // These two are set by `init`, before any other call.
   std::deque<Device> devices_;
-  std::optional<Ledger> ledger_;
+  std::optional<BlockTracker> tracker_;
   std::mutex mutex_;  // A leaf.
   std::vector<caching::OutOfMemoryObserver> observers_;
 };

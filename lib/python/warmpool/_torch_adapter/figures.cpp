@@ -43,7 +43,7 @@ PoolFigures Allocator::read_figures(int index) {
 
 caching::DeviceStats Allocator::getDeviceStats(DeviceIndex device) {
   const PoolFigures pool = read_figures(device);
-  const Gauges gauges = ledger_->gauges(device);
+  const Gauges gauges = tracker_->gauges(device);
   caching::DeviceStats stats;
   stats.allocation = stats.active = as_stats(gauges.blocks);
   stats.allocated_bytes = stats.active_bytes = as_stats(gauges.bytes);
@@ -61,12 +61,12 @@ caching::DeviceStats Allocator::getDeviceStats(DeviceIndex device) {
 void Allocator::resetAccumulatedStats(DeviceIndex device) {
   of(device).retries = 0;
   of(device).refusals = 0;
-  ledger_->change_gauges(device, [](Gauge& gauge) { gauge.added = gauge.removed = 0; });
+  tracker_->change_gauges(device, [](Gauge& gauge) { gauge.added = gauge.removed = 0; });
 }
 
 void Allocator::resetPeakStats(DeviceIndex device) {
   const PoolFigures pool = read_figures(device);
-  ledger_->change_gauges(device, [](Gauge& gauge) { gauge.peak = gauge.current; });
+  tracker_->change_gauges(device, [](Gauge& gauge) { gauge.peak = gauge.current; });
   const std::lock_guard lock(mutex_);
   of(device).peak_reserved = pool.reserved_bytes;
 }
@@ -74,10 +74,10 @@ void Allocator::resetPeakStats(DeviceIndex device) {
 void Allocator::tell_profiler(const Block& block, int sign) {
   PoolFigures pool{};
   static_cast<void>(bridge_.read_figures(block.device, &pool));  // A free must not throw.
-  c10::reportMemoryUsageToProfiler(block.data, sign * static_cast<int64_t>(rounded(block.bytes)),
-                                   static_cast<size_t>(ledger_->gauges(block.device).bytes.current),
-                                   pool.reserved_bytes,
-                                   {c10::kCUDA, static_cast<DeviceIndex>(block.device)});
+  c10::reportMemoryUsageToProfiler(
+      block.data, sign * static_cast<int64_t>(rounded(block.bytes)),
+      static_cast<size_t>(tracker_->gauges(block.device).bytes.current), pool.reserved_bytes,
+      {c10::kCUDA, static_cast<DeviceIndex>(block.device)});
 }
 
 double Allocator::getMemoryFraction(DeviceIndex device) { return of(device).fraction; }
@@ -101,8 +101,8 @@ void Allocator::cacheInfo(DeviceIndex device, size_t* largest) {
 
 caching::SnapshotInfo Allocator::snapshot(MempoolId_t pool, bool with_traces) {
   caching::SnapshotInfo info = native_.snapshot(pool, with_traces);
-  if (!ledger_ || pool != MempoolId_t{0, 0}) return info;
-  for (const Block& block : ledger_->list()) info.segments.push_back(as_segment(block));
+  if (!tracker_ || pool != MempoolId_t{0, 0}) return info;
+  for (const Block& block : tracker_->list()) info.segments.push_back(as_segment(block));
   std::sort(info.segments.begin(), info.segments.end(),
             [](const auto& a, const auto& b) { return a.address < b.address; });
   return info;

@@ -6,23 +6,23 @@ void Allocator::beginAllocateToPool(DeviceIndex device, MempoolId_t pool, Stream
   // A graph asks before its capture has begun, so only its filter refuses the caller's stream.
   const bool is_capture = !filter(runtime_.current_stream(device));
   of(device).pools.begin(pool, filter, is_capture);
-  if (is_capture) ledger_->begin_capture(device);
+  if (is_capture) tracker_->begin_capture(device);
 }
 
 void Allocator::endAllocateToPool(DeviceIndex device, MempoolId_t pool) {
-  if (of(device).pools.end(pool)) ledger_->end_capture(device);
+  if (of(device).pools.end(pool)) tracker_->end_capture(device);
 }
 
 #if TORCH_VERSION_MINOR >= 13
 // A conditional node ends and begins the two above while its capture goes on.
 void Allocator::markCaptureBegin(DeviceIndex device) {
   native_.markCaptureBegin(device);
-  ledger_->begin_capture(device);
+  tracker_->begin_capture(device);
 }
 
 void Allocator::markCaptureEnd(DeviceIndex device) {
   native_.markCaptureEnd(device);
-  ledger_->end_capture(device);
+  tracker_->end_capture(device);
 }
 #endif
 
@@ -51,9 +51,9 @@ void Allocator::count_private_pools() {
   for (DeviceIndex device = 0; device < static_cast<int>(devices_.size()); ++device) {
     if (!of(device).pools.ever_used()) continue;
     const caching::DeviceStats stats = native_.getDeviceStats(device);
-    ledger_->set_private_usage(device,
-                               {stats.allocation[0].current, stats.allocated_bytes[0].current,
-                                stats.requested_bytes[0].current});
+    tracker_->set_private_usage(device,
+                                {stats.allocation[0].current, stats.allocated_bytes[0].current,
+                                 stats.requested_bytes[0].current});
   }
 }
 

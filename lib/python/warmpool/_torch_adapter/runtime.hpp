@@ -1,4 +1,4 @@
-// The ledger's calls, on PyTorch's streams and devices.
+// The tracker's calls, on PyTorch's streams and devices.
 #pragma once
 
 #include <c10/cuda/CUDAFunctions.h>
@@ -7,8 +7,8 @@
 #include <atomic>
 #include <cstdio>
 
+#include "block_tracker.hpp"
 #include "bridge.hpp"
-#include "ledger.hpp"
 
 namespace warmpool::python {
 

@@ -25,7 +25,7 @@ struct Block {
   bool lent = false;  // To a stream of another framework, which may be gone at the free.
 };
 
-// The ledger's way to CUDA and the pool. None of these throws.
+// The tracker's way to CUDA and the pool. None of these throws.
 class Runtime {
  public:
   virtual ~Runtime() = default;
@@ -70,9 +70,9 @@ struct Gauges {
 // As PyTorch's allocator counts them.
 inline std::size_t rounded(std::size_t bytes) { return (bytes + 511) / 512 * 512; }
 
-class Ledger {
+class BlockTracker {
  public:
-  Ledger(Runtime& runtime, int devices)
+  BlockTracker(Runtime& runtime, int devices)
       : runtime_(runtime), devices_(static_cast<std::size_t>(devices)) {}
 
   void add(const Block& block) {

@@ -18,9 +18,9 @@ Handle to_handle(std::uint64_t number) {
 
 // All but `find` need the driver's lock.
 template <class Object>
-class Slots {
+class HandleTable {
  public:
-  explicit Slots(std::uintptr_t first_handle) : first_handle_(first_handle) {}
+  explicit HandleTable(std::uintptr_t first_handle) : first_handle_(first_handle) {}
 
   [[nodiscard]] Object* find(const void* handle) const {
     const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(handle) - first_handle_;

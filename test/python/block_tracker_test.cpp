@@ -1,5 +1,5 @@
 // When the adapter for PyTorch gives a block back, without PyTorch.
-#include "python/warmpool/_torch_adapter/ledger.hpp"
+#include "python/warmpool/_torch_adapter/block_tracker.hpp"
 
 #include "python/native/private_calls.hpp"
 #include "sim/fixture.hpp"
@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::size_t kBytes = std::size_t{16} << 20;
 
-class TorchLedger : public sim::Simulated, public Runtime {
+class TorchBlockTracker : public sim::Simulated, public Runtime {
  protected:
   void SetUp() override {
     Simulated::SetUp();
@@ -20,19 +20,19 @@ class TorchLedger : public sim::Simulated, public Runtime {
   void* allocate(CUstream stream, bool stream_may_end = false, std::size_t bytes = kBytes) {
     void* const data = default_pool(0).allocate(bytes, stream);
     sim::use(stream, data, bytes);
-    ledger.add({data, bytes, 0, stream, stream_may_end});
+    tracker.add({data, bytes, 0, stream, stream_may_end});
     return data;
   }
 
   void begin_capture() {
-    ledger.begin_capture(0);
+    tracker.begin_capture(0);
     EXPECT_OK(cuStreamBeginCapture(here, CU_STREAM_CAPTURE_MODE_GLOBAL));
   }
 
   CUgraph end_capture() {
     CUgraph graph = nullptr;
     EXPECT_OK(cuStreamEndCapture(here, &graph));
-    ledger.end_capture(0);
+    tracker.end_capture(0);
     return graph;
   }
 
@@ -54,61 +54,61 @@ class TorchLedger : public sim::Simulated, public Runtime {
     deallocate_behind_all(default_pool(0), block.data, false);
   }
 
-  Ledger ledger{*this, 1};
+  BlockTracker tracker{*this, 1};
   CUstream here = nullptr;
   CUstream side = nullptr;
 };
 
-TEST_F(TorchLedger, ABlockReturnsToTheStreamThatAllocatedIt) {
+TEST_F(TorchBlockTracker, ABlockReturnsToTheStreamThatAllocatedIt) {
   void* const first = allocate(side);
-  EXPECT_TRUE(ledger.free(first));
-  EXPECT_FALSE(ledger.free(first));
+  EXPECT_TRUE(tracker.free(first));
+  EXPECT_FALSE(tracker.free(first));
   EXPECT_NE(allocate(here), first);
   EXPECT_EQ(allocate(side), first);
 }
 
-TEST_F(TorchLedger, ABlockOutlivesAnExternalStreamWithoutAWait) {
+TEST_F(TorchBlockTracker, ABlockOutlivesAnExternalStreamWithoutAWait) {
   void* const first = allocate(side, true);
   const std::uint64_t ticket = sim::hold(side);
   EXPECT_OK(cuStreamDestroy(side));
-  ledger.free(first);
+  tracker.free(first);
   EXPECT_NE(allocate(new_stream()), first);
   sim::release(ticket);
   EXPECT_EQ(live_blocks(), 1U);
 }
 
-TEST_F(TorchLedger, ALentBlockIsNotReusedUnderItsBorrower) {
+TEST_F(TorchBlockTracker, ALentBlockIsNotReusedUnderItsBorrower) {
   void* const first = allocate(here);
-  ledger.lend(first, side);
+  tracker.lend(first, side);
   order(here, side);
   sim::use(side, first, kBytes);
   EXPECT_OK(cuStreamDestroy(side));
-  ledger.free(first);
+  tracker.free(first);
   EXPECT_NE(allocate(here), first);
 }
 
-TEST_F(TorchLedger, LendingToItsOwnStreamCostsNothing) {
+TEST_F(TorchBlockTracker, LendingToItsOwnStreamCostsNothing) {
   void* const first = allocate(here);
-  ledger.lend(first, here);
-  ledger.free(first);
+  tracker.lend(first, here);
+  tracker.free(first);
   EXPECT_EQ(allocate(here), first);
 }
 
-TEST_F(TorchLedger, LentBlocksDoNotPileUp) {
+TEST_F(TorchBlockTracker, LentBlocksDoNotPileUp) {
   for (int round = 0; round < 100; ++round) {
     void* const data = allocate(here, false, std::size_t{256} << 20);
-    ledger.lend(data, side);
-    ledger.free(data);
+    tracker.lend(data, side);
+    tracker.free(data);
   }
   EXPECT_LT(default_pool(0).stats().peak_reserved_bytes, std::size_t{5} << 30);
 }
 
-TEST_F(TorchLedger, AGraphKeepsATensorThatIsDroppedInItsCapture) {
+TEST_F(TorchBlockTracker, AGraphKeepsATensorThatIsDroppedInItsCapture) {
   void* const input = allocate(side);
   EXPECT_OK(cuCtxSynchronize());
   begin_capture();
   sim::use(here, input, kBytes);
-  ledger.free(input);
+  tracker.free(input);
   CUgraph graph = end_capture();
   EXPECT_EQ(live_blocks(), 0U);
   default_pool(0).trim();
@@ -119,31 +119,31 @@ TEST_F(TorchLedger, AGraphKeepsATensorThatIsDroppedInItsCapture) {
   EXPECT_EQ(default_pool(0).stats().graph_bytes, kBytes);
 }
 
-TEST_F(TorchLedger, AFreeLeavesAloneAStreamThatMayBeBeginningACapture) {
+TEST_F(TorchBlockTracker, AFreeLeavesAloneAStreamThatMayBeBeginningACapture) {
   void* const data = allocate(side);
-  ledger.begin_capture(0);
+  tracker.begin_capture(0);
   const std::uint64_t asked = sim::calls("cuStreamGetId");
-  ledger.free(data);
+  tracker.free(data);
   EXPECT_EQ(sim::calls("cuStreamGetId"), asked);
-  ledger.end_capture(0);
+  tracker.end_capture(0);
   EXPECT_EQ(live_blocks(), 0U);
 }
 
-TEST_F(TorchLedger, AShortageFreesWhatAFailedCaptureLeft) {
+TEST_F(TorchBlockTracker, AShortageFreesWhatAFailedCaptureLeft) {
   void* const data = allocate(side);
-  ledger.begin_capture(0);
-  ledger.free(data);
+  tracker.begin_capture(0);
+  tracker.free(data);
   EXPECT_EQ(live_blocks(), 1U);
-  ledger.stop_waiting_for_captures();
+  tracker.stop_waiting_for_captures();
   EXPECT_EQ(live_blocks(), 0U);
 }
 
-TEST_F(TorchLedger, PeaksCountGraphsPoolsAndRoundAsPytorchDoes) {
+TEST_F(TorchBlockTracker, PeaksCountGraphsPoolsAndRoundAsPytorchDoes) {
   void* const data = allocate(here, false, 1000);
-  ledger.set_private_usage(0, {1, 2048, 2000});
-  ledger.set_private_usage(0, {});
-  ledger.free(data);
-  const Gauges gauges = ledger.gauges(0);
+  tracker.set_private_usage(0, {1, 2048, 2000});
+  tracker.set_private_usage(0, {});
+  tracker.free(data);
+  const Gauges gauges = tracker.gauges(0);
   EXPECT_EQ(gauges.bytes.peak, 1024 + 2048);
   EXPECT_EQ(gauges.requested_bytes.peak, 3000);
   EXPECT_EQ(gauges.bytes.current, 0);
