@@ -148,9 +148,8 @@ void replace_file(const std::string& path, const std::function<void(const Write&
   static constinit std::atomic<unsigned> serial = 0;  // It guards no data.
   // The time too, since processes in different containers share ids.
   const std::string draft =
-      target.string() + "." + std::to_string(getpid()) + "-" + std::to_string(++serial) + "-" +
-      std::to_string(fs::file_time_type::clock::now().time_since_epoch().count() & 0xFFFFFFF) +
-      ".tmp";
+      formatted("{}.{}-{}-{}.tmp", target.string(), getpid(), ++serial,
+                fs::file_time_type::clock::now().time_since_epoch().count() & 0xFFFFFFF);
   const File file(draft, O_WRONLY | O_CREAT | O_EXCL);
   try {
     produce([&](std::string_view text) { file.write(text); });

@@ -16,6 +16,7 @@
 #include <mutex>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 
 namespace warmpool::paths {
 namespace {
@@ -76,9 +77,9 @@ bool try_to_claim(const std::string& path) {
 std::string claim_afresh(const fs::path& wanted) {
   fs::path path = wanted;
   for (int tried = 1; tried < kMostNames && !try_to_claim(path); ++tried) {
-    path.replace_filename(wanted.stem().string() + "." + std::to_string(getpid()) +
-                          (tried > 1 ? "-" + std::to_string(tried) : "") +
-                          wanted.extension().string());
+    const std::string serial = tried > 1 ? formatted("-{}", tried) : "";
+    path.replace_filename(formatted("{}.{}{}{}", wanted.stem().string(), getpid(), serial,
+                                    wanted.extension().string()));
   }
   return path;
 }

@@ -3,14 +3,16 @@
 #include <array>
 
 #include "base/failure.hpp"
+#include "base/text.hpp"
 
 namespace warmpool::driver {
 
 void require_device(int device) {
   const int count = load().devices;
   if (device < 0 || device >= count) {
-    fail(Code::invalid_device, "there is no device " + std::to_string(device) + ": CUDA sees " +
-                                   std::to_string(count) + "\n  check CUDA_VISIBLE_DEVICES");
+    fail(Code::invalid_device,
+         formatted("there is no device {}: CUDA sees {}\n  check CUDA_VISIBLE_DEVICES", device,
+                   count));
   }
 }
 

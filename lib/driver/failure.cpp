@@ -1,5 +1,6 @@
 // What the driver's error codes mean.
 #include "base/failure.hpp"
+#include "base/text.hpp"
 #include "driver/driver.hpp"
 
 namespace warmpool::driver {
@@ -20,14 +21,14 @@ std::string describe(CUresult result) {
   const char* meaning = nullptr;
   if (api().get_error_name(result, &name) != CUDA_SUCCESS ||
       api().get_error_string(result, &meaning) != CUDA_SUCCESS) {
-    return "CUDA error " + std::to_string(result);
+    return formatted("CUDA error {}", static_cast<int>(result));
   }
-  return std::string(name) + " (" + meaning + ")";
+  return formatted("{} ({})", name, meaning);
 }
 
 void throw_failure(CUresult result, const char* action) {
   if (process::cuda_is_gone()) process::throw_cuda_is_gone();
-  std::string message = std::string("cannot ") + action + ": " + describe(result);
+  std::string message = formatted("cannot {}: {}", action, describe(result));
   if (is_kernel_fault(result)) {
     message +=
         "\n  an earlier kernel faulted, and CUDA now fails every call; compute-sanitizer "

@@ -1,12 +1,11 @@
 #include "settings/values.hpp"
 
-#include <spdlog/fmt/fmt.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 #include <stdexcept>
+#include "base/text.hpp"
 
 namespace warmpool::settings {
 namespace {
@@ -81,7 +80,7 @@ std::string print_bytes(Bytes bytes) {
   constexpr std::array kUnits = {"", "KiB", "MiB", "GiB", "TiB"};
   std::size_t unit = 0;
   for (; bytes != 0 && bytes % 1024 == 0 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
-  return std::to_string(bytes) + kUnits.at(unit);
+  return formatted("{}{}", bytes, kUnits.at(unit));
 }
 
 Amount parse_amount(std::string_view text) {
@@ -94,7 +93,7 @@ Amount parse_amount(std::string_view text) {
 
 std::string print_amount(const Amount& amount) {
   const std::optional<double> share = amount.as_share();
-  return share ? fmt::format("{:.10g}%", *share * 100) : print_bytes(amount.bytes_of(0));
+  return share ? formatted("{:.10g}%", *share * 100) : print_bytes(amount.bytes_of(0));
 }
 
 std::chrono::milliseconds parse_duration(std::string_view text) {
@@ -113,7 +112,7 @@ std::chrono::milliseconds parse_duration(std::string_view text) {
 
 std::string print_duration(std::chrono::milliseconds duration) {
   const auto count = duration.count();
-  return count % 1000 == 0 ? fmt::format("{}s", count / 1000) : fmt::format("{}ms", count);
+  return count % 1000 == 0 ? formatted("{}s", count / 1000) : formatted("{}ms", count);
 }
 
 bool parse_switch(std::string_view text) {

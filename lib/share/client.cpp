@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "base/failure.hpp"
+#include "base/text.hpp"
 #include "driver/driver.hpp"
 #include "share/socket.hpp"
 
@@ -13,8 +14,8 @@ namespace {
 
 // `why` completes "its exporter ...".
 [[noreturn]] void refused(const Ticket& ticket, Code code, const std::string& why) {
-  fail(code, "cannot import the block: its exporter, process " + std::to_string(ticket.process) +
-                 ", " + why);
+  fail(code,
+       formatted("cannot import the block: its exporter, process {}, {}", ticket.process, why));
 }
 
 [[noreturn]] void unreachable(const Ticket& ticket, int error) {

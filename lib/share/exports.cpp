@@ -7,6 +7,7 @@
 
 #include "base/failure.hpp"
 #include "base/process/threads.hpp"
+#include "base/text.hpp"
 #include "share/server.hpp"
 #include "warmpool/error.hpp"
 
@@ -52,9 +53,11 @@ std::shared_ptr<Listing> make_listing(const driver::Context& context, const Shar
     driver::check(api().ipc_get_handle(&layout.ipc, number(memory.allocation.begin)),
                   "export the block");
   } else if (!context.has(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED)) {
-    fail(Code::not_supported, "cannot export the block: device " + std::to_string(context.device) +
-                                  " cannot share mapped memory by file descriptor\n"
-                                  "  set backing=whole (WARMPOOL_BACKING=whole)");
+    fail(Code::not_supported,
+         formatted(
+             "cannot export the block: device {} cannot share mapped memory by file descriptor\n"
+             "  set backing=whole (WARMPOOL_BACKING=whole)",
+             context.device));
   }
   return listing;
 }

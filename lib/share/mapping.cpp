@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/failure.hpp"
+#include "base/text.hpp"
 #include "order/wait_gate.hpp"
 
 namespace warmpool::share {
@@ -26,10 +27,10 @@ void require_peers(int device, int owner) {
   int reaches = 0;
   driver::check(api().device_can_access_peer(&reaches, device, owner), "ask about peer access");
   if (reaches != 0) return;
-  fail(Code::peer_access_unsupported, "cannot import the block: it lies on device " +
-                                          std::to_string(owner) + ", which device " +
-                                          std::to_string(device) + " cannot reach\n  make device " +
-                                          std::to_string(owner) + " current before the import");
+  fail(Code::peer_access_unsupported,
+       formatted("cannot import the block: it lies on device {0}, which device {1} cannot reach\n"
+                 "  make device {0} current before the import",
+                 owner, device));
 }
 
 }  // namespace

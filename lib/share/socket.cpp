@@ -8,6 +8,7 @@
 #include <cstring>
 #include <string>
 
+#include "base/text.hpp"
 #include "share/protocol.hpp"
 
 namespace warmpool::share {
@@ -17,10 +18,7 @@ class SocketName {
  public:
   explicit SocketName(const Token& name) {
     std::string path = '\0' + std::string("warmpool-");
-    for (const unsigned char byte : name) {
-      path += "0123456789abcdef"[byte / 16];
-      path += "0123456789abcdef"[byte % 16];
-    }
+    for (const unsigned char byte : name) path += formatted("{:02x}", byte);
     address_.sun_family = AF_UNIX;
     path.copy(address_.sun_path, path.size());
     size_ = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size());

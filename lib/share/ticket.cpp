@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "base/failure.hpp"
+#include "base/text.hpp"
 
 namespace warmpool::share {
 namespace {
@@ -64,10 +65,10 @@ Ticket decode(const ExportedBlock& exported) {
          "  send all 192 bytes, as binary data");
   }
   if (format.version == 0 || format.version > kVersion) {
-    fail(Code::not_supported, "cannot import the block: it was exported in format " +
-                                  std::to_string(format.version) +
-                                  ", and this library reads up to " + std::to_string(kVersion) +
-                                  "\n  use the same version of warmpool in both processes");
+    fail(Code::not_supported,
+         formatted("cannot import the block: it was exported in format {}, and this library reads "
+                   "up to {}\n  use the same version of warmpool in both processes",
+                   format.version, kVersion));
   }
   return format.ticket;
 }

@@ -48,8 +48,8 @@ class Allocations {
 
 [[noreturn]] void refuse(Direction direction, std::size_t index, std::size_t count,
                          const std::string& reason) {
-  const std::string piece = count > 1 ? "in piece " + std::to_string(index) + ", " : "";
-  fail(Code::invalid_value, std::string("cannot ") + action_of(direction) + ": " + piece + reason);
+  const std::string piece = count > 1 ? formatted("in piece {}, ", index) : "";
+  fail(Code::invalid_value, formatted("cannot {}: {}{}", action_of(direction), piece, reason));
 }
 
 class Router {
@@ -114,7 +114,7 @@ bool check_pieces(Direction direction, std::span<const Copy> pieces) {
     const Address higher = std::max(address_of(to), address_of(from));
     if (bytes > kLargestCopy - total || bytes > SIZE_MAX - number(higher)) {
       refuse(direction, index, count,
-             std::to_string(bytes) + " bytes run past the end of the address space");
+             formatted("{} bytes run past the end of the address space", bytes));
     }
     total += bytes;
   }

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <string>
 
+#include "base/text.hpp"
 #include "preload/report/descriptors.hpp"
 
 namespace warmpool::preload::family {
@@ -23,13 +24,13 @@ constexpr const char* kFileName = "warmpool-family";
 // Set at load, and never destroyed. The program may clear its environment later.
 constinit const std::string* flag_path = nullptr;
 
-std::string own_descriptors() { return "/proc/" + std::to_string(getpid()) + "/fd/"; }
+std::string own_descriptors() { return formatted("/proc/{}/fd/", getpid()); }
 
 // The founder may have ended, or closed the descriptor and reused its number.
 bool flag_exists() {
   std::error_code ignored;
   return flag_path != nullptr &&
-         fs::read_symlink(*flag_path, ignored) == std::string("/memfd:") + kFileName + " (deleted)";
+         fs::read_symlink(*flag_path, ignored) == formatted("/memfd:{} (deleted)", kFileName);
 }
 
 }  // namespace
@@ -43,7 +44,7 @@ void found_unless_member() {
   // It stays open across an exec, after which the process is still the founder.
   const int kept = copy_out_of_the_way(file, F_DUPFD);
   close(file);
-  flag_path = new std::string(own_descriptors() + std::to_string(kept));
+  flag_path = new std::string(formatted("{}{}", own_descriptors(), kept));
   setenv(kVariable, flag_path->c_str(), 1);
 }
 

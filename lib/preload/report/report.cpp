@@ -1,6 +1,5 @@
 #include "preload/report/report.hpp"
 
-#include <spdlog/fmt/fmt.h>
 #include <unistd.h>
 
 #include <array>
@@ -33,36 +32,36 @@ constexpr std::array<const char*, kKinds - 1> kNames = {"device allocations",
 
 std::string time_text(Clock::duration time) {
   const double seconds = std::chrono::duration<double>(time).count();
-  return seconds < 1 ? fmt::format("{:.2f} ms", seconds * 1000) : fmt::format("{:.2f} s", seconds);
+  return seconds < 1 ? formatted("{:.2f} ms", seconds * 1000) : formatted("{:.2f} s", seconds);
 }
 
 std::string this_process() {
-  return fmt::format("{} (process {})", printable(program_invocation_short_name), getpid());
+  return formatted("{} (process {})", printable(program_invocation_short_name), getpid());
 }
 
 std::string heading(const char* what) {
-  return fmt::format("warmpool: {} {}{}\n", what, this_process(),
-                     real_driver().simulated ? ", on the simulated driver" : "");
+  return formatted("warmpool: {} {}{}\n", what, this_process(),
+                   real_driver().simulated ? ", on the simulated driver" : "");
 }
 
 template <typename Row>
 std::string table(const char* left, const char* right, Row row) {
   constexpr const char* kRow = "  {:<27}{:>11}{:>16}\n";
-  std::string text = fmt::format(kRow, "", left, right);
+  std::string text = formatted(kRow, "", left, right);
   for (std::size_t index = 0; index < kNames.size(); ++index) {
     const Count& count = counts::of(static_cast<Kind>(index));
     if (count.served + count.passed == 0) continue;
     const auto [first, second] = row(count);
-    text += fmt::format(kRow, kNames.at(index), first, second);
+    text += formatted(kRow, kNames.at(index), first, second);
   }
   return text;
 }
 
 std::string pool_line(const char* name, const std::optional<service::Figures>& figures) {
   if (!figures) return {};
-  return fmt::format("  {} pool: {} from the driver; at most {} live and {} reserved\n", name,
-                     count_of(figures->driver_allocations, "allocation"),
-                     to_text(figures->peak_live_bytes), to_text(figures->peak_reserved_bytes));
+  return formatted("  {} pool: {} from the driver; at most {} live and {} reserved\n", name,
+                   count_of(figures->driver_allocations, "allocation"),
+                   to_text(figures->peak_live_bytes), to_text(figures->peak_reserved_bytes));
 }
 
 std::string summary() {
@@ -73,8 +72,8 @@ std::string summary() {
   const service::PoolFigures figures = service::figures();
   text += pool_line("device", figures.device) + pool_line("pinned", figures.pinned);
   if (const std::uint64_t retries = counts::of(Kind::retry).passed; retries != 0) {
-    text += fmt::format("  gave back cached memory and called the driver again {}\n",
-                        count_of(retries, "time"));
+    text += formatted("  gave back cached memory and called the driver again {}\n",
+                      count_of(retries, "time"));
   }
   return text;
 }
@@ -85,13 +84,13 @@ std::string observations() {
         return std::pair(count.passed.load(), time_text(Clock::duration(count.time)));
       });
   const savings::Estimate estimate = savings::estimate();
-  text += fmt::format(
+  text += formatted(
       "  the process ran for {}; the other times are sums over its threads\n"
       "  pooling could save up to {}: {} of {} could reuse a freed block\n",
       time_text(counts::since_start()), time_text(estimate.saved), estimate.reusable,
       count_of(estimate.allocations, "allocation"));
   if (estimate.waiting != Clock::duration{}) {
-    text += fmt::format(
+    text += formatted(
         "  frees also waited about {} for the device, which only --free deferred can avoid\n",
         time_text(estimate.waiting));
   }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "api/owner/election.hpp"
+#include "base/text.hpp"
 #include "python/native/gil.hpp"
 
 namespace warmpool::python {
@@ -48,8 +49,8 @@ std::string describe_frames() {
   for (int count = 0; frame.is_valid() && !frame.is_none() && count < kMostFrames; ++count) {
     const nb::object code = frame.attr("f_code");
     const int line = PyFrame_GetLineNumber(reinterpret_cast<PyFrameObject*>(frame.ptr()));
-    lines += text_of(code.attr("co_name")) + " (" + text_of(code.attr("co_filename")) + ":" +
-             std::to_string(line) + ")\n";
+    lines += formatted("{} ({}:{})\n", text_of(code.attr("co_name")),
+                       text_of(code.attr("co_filename")), line);
     frame = frame.attr("f_back");
   }
   return lines;

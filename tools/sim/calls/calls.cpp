@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/text.hpp"
 #include "sim/checker/violations.hpp"
 #include "sim/control.hpp"
 #include "sim/machine/relaxed.hpp"
@@ -131,8 +132,7 @@ CUresult enter(Call call) {
 }
 
 void reject(std::string_view what, const void* handle, CUresult error) {
-  report(std::string(running) + ": " + std::string(what) + " " + hex(handle) +
-         " was destroyed or never existed");
+  report(formatted("{}: {} {} was destroyed or never existed", running, what, handle));
   throw Failure{error};
 }
 

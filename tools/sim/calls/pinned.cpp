@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "base/text.hpp"
 #include "sim/calls/allocations.hpp"
 #include "sim/calls/captures.hpp"
 #include "sim/calls/contexts.hpp"
@@ -75,9 +76,8 @@ void wait_and_end(const void* pointer, HostEntry& (*find)(const void*)) {
   const HostEntry& before_wait = find(pointer);
   usable_context();
   forbid_unsafe_call();
-  const std::string subject = std::string(running_call()) + ": " +
-                              std::to_string(before_wait.second.bytes) + " bytes at " +
-                              hex(pointer);
+  const std::string subject =
+      formatted("{}: {} bytes at {}", running_call(), before_wait.second.bytes, pointer);
   if (!is_mapped_on_host(before_wait.first, before_wait.second.bytes)) {
     report(subject + ": they were unmapped while pinned");
     drop_late_copies(before_wait.first, before_wait.second.bytes);

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <string>
 
+#include "base/text.hpp"
 #include "sim/checker/violations.hpp"
 #include "sim/machine/host_ranges.hpp"
 
@@ -31,8 +32,10 @@ void complete_if(Condition due) {
     if (copy.to_host) {
       std::memcpy(host, copy.data.get(), copy.bytes);
     } else if (std::memcmp(host, copy.data.get(), copy.bytes) != 0) {
-      report(std::to_string(copy.bytes) + " bytes at " + hex(copy.address) +
-             ": the host changed them before their copy was known to be finished");
+      report(
+          formatted("{} bytes at {:#x}: the host changed them before their copy was known to be "
+                    "finished",
+                    copy.bytes, copy.address));
     }
     return true;
   });

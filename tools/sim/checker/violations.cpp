@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <charconv>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -75,14 +74,6 @@ std::vector<std::string> take_violations() {
 }
 
 void forget_violations() { take_violations(); }
-
-std::string hex(std::uint64_t value) {
-  std::array<char, 16> digits{};
-  return "0x" +
-         std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), value, 16).ptr);
-}
-
-std::string hex(const void* handle) { return hex(reinterpret_cast<std::uintptr_t>(handle)); }
 
 void watch_for_forks() {
   pthread_atfork(nullptr, nullptr, [] { forked.set(true); });

@@ -10,9 +10,6 @@ namespace warmpool::sim {
 void report(std::string violation);
 void forget_violations();
 
-std::string hex(std::uint64_t value);
-std::string hex(const void* handle);
-
 // From now on a forked child may not call the driver.
 void watch_for_forks();
 bool in_forked_child();

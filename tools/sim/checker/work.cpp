@@ -4,6 +4,7 @@
 #include <cstring>
 #include <string>
 
+#include "base/text.hpp"
 #include "sim/calls/captures.hpp"
 #include "sim/calls/streams.hpp"
 #include "sim/checker/late_copies.hpp"
@@ -17,13 +18,12 @@ namespace {
 bool is_copy(const Work& work) { return work.source || work.host_source != nullptr; }
 
 std::string describe(CUdeviceptr address, std::size_t bytes) {
-  return std::string(running_call()) + ": " + std::to_string(bytes) + " bytes at " + hex(address);
+  return formatted("{}: {} bytes at {:#x}", running_call(), bytes, address);
 }
 
 void report_use(CUdeviceptr address, const Work& work, const Stream& stream,
                 const std::string& problem) {
-  report(describe(address, work.bytes) + " on stream " + std::to_string(stream.id.get()) + ": " +
-         problem);
+  report(formatted("{} on stream {}: {}", describe(address, work.bytes), stream.id.get(), problem));
 }
 
 // A bit for each device that holds an end of a copy between device addresses.
@@ -62,7 +62,7 @@ bool check_reachable(CUdeviceptr address, const Work& work, const Stream& stream
     report_use(address, work, stream, "some of them are not mapped");
   } else if (!allowed) {
     report_use(address, work, stream,
-               "device " + std::to_string(context.device.get()) + " has no access to them");
+               formatted("device {} has no access to them", context.device.get()));
   }
   return mapped && allowed;
 }
@@ -101,7 +101,7 @@ void check_order(CUdeviceptr address, const Work& work, const Stream& stream, co
   });
   if (unordered) {
     report_use(address, work, stream,
-               "not ordered after their use on stream " + std::to_string(unordered->stream_id));
+               formatted("not ordered after their use on stream {}", unordered->stream_id));
   }
 }
 
@@ -208,8 +208,8 @@ void check_host_use(CUdeviceptr address, std::size_t bytes) {
     if (!unfinished && count > 0) unfinished = range.last_uses.unfinished(offset, offset + count);
   });
   if (!unfinished) return;
-  report(describe(address, bytes) + ": their use on stream " +
-         std::to_string(unfinished->stream_id) + " is not known to be finished");
+  report(formatted("{}: their use on stream {} is not known to be finished",
+                   describe(address, bytes), unfinished->stream_id));
 }
 
 void check_idle(CUdeviceptr address, const HostRange& range) {

@@ -6,6 +6,7 @@
 
 #include <string>
 
+#include "base/text.hpp"
 #include "sim/machine/state.hpp"
 
 namespace warmpool::sim {
@@ -18,7 +19,7 @@ constexpr std::size_t kLabelBytes = std::size_t{64} << 10;
 
 // Unlike dup, this gives a position of its own, which then says where a run begins.
 int reopen(const std::string& process, int descriptor) {
-  const std::string path = "/proc/" + process + "/fd/" + std::to_string(descriptor);
+  const std::string path = formatted("/proc/{}/fd/{}", process, descriptor);
   return ::open(path.c_str(), O_RDWR | O_CLOEXEC);
 }
 
