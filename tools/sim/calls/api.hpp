@@ -40,35 +40,47 @@ WARMPOOL_SIM_API CUresult cuMemAdvise(CUdeviceptr address, std::size_t bytes, CU
 WARMPOOL_SIM_API CUresult cuMemPrefetchAsync(CUdeviceptr address, std::size_t bytes,
                                              CUdevice device, CUstream handle);
 
-// The twins for which stream 0 is the per-thread stream.
+// A _ptds twin runs on the per-thread stream, where its original runs on the legacy stream.
 WARMPOOL_SIM_API decltype(cuMemsetD8_v2) cuMemsetD8_v2_ptds;
 WARMPOOL_SIM_API decltype(cuMemsetD32_v2) cuMemsetD32_v2_ptds;
 WARMPOOL_SIM_API decltype(cuMemcpyHtoD_v2) cuMemcpyHtoD_v2_ptds;
 WARMPOOL_SIM_API decltype(cuMemcpyDtoH_v2) cuMemcpyDtoH_v2_ptds;
 WARMPOOL_SIM_API decltype(cuMemcpyDtoD_v2) cuMemcpyDtoD_v2_ptds;
-WARMPOOL_SIM_API decltype(cuMemFreeAsync) cuMemFreeAsync_ptsz;
-WARMPOOL_SIM_API decltype(cuMemPrefetchAsync) cuMemPrefetchAsync_ptsz;
-WARMPOOL_SIM_API decltype(cuStreamAttachMemAsync) cuStreamAttachMemAsync_ptsz;
-WARMPOOL_SIM_API decltype(cuMemsetD8Async) cuMemsetD8Async_ptsz;
-WARMPOOL_SIM_API decltype(cuMemsetD32Async) cuMemsetD32Async_ptsz;
-WARMPOOL_SIM_API decltype(cuMemcpyHtoDAsync_v2) cuMemcpyHtoDAsync_v2_ptsz;
-WARMPOOL_SIM_API decltype(cuMemcpyDtoHAsync_v2) cuMemcpyDtoHAsync_v2_ptsz;
-WARMPOOL_SIM_API decltype(cuMemcpyDtoDAsync_v2) cuMemcpyDtoDAsync_v2_ptsz;
 WARMPOOL_SIM_API decltype(cuMemcpy) cuMemcpy_ptds;
-WARMPOOL_SIM_API decltype(cuMemcpyAsync) cuMemcpyAsync_ptsz;
-WARMPOOL_SIM_API decltype(cuLaunchKernel) cuLaunchKernel_ptsz;
-WARMPOOL_SIM_API decltype(cuLaunchHostFunc) cuLaunchHostFunc_ptsz;
-WARMPOOL_SIM_API decltype(cuStreamGetId) cuStreamGetId_ptsz;
-WARMPOOL_SIM_API decltype(cuStreamGetCtx) cuStreamGetCtx_ptsz;
-WARMPOOL_SIM_API decltype(cuStreamIsCapturing) cuStreamIsCapturing_ptsz;
-WARMPOOL_SIM_API decltype(cuStreamQuery) cuStreamQuery_ptsz;
-WARMPOOL_SIM_API decltype(cuStreamSynchronize) cuStreamSynchronize_ptsz;
-WARMPOOL_SIM_API decltype(cuStreamWaitEvent) cuStreamWaitEvent_ptsz;
-WARMPOOL_SIM_API decltype(cuStreamBeginCapture_v2) cuStreamBeginCapture_v2_ptsz;
-WARMPOOL_SIM_API decltype(cuStreamEndCapture) cuStreamEndCapture_ptsz;
-WARMPOOL_SIM_API decltype(cuStreamGetCaptureInfo_v2) cuStreamGetCaptureInfo_v2_ptsz;
-WARMPOOL_SIM_API decltype(cuEventRecord) cuEventRecord_ptsz;
-WARMPOOL_SIM_API decltype(cuGraphLaunch) cuGraphLaunch_ptsz;
+
+// The calls that have a _ptsz twin, for which stream 0 is the per-thread stream. A row gives the
+// call and its number of parameters.
+#define WARMPOOL_SIM_STREAM_CALLS(X) \
+  X(cuEventRecord, 2)                \
+  X(cuGraphLaunch, 2)                \
+  X(cuLaunchHostFunc, 3)             \
+  X(cuLaunchKernel, 11)              \
+  X(cuMemFreeAsync, 2)               \
+  X(cuMemPrefetchAsync, 4)           \
+  X(cuMemcpyAsync, 4)                \
+  X(cuMemcpyDtoDAsync_v2, 4)         \
+  X(cuMemcpyDtoHAsync_v2, 4)         \
+  X(cuMemcpyHtoDAsync_v2, 4)         \
+  X(cuMemsetD32Async, 4)             \
+  X(cuMemsetD8Async, 4)              \
+  X(cuStreamAttachMemAsync, 4)       \
+  X(cuStreamBeginCapture_v2, 2)      \
+  X(cuStreamEndCapture, 2)           \
+  X(cuStreamGetCaptureInfo_v2, 6)    \
+  X(cuStreamGetCtx, 2)               \
+  X(cuStreamGetId, 2)                \
+  X(cuStreamIsCapturing, 2)          \
+  X(cuStreamQuery, 1)                \
+  X(cuStreamSynchronize, 1)          \
+  X(cuStreamWaitEvent, 3)            \
+  WARMPOOL_SIM_NEWER_STREAM_CALLS(X)
+
 #if CUDA_VERSION >= 12030
-WARMPOOL_SIM_API decltype(cuStreamGetCaptureInfo_v3) cuStreamGetCaptureInfo_v3_ptsz;
+#define WARMPOOL_SIM_NEWER_STREAM_CALLS(X) X(cuStreamGetCaptureInfo_v3, 7)
+#else
+#define WARMPOOL_SIM_NEWER_STREAM_CALLS(X)
 #endif
+
+#define WARMPOOL_SIM_DECLARE_TWIN(call, count) WARMPOOL_SIM_API decltype(call) call##_ptsz;
+WARMPOOL_SIM_STREAM_CALLS(WARMPOOL_SIM_DECLARE_TWIN)
+#undef WARMPOOL_SIM_DECLARE_TWIN

@@ -60,9 +60,4 @@ WARMPOOL_SIM_API CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, 
   return cuMemcpyDtoDAsync_v2(target, source, bytes, stream);
 }
 
-WARMPOOL_SIM_API CUresult cuMemcpyAsync_ptsz(CUdeviceptr target, CUdeviceptr source,
-                                             std::size_t bytes, CUstream stream) {
-  return cuMemcpyAsync(target, source, bytes, stream != nullptr ? stream : CU_STREAM_PER_THREAD);
-}
-
 }  // namespace warmpool::sim

@@ -44,14 +44,6 @@ WARMPOOL_SIM_API CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, u
   });
 }
 
-WARMPOOL_SIM_API CUresult cuLaunchKernel_ptsz(CUfunction function, unsigned grid_x, unsigned grid_y,
-                                              unsigned grid_z, unsigned block_x, unsigned block_y,
-                                              unsigned block_z, unsigned shared_bytes,
-                                              CUstream handle, void** parameters, void** extra) {
-  return cuLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes,
-                        handle != nullptr ? handle : CU_STREAM_PER_THREAD, parameters, extra);
-}
-
 // As with a kernel, the work is queued and the function is not run.
 WARMPOOL_SIM_API CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* /*data*/) {
   return locked_call("cuLaunchHostFunc", [&] {
@@ -59,10 +51,6 @@ WARMPOOL_SIM_API CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, v
     require(function != nullptr);
     submit(stream, Work{});
   });
-}
-
-WARMPOOL_SIM_API CUresult cuLaunchHostFunc_ptsz(CUstream handle, CUhostFn function, void* data) {
-  return cuLaunchHostFunc(handle != nullptr ? handle : CU_STREAM_PER_THREAD, function, data);
 }
 
 }  // namespace warmpool::sim
