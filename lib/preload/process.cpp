@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/paths.hpp"
+#include "base/process/at_exit.hpp"
 #include "base/process/fork.hpp"
 #include "preload/captures.hpp"
 #include "preload/mode.hpp"
@@ -39,9 +40,8 @@ void on_fork_in_child() noexcept {
   errno = error;
 }
 
-// It runs after the program's exit handlers and static destructors, so it sees their frees.
-[[gnu::destructor]] void on_unload() {
-  if (!report_due.load(std::memory_order_acquire)) return;
+// Runs after the program's exit handlers and static destructors, so the report has their frees.
+void write_report() {
   if (counts::any()) {
     output::write(report());
   } else if (family::is_silent_founder()) {
@@ -58,6 +58,7 @@ void follow_process() noexcept {
     output::choose(paths::expand(process_settings().log_file));
     counts::start();
     report_due.store(true, std::memory_order_release);
+    at_exit::set_report(write_report);
     return true;
   }();
 }

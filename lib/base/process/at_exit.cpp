@@ -21,6 +21,8 @@ using Calls = Guarded<std::map<const void*, std::function<void()>>>;
 constexpr std::chrono::seconds kPatienceInHandler{5};
 
 constinit std::atomic<bool> any_added = false;  // It guards no data.
+// Sequentially consistent, so the report sees what was prepared before `set_report`.
+constinit std::atomic<void (*)()> write_report = nullptr;
 
 Calls& added_calls() {
   static auto* const instance = new Calls;
@@ -69,7 +71,9 @@ void say_abandoned() {
              "  set a flag in the handler, and exit outside it");
 }
 
+// Priority 101 runs after the other destructor functions of this executable or library.
 [[gnu::destructor(101)]] void on_unload() {
+  if (const auto write = write_report.load()) make_one(write);
   if (!any_added || process::forked()) return;
   make_one([] {
     std::vector<std::function<void()>> all;
@@ -80,6 +84,8 @@ void say_abandoned() {
 }
 
 }  // namespace
+
+void set_report(void (*write)()) noexcept { write_report = write; }
 
 void add(const void* owner, std::function<void()> call) {
   if (process::forked()) return;

@@ -1,5 +1,5 @@
 // Calls that are made after the program's static destructors and exit handlers, when the driver
-// has shut down. A forked child makes none.
+// has shut down: first the preload's report, then the added calls. See Note [Exit].
 #pragma once
 
 #include <functional>
@@ -7,7 +7,10 @@
 
 namespace warmpool::at_exit {
 
-// Replaces the owner's earlier call.
+// Sets the call that writes the preload's report. A forked child makes this call too.
+void set_report(void (*write)()) noexcept;
+
+// Replaces the call that `owner` added earlier. A forked child makes none of the added calls.
 void add(const void* owner, std::function<void()> call);
 void remove(const void* owner) noexcept;
 

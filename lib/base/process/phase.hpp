@@ -1,16 +1,21 @@
-// Where the process stands between CUDA's start and its own end. All that the library does at exit
-// and around a fork starts in this folder.
+// Where the process stands between CUDA's start and its own end. Every exit and fork handler of the
+// library and the preload is registered in this folder.
 //
 // Note [Exit]: these happen in this order.
 //   1. The destructors of statics that were made after CUDA's start run as any other code.
 //   2. The phase becomes `exiting`, and the library's threads finish their driver calls. From then
 //      on an allocation fails and a free does nothing.
 //   3. The remaining static destructors run, and the driver shuts down.
-//   4. The calls of at_exit.hpp write reports and files. They ask the driver nothing.
+//   4. The preload writes its report; see `at_exit::set_report`.
+//   5. The calls given to `at_exit::add` write reports and files. They ask the driver nothing.
 //
-// Note [Fork]: in a child forked after CUDA's start, the phase is `forked`, and the handlers of
-// fork.hpp let go of what belongs to the parent. The child takes none of the pool's locks, since
-// the threads that held them are gone.
+// Note [Fork]: these happen in this order.
+//   1. The parent runs the program's prepare handlers, and then the first handler of `around_fork`.
+//   2. After the fork, the parent runs the second handler of `around_fork`, and the child runs each
+//      `ChildStep` in turn, to let go of what belongs to the parent.
+//   3. Both run the program's handlers.
+// A child forked after CUDA's start has the phase `forked`. It takes none of the pool's locks,
+// since the threads that held them are gone.
 #pragma once
 
 #include <atomic>
