@@ -8,6 +8,7 @@ find_package(nlohmann_json 3 REQUIRED)
 add_library(radar_core OBJECT
   chain.cu scene.cpp variants/plain.cu
   harness/fresh_process.cpp harness/main.cpp harness/measure.cpp harness/report.cpp)
+warmpool_join_sources(radar_core)
 target_include_directories(radar_core PUBLIC .)
 target_link_libraries(radar_core
   PUBLIC CUDA::cufft CUDA::cudart_static Threads::Threads

@@ -4,13 +4,7 @@ if(NOT WARMPOOL_HAVE_NVCC)
   return()
 endif()
 
-# nvcc compiles a file once for each virtual architecture. The tests' kernels need nothing newer
-# than the oldest, so by default its PTX is also the source of the code for compute capability 9.0.
-if(CMAKE_CUDA_ARCHITECTURES STREQUAL "75-virtual;90-real")
-  set(CMAKE_CUDA_ARCHITECTURES OFF)
-  string(APPEND CMAKE_CUDA_FLAGS " -arch=compute_75 -code=compute_75,sm_90")
-endif()
-# This level is the host compiler's. Kernels are still optimised.
+# The level of optimisation is the host compiler's. Kernels are still optimised.
 string(REPLACE "-O3" "-O0" CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
 
 add_library(gpu_kernels STATIC cold_kernels.cu kernels.cu per_thread_calls.cu)

@@ -15,6 +15,7 @@ add_library(unchanged_cases OBJECT
   programs/captures.cpp programs/contents.cpp programs/errors.cpp
   programs/kernels.cu programs/lifetime.cpp programs/queries.cpp programs/sharing.cpp
   programs/waits.cpp)
+warmpool_join_sources(unchanged_cases AS_ONE)
 foreach(target unchanged_base unchanged_cases)
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/test)
@@ -25,6 +26,7 @@ endforeach()
 function(add_unchanged name runtime)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(unchanged_${name} ${ARG_SOURCES})
+  target_compile_options(unchanged_${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   set_target_properties(unchanged_${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} CUDA_RUNTIME_LIBRARY ${runtime})
   target_link_libraries(unchanged_${name} PRIVATE unchanged_base ${ARG_LIBRARIES}

@@ -46,8 +46,8 @@ void others_need_the_cache(const Arguments& /*arguments*/) {
   SHOW(cudaDeviceSetLimit(cudaLimitStackSize, 8 * kKiB));
 }
 
-const Program kPrograms[] = {{"sizes-by-free-memory", sizes_by_free_memory},
-                             {"others-need-the-cache", others_need_the_cache}};
+const Program kCapacityPrograms[] = {{"sizes-by-free-memory", sizes_by_free_memory},
+                                     {"others-need-the-cache", others_need_the_cache}};
 
 }  // namespace
 }  // namespace warmpool::gpu

@@ -131,8 +131,8 @@ void capture_beside_frees(const Arguments& /*arguments*/) {
   }
 }
 
-const Program kPrograms[] = {{"calls-during-captures", calls_during_captures},
-                             {"capture-beside-frees", capture_beside_frees}};
+const Program kCapturePrograms[] = {{"calls-during-captures", calls_during_captures},
+                                    {"capture-beside-frees", capture_beside_frees}};
 
 }  // namespace
 }  // namespace warmpool::gpu

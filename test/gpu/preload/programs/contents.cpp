@@ -73,8 +73,8 @@ void reused_blocks(const Arguments& /*arguments*/) {
   }
 }
 
-const Program kPrograms[] = {{"pageable-copies", pageable_copies},
-                             {"reused-blocks", reused_blocks}};
+const Program kContentPrograms[] = {{"pageable-copies", pageable_copies},
+                                    {"reused-blocks", reused_blocks}};
 
 }  // namespace
 }  // namespace warmpool::gpu

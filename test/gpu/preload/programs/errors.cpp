@@ -179,11 +179,11 @@ void after_a_fault(const Arguments& arguments) {
   }
 }
 
-const Program kPrograms[] = {{"odd-sizes", odd_sizes},
-                             {"bad-frees", bad_frees},
-                             {"registration", registration},
-                             {"ordered-frees", ordered_frees},
-                             {"after-a-fault", after_a_fault}};
+const Program kErrorPrograms[] = {{"odd-sizes", odd_sizes},
+                                  {"bad-frees", bad_frees},
+                                  {"registration", registration},
+                                  {"ordered-frees", ordered_frees},
+                                  {"after-a-fault", after_a_fault}};
 
 }  // namespace
 }  // namespace warmpool::gpu

@@ -142,10 +142,10 @@ void resets(const Arguments& /*arguments*/) {
   SHOW(cudaDeviceReset());
 }
 
-const Program kPrograms[] = {{"free-at-exit", free_at_exit},
-                             {"forks", forks},
-                             {"late-devices", late_devices},
-                             {"resets", resets}};
+const Program kLifetimePrograms[] = {{"free-at-exit", free_at_exit},
+                                     {"forks", forks},
+                                     {"late-devices", late_devices},
+                                     {"resets", resets}};
 
 }  // namespace
 }  // namespace warmpool::gpu

@@ -155,11 +155,11 @@ void alignment(const Arguments& /*arguments*/) {
   }
 }
 
-const Program kPrograms[] = {{"ranges", ranges},
-                             {"attributes", attributes},
-                             {"identities", identities},
-                             {"pinned-flags", pinned_flags},
-                             {"alignment", alignment}};
+const Program kQueryPrograms[] = {{"ranges", ranges},
+                                  {"attributes", attributes},
+                                  {"identities", identities},
+                                  {"pinned-flags", pinned_flags},
+                                  {"alignment", alignment}};
 
 }  // namespace
 }  // namespace warmpool::gpu

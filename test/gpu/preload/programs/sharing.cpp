@@ -90,10 +90,10 @@ void export_may_fail(const Arguments& /*arguments*/) {
   SHOW(cudaFree(block));
 }
 
-const Program kPrograms[] = {{"share", share},
-                             {"exporter", exporter},
-                             {"importer", importer},
-                             {"export-may-fail", export_may_fail}};
+const Program kSharingPrograms[] = {{"share", share},
+                                    {"exporter", exporter},
+                                    {"importer", importer},
+                                    {"export-may-fail", export_may_fail}};
 
 }  // namespace
 }  // namespace warmpool::gpu

@@ -101,10 +101,10 @@ void kernel_waits_for_capture(const Arguments& /*arguments*/) {
   say_at_least("released in time, after a capture beside a waiting free", handshake->seen != 0);
 }
 
-const Program kPrograms[] = {{"frees-wait", frees_wait},
-                             {"blocks-in-flight", blocks_in_flight},
-                             {"kernel-waits-for-host", kernel_waits_for_host},
-                             {"kernel-waits-for-capture", kernel_waits_for_capture}};
+const Program kWaitPrograms[] = {{"frees-wait", frees_wait},
+                                 {"blocks-in-flight", blocks_in_flight},
+                                 {"kernel-waits-for-host", kernel_waits_for_host},
+                                 {"kernel-waits-for-capture", kernel_waits_for_capture}};
 
 }  // namespace
 }  // namespace warmpool::gpu
