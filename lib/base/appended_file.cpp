@@ -19,7 +19,7 @@ constexpr int kAppend = O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY;
 bool append_by_name(const std::string& path, std::string_view text) noexcept {
   const int file = open(path.c_str(), kAppend | O_CLOEXEC | O_NONBLOCK, 0666);
   if (file < 0) return false;
-  fcntl(file, F_SETFL, O_APPEND);  // A full pipe is waited for.
+  fcntl(file, F_SETFL, O_APPEND);  // Clears O_NONBLOCK, so that a write waits at a full pipe.
   const int error = write_all(file, text);
   close(file);
   return error == 0;
@@ -28,7 +28,8 @@ bool append_by_name(const std::string& path, std::string_view text) noexcept {
 AppendedFile::AppendedFile(const std::string& path) {
   std::error_code ignored;
   fs::create_directories(fs::path(path).parent_path(), ignored);
-  // It stays open over an exec, such as that of `warmpool run`, for the same reader's sake.
+  // No O_CLOEXEC: a pipe's reader would leave if an exec, such as that of `warmpool run`, closed
+  // it.
   const int file = open(path.c_str(), kAppend, 0666);
   if (file < 0) throw std::system_error(errno, std::generic_category());
   if (!fs::is_fifo(path, ignored)) name_ = fs::canonical(path, ignored);

@@ -9,7 +9,7 @@
 
 namespace warmpool {
 
-// Opens, writes and closes. False if that fails, as it does for a pipe without a reader.
+// Opens the file, appends `text` and closes it. False on failure, as for a pipe without a reader.
 [[nodiscard]] bool append_by_name(const std::string& path, std::string_view text) noexcept;
 
 class AppendedFile {
@@ -23,8 +23,8 @@ class AppendedFile {
   [[nodiscard]] bool append(std::string_view text) const noexcept;
 
  private:
-  std::string name_;  // Without links, so that /dev/fd/3 stays the file that it was.
-  // Only for what has no name, and for a pipe, whose reader would leave at a close.
+  std::string name_;  // Has its links resolved, so that /dev/fd/3 keeps meaning the same file.
+  // Kept open only for a file without a name, and for a pipe, whose reader would leave at a close.
   int kept_ = -1;
   std::optional<FileId> id_;
 };

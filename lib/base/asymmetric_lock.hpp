@@ -14,10 +14,12 @@ class AsymmetricLock {
  public:
   AsymmetricLock() noexcept;
 
-  // What the first lock would do. The kernel takes 15 ms for it once the process has two threads.
+  // Registers the process for membarrier, which the first lock would otherwise do. The kernel takes
+  // 15 ms for that once the process has two threads.
   static void prepare() noexcept;
 
-  // For the owner. False while the lock is closed; the owner then does without its cache.
+  // The owner's hold on the lock. It converts to false while a visitor has closed the lock, and the
+  // owner then does without its cache.
   class Entered {
    public:
     explicit Entered(AsymmetricLock& lock) noexcept : lock_(lock) {
@@ -35,8 +37,9 @@ class AsymmetricLock {
     bool open_;
   };
 
-  // For one visitor at a time: close any number of locks, call `barrier` once, and then for each
-  // wait, visit and reopen. If `barrier` fails, just reopen.
+  // Only one thread may visit at a time. It closes any number of locks and calls `barrier` once.
+  // Then, for each lock, it waits for the owner, uses the cache and reopens. If `barrier` fails, it
+  // only reopens.
   void close() noexcept { state_.store(State::closed); }
   [[nodiscard]] static bool barrier() noexcept;
   void wait_for_owner() const noexcept;
@@ -47,9 +50,9 @@ class AsymmetricLock {
 
   bool enter_slowly() noexcept;
 
-  // Its release in ~Entered pairs with `wait_for_owner`.
+  // The release store in ~Entered pairs with the load in `wait_for_owner`.
   std::atomic<bool> inside_ = false;
-  // Its release in `reopen` pairs with Entered.
+  // The release store in `reopen` pairs with the load in Entered's constructor.
   std::atomic<State> state_ = State::closed;
 };
 

@@ -5,7 +5,7 @@
 
 namespace warmpool {
 
-// One turn of a spin.
+// Tells the processor that this thread is spinning.
 inline void relax() noexcept {
 #if defined(__x86_64__)
   __builtin_ia32_pause();

@@ -7,7 +7,8 @@
 namespace warmpool::control_groups {
 namespace {
 
-// The least that `bound_in(folder, is_version_2)` gives for a controller's groups.
+// The smallest bound that `bound_in(folder, is_version_2)` gives for any of this process's groups
+// under `controller`.
 template <typename BoundIn>
 std::optional<Bytes> least(const std::string& root, const std::string& controller,
                            BoundIn bound_in) {
@@ -32,7 +33,7 @@ std::optional<Bytes> least(const std::string& root, const std::string& controlle
   return result;
 }
 
-// No quota reads as "max" in version 2, and as -1 in version 1.
+// A group without a quota has "max" in cgroups version 2, and -1 in version 1.
 std::optional<Bytes> cores_in(const std::string& folder, bool version_2) {
   long long time = 0;
   long long period = 0;
@@ -46,7 +47,7 @@ std::optional<Bytes> cores_in(const std::string& folder, bool version_2) {
   return static_cast<Bytes>(std::clamp<long long>(time / period, 1, UINT_MAX));
 }
 
-// No limit reads as "max" in version 2, and as nearly 2^63 in version 1.
+// A group without a limit has "max" in cgroups version 2, and nearly 2^63 in version 1.
 std::optional<Bytes> memory_limit_in(const std::string& folder, bool version_2) {
   Bytes limit = 0;
   std::ifstream(folder + (version_2 ? "/memory.max" : "/memory.limit_in_bytes")) >> limit;

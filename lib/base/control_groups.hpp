@@ -1,5 +1,5 @@
-// What this process's control groups allow it. Each gives nothing if they set no bound. `root` is
-// for tests.
+// What this process's control groups allow it. Each function returns nothing if the groups set no
+// bound. Tests pass a `root` that stands for "/".
 #pragma once
 
 #include <optional>
@@ -9,12 +9,13 @@
 
 namespace warmpool::control_groups {
 
-// Whole cores' time, and at least one. Threads beyond it would get the whole process paused.
+// The quota in whole cores, and at least one. More busy threads than that would get the whole
+// process paused.
 std::optional<unsigned> cpu_quota(const std::string& root = {});
 
 std::optional<Bytes> memory_limit(const std::string& root = {});
 
-// What more it can have before it is killed, counting the file cache as free.
+// How much more memory the process can use before it is killed. The file cache counts as free.
 std::optional<Bytes> memory_left(const std::string& root = {});
 
 }  // namespace warmpool::control_groups

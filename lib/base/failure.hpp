@@ -21,7 +21,8 @@ enum class Code {
   unknown = 999,
 };
 
-// Throws Error, or OutOfMemory for that code, with the project's name before the message.
+// Throws OutOfMemory for Code::out_of_memory, and Error for the others. The message gets the prefix
+// "warmpool: ".
 [[noreturn]] void fail(Code code, const std::string& message);
 
 }  // namespace warmpool

@@ -146,7 +146,7 @@ void replace_file(const std::string& path, const std::function<void(const Write&
   }
   const fs::path target = fs::exists(status) ? fs::canonical(path, error) : fs::path(path);
   static constinit std::atomic<unsigned> serial = 0;  // It guards no data.
-  // The time too, since processes in different containers share ids.
+  // The name includes the time, since processes in different containers share ids.
   const std::string draft =
       formatted("{}.{}-{}-{}.tmp", target.string(), getpid(), ++serial,
                 fs::file_time_type::clock::now().time_since_epoch().count() & 0xFFFFFFF);

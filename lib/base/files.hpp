@@ -13,15 +13,16 @@
 
 namespace warmpool {
 
-// Raises no signal, even at a closed pipe or at the limit on a file's size. Gives errno, or 0.
+// Raises no signal, even at a closed pipe or at the limit on a file's size. Returns errno, or 0.
 [[nodiscard]] int write_all(int descriptor, std::string_view bytes) noexcept;
 
-// For "/dev/stdout", "/dev/fd/3" and the like. The file behind one is not ours to replace.
+// The descriptor that a path such as "/dev/stdout" or "/dev/fd/3" names. The file behind such a
+// path must not be replaced.
 std::optional<int> descriptor_named(std::string_view path) noexcept;
 
 using FileId = std::pair<dev_t, ino_t>;
 
-// Nothing for a closed descriptor.
+// Returns nothing for a closed descriptor.
 std::optional<FileId> file_behind(int descriptor) noexcept;
 
 // A program may close any descriptor, and open a file of its own under that number.
@@ -34,7 +35,7 @@ std::string read_file(const std::string& path, Bytes most);
 // Readers see the old contents or the new, never a part. A link is followed.
 void replace_file(const std::string& path, std::string_view contents);
 
-// The same, for contents that are made piece by piece.
+// As above, for contents that `produce` writes piece by piece.
 using Write = std::function<void(std::string_view)>;
 void replace_file(const std::string& path, const std::function<void(const Write&)>& produce);
 

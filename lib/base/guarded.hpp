@@ -16,7 +16,7 @@
 
 namespace warmpool {
 
-// One locked instruction to take and none to release, where std::mutex needs two.
+// Takes one locked instruction to lock and none to unlock, where std::mutex needs two in all.
 class SpinLock {
  public:
   void lock() noexcept {
@@ -38,8 +38,8 @@ class SpinLock {
   std::atomic<bool> held_ = false;  // The exchange pairs with the store in `unlock`.
 };
 
-// Spins for a while before it sleeps. For a lock that is usually held for less time than it takes
-// to wake a thread, during which it would stand idle.
+// A mutex that spins for a while before it sleeps. It suits locks that are usually held for less
+// time than it takes to wake a thread.
 class SpinningMutex {
  public:
   void lock() {

@@ -10,12 +10,12 @@
 
 namespace warmpool {
 
-// Numbers up to `Most` keys, each with a value, for the life of the process. It has no lock, which
-// a fork could leave held.
+// Gives each of up to `Most` keys a number and a value, for the life of the process. It uses no
+// lock, since a fork could leave one held.
 template <typename Value, std::size_t Most>
 class Interned {
  public:
-  // Nothing if the key is new and the table is full. `make` gives a new key's value.
+  // Returns nothing if the key is new and the table is full. `make` gives a new key's value.
   template <typename Make>
   std::optional<std::size_t> number_of(std::string_view key, Make make) {
     Entry* made = nullptr;
@@ -31,7 +31,7 @@ class Interned {
     }
   }
 
-  // For a number that `number_of` has given.
+  // `number` must come from `number_of`.
   [[nodiscard]] const std::string& key(std::size_t number) const {
     return by_number_[number].load()->key;
   }

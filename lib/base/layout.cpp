@@ -10,7 +10,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Empty if this code is part of the program itself, for which dladdr gives only argv[0].
+// The path of the library that holds this code. It is empty if the code is linked into the
+// executable, for which dladdr gives only argv[0].
 fs::path own_library() {
   struct Search {
     ElfW(Addr) address;
@@ -38,8 +39,8 @@ std::vector<fs::path> library_folders() {
   std::error_code error;
   const fs::path program_folder = fs::read_symlink("/proc/self/exe", error).parent_path();
   std::vector<fs::path> folders;
-  // The second is a build folder's. It comes before the installed one, which may be absolute and
-  // hold another release.
+  // "../lib" is where a build folder has its libraries. It comes before the installed folder, which
+  // may be absolute and hold another release.
   for (const fs::path& candidate : {own_library().parent_path(), program_folder / "../lib",
                                     program_folder / WARMPOOL_LIBDIR_FROM_BINDIR}) {
     const fs::path folder = candidate.lexically_normal();

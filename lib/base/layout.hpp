@@ -11,7 +11,7 @@ inline constexpr const char* kSimulatedDriver = "sim/libcuda.so.1";
 
 std::optional<std::filesystem::path> find_companion(const char* name);
 
-// "<name>, in <folder> or <folder>", for the error when it is not found.
+// "<name>, under <folder> or <folder>", for the error when `find_companion` finds nothing.
 std::string describe_search(const char* name);
 
 }  // namespace warmpool

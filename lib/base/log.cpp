@@ -24,7 +24,7 @@ constexpr const char* kOnStderr = "warmpool %l: %v";
 
 constinit std::atomic<LogLevel> threshold = LogLevel::warn;  // Relaxed: it guards no data.
 
-// Never destroyed.
+// Never destroyed, since exit handlers log.
 struct Output {
   std::mutex mutex;
   std::string as_given;
@@ -49,7 +49,8 @@ spdlog::level::level_enum to_spdlog(LogLevel level) {
   }
 }
 
-// No logger and no sink: spdlog's registry is the program's, and its sinks keep files open.
+// Uses only spdlog's formatter: its registry of loggers belongs to the program, and its sinks keep
+// files open.
 std::string line_of(const char* pattern, LogLevel level, std::string_view message) {
   spdlog::memory_buf_t line;
   spdlog::pattern_formatter(pattern).format(

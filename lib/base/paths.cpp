@@ -23,7 +23,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Not WARMPOOL_*, which are the settings.
+// The underscore keeps it apart from the WARMPOOL_* variables, which are the settings.
 constexpr const char* kRunVariable = "_WARMPOOL_RUN";
 constexpr int kMostNames = 100;
 
@@ -53,8 +53,8 @@ std::int64_t start_of_run() {
   return start;
 }
 
-// A file's time is the mark, since it outlasts the process that claimed it. A path that cannot be
-// opened is left for its writer to explain.
+// A file is claimed if it was modified since the run began. Unlike a lock, that mark outlasts the
+// process that set it. A path that cannot be opened counts as ours, so that its writer reports why.
 bool try_to_claim(const std::string& path) {
   struct stat status {};
   if (descriptor_named(path)) return true;

@@ -8,15 +8,15 @@ namespace warmpool::paths {
 
 std::string expand(const std::string& pattern);
 
-// The pattern that gives this path.
+// The pattern that `expand` turns into this path.
 std::string escaped(const std::string& path);
 
-// Still a pattern, which no longer depends on the working folder. An empty one stays empty.
+// Makes a pattern independent of the working folder. An empty pattern stays empty.
 std::string absolute(const std::string& pattern);
 
 // As `expand`, but if another process of this run, or another copy of the library, has written that
-// file, it gives one beside it: "run.4121.trace" for "run.trace". The same pattern gives the same
-// answer again. The file may be created, empty.
+// file, it returns another name in the same folder: "run.4121.trace" for "run.trace". The same
+// pattern gives the same answer again. The file may be created, empty.
 std::string claim(const std::string& pattern);
 
 // Makes the processes that this one starts, or becomes, one run. Otherwise a run begins when the

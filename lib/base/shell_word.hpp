@@ -4,7 +4,7 @@
 
 namespace warmpool {
 
-// A path as one printable word, for a command that the user is told to type.
+// Quotes a path as one printable word of the shell, for a command that the user is told to type.
 std::string shell_word(const std::string& text);
 
 }  // namespace warmpool

@@ -55,7 +55,7 @@ struct Extent {
   [[nodiscard]] constexpr Address end() const { return begin + size; }
   [[nodiscard]] constexpr bool contains(Address at) const { return at >= begin && at < end(); }
 
-  // The part made of whole, aligned steps; and the whole steps that cover it.
+  // `inner` shrinks the extent to multiples of `step`, and `outer` widens it to them.
   [[nodiscard]] constexpr Extent inner(Bytes step) const {
     return between(round_up(begin, step), round_down(end(), step));
   }

@@ -6,7 +6,7 @@
 
 namespace warmpool::driver {
 
-// One life of a context: a reset keeps the primary one's handle and changes its id.
+// A context between two resets. A reset keeps the primary context's handle and changes its id.
 struct Context {
   int device = 0;
   CUcontext handle = nullptr;
@@ -15,10 +15,10 @@ struct Context {
   bool retained = false;
   CUuuid uuid{};  // Of the device.
 
-  // Creates the context if need be. Pair it with `release`.
+  // Retains the device's primary context, which creates it if need be. Pair it with `release`.
   static Context retain(int device);
-  // A context that the program keeps alive; with a null handle, the primary one. That is retained
-  // after all if it does not exist yet.
+  // Describes a context that the program keeps alive, without retaining it. A null handle means the
+  // primary context, which is created and retained if it does not exist yet.
   static Context borrow(int device, CUcontext handle);
   void release() const noexcept;
 
@@ -49,7 +49,7 @@ CUdevice device_of(CUcontext context);
 // Whether the device's primary context exists.
 bool is_in_use(int device);
 
-// For a context that is alive.
+// `context` must be alive.
 bool is_primary(CUcontext context);
 
 // Loads the driver, and throws if it has no such device.

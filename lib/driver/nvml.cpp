@@ -10,14 +10,14 @@
 namespace warmpool::driver::nvml {
 namespace {
 
-// As nvmlMemory_t.
+// Laid out as nvmlMemory_t.
 struct MemoryFigures {
   unsigned long long total = 0;
   unsigned long long free = 0;
   unsigned long long used = 0;
 };
 
-// Each call gives zero for success. Both are null without the library.
+// Each call returns zero for success. Both pointers are null if NVML is not installed.
 struct Calls {
   int (*find)(const char* uuid, void** device) = nullptr;
   int (*read)(void* device, MemoryFigures* figures) = nullptr;

@@ -9,7 +9,7 @@
 
 namespace warmpool::driver::nvml {
 
-// Nothing if the library is not installed, or does not know the device.
+// Returns nothing if NVML is not installed, or does not know the device.
 std::optional<std::size_t> free_bytes(const CUuuid& device);
 
 }  // namespace warmpool::driver::nvml

@@ -23,11 +23,11 @@ struct Capture {
 struct List {
   std::mutex mutex;
   std::vector<Capture> captures;      // Oldest first.
-  std::vector<CUcontext> exclusions;  // The context of each.
+  std::vector<CUcontext> exclusions;  // The context of each live `Exclusion`.
 };
 
-// Constant, so that a forked child never finds it half made. Never destroyed, since static
-// destructors call in.
+// Initialised at compile time, so that a forked child never finds the list half made. Never
+// destroyed, since static destructors call the hooks.
 constinit union Storage {
   constexpr Storage() : list() {}
   ~Storage() {}  // NOLINT(modernize-use-equals-default)
@@ -36,16 +36,18 @@ constinit union Storage {
 
 List& list() { return storage.list; }
 
-// Written under the list's mutex, and read without it by those who only ask.
+// The number of captures. It is written under the list's mutex, and `any` reads it without.
 constinit std::atomic<std::size_t> under_way = 0;
 constinit std::atomic<bool> some_are_unseen = false;  // It guards no data.
 
-// At least 0.2 s. Counted, since a clock runs on while the whole process is stopped.
+// These pauses take at least 0.2 s. They are counted and not timed, since a clock runs on while the
+// whole process is stopped.
 constexpr int kMostPausesForAnotherContext = 4000;
 
-// The driver's own free holds up only its context, so a kernel that it waits for may itself wait
-// for a capture in another. But that capture could spread to the context of an exclusion that has
-// not yet made its call, so it gives such a one some time.
+// Holds up a new capture in `context` until that context has no `Exclusion`. The wait for other
+// contexts' exclusions is bounded. It cannot be endless, since such a free may be waiting for a
+// kernel that waits for this capture. It cannot be left out, since the capture could spread to the
+// other context before that free has made its call.
 void wait_for_exclusions(CUcontext context) {
   const auto holds_up = [&](bool any_context) {
     const std::lock_guard lock(list().mutex);
@@ -63,7 +65,7 @@ CUcontext context_of(CUstream stream) {
   return real_driver().stream_get_ctx(stream, &context) == CUDA_SUCCESS ? context : nullptr;
 }
 
-// The driver has no call that only reads it.
+// The driver has no call that only reads the mode, so it is exchanged and put back.
 CUstreamCaptureMode mode_of_this_thread() {
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   if (real_driver().exchange_capture_mode(&mode) == CUDA_SUCCESS) {
@@ -131,7 +133,8 @@ std::optional<CUresult> wait_unless_any() noexcept {
 }
 
 void note_begin(CUstream stream, CUstreamCaptureMode mode) noexcept {
-  // A second begin fails, and asking about a capturing stream could break the first.
+  // A capturing stream is not asked for its context, which could break its capture. The driver will
+  // refuse this second begin anyway.
   CUcontext context = is_capturing(stream) ? nullptr : context_of(stream);
   {
     const std::lock_guard lock(list().mutex);
@@ -165,7 +168,7 @@ void note_context_end(CUcontext context) noexcept {
                              [&](const Capture& capture) { return capture.context == context; });
 }
 
-// Not destroyed first: a thread that no longer exists may have been changing it.
+// The old list is not destroyed: a thread that no longer exists may have been changing it.
 void restart_in_child() noexcept {
   new (&list()) List;
   under_way = 0;

@@ -13,19 +13,20 @@ bool any() noexcept;
 // Whether the driver would now refuse this thread's cuMemAlloc or cuMemFree.
 bool forbid_unsafe_calls() noexcept;
 
-// Makes a call of that kind, which breaks the captures that forbid it, and returns the driver's
-// refusal, if any. It stands in for the free of a pooled block, which the driver would carry out
-// if the capture had just ended.
+// Makes a real cuMemAlloc, which breaks the captures that forbid it, and returns the driver's
+// refusal, if any. The hooks call it when a pooled block is freed during such a capture. They
+// cannot pass that block to the driver, which would free it if the capture had just ended.
 std::optional<CUresult> provoke_refusal() noexcept;
 
 // Also true if the driver cannot tell.
 bool is_capturing(CUstream stream) noexcept;
 
-// The program can begin captures that no hook sees, so no later exclusion holds.
+// Notes that the program can begin captures that no hook sees. Every later `Exclusion` is false.
 void expect_unseen_ones() noexcept;
 
-// One is true only if no capture is under way. While it exists, none begins in the current context:
-// a thread that begins one waits for it. In another context that wait is bounded.
+// Keeps captures from beginning, and converts to true only if none is under way. A thread that
+// begins a capture in the current context waits until the exclusion ends. In another context it
+// waits only for a bounded time.
 class Exclusion {
  public:
   Exclusion() noexcept;

@@ -11,8 +11,7 @@ struct RealDriver;
 
 enum class Mode {
   // Everything passes through. There is no driver yet or one older than CUDA 12.0, a setting is
-  // bad,
-  // or some calls would pass the hooks by.
+  // bad, or some calls would bypass the hooks.
   off,
   observe,  // Everything passes through, and is timed.
   serve,
@@ -24,12 +23,12 @@ extern std::atomic<Mode> current_mode;
 inline Mode mode() noexcept { return current_mode.load(std::memory_order_acquire); }
 inline bool serving() noexcept { return mode() == Mode::serve; }
 
-// From now on allocations go to the driver, and only the blocks already served are followed. True
-// the first time.
+// From now on allocations go to the driver, and the hooks handle only the blocks that are already
+// pooled. Returns true the first time.
 bool stop_pooling() noexcept;
 bool has_stopped_pooling() noexcept;
 
-// Only the first call counts, and others wait for it.
+// Only the first call chooses. Calls on other threads wait until it has.
 void choose_mode(const RealDriver& driver) noexcept;
 
 // Whether the settings let the hooks serve, with or without a driver yet.

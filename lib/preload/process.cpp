@@ -34,9 +34,10 @@ void on_fork_in_child() noexcept {
   }
   const int error = errno;
   follow_process();
-  // Only here, where no other thread can be reading the environment.
+  // This changes the environment, which is safe only at load, when no other thread can be reading
+  // it.
   if (reporting()) family::found_unless_member();
-  if (counts::any()) family::note_output();  // From a constructor that ran before this one.
+  if (counts::any()) family::note_output();  // An earlier constructor made CUDA calls.
   errno = error;
 }
 

@@ -8,8 +8,8 @@
 
 namespace warmpool {
 
-// One arena's way to the recorder, whose header says when each event is due. It does nothing until
-// it is opened, which happens before another thread can see the arena.
+// Passes one arena's events to the recorder, whose header says when each event is due. A journal
+// does nothing until it is opened, which happens before another thread can see the arena.
 class Journal {
  public:
   using Op = RecordedEvent::Op;
@@ -21,7 +21,7 @@ class Journal {
   }
   [[nodiscard]] bool is_open() const noexcept { return open_; }
 
-  // With a null address, it ran out of memory.
+  // A null address stands for an allocation that ran out of memory.
   [[nodiscard]] recorder::Event allocation(Extent requested, std::uint64_t stream,
                                            std::uint64_t nanoseconds = 0,
                                            LabelId label = labels::current.label()) const noexcept {

@@ -18,7 +18,7 @@ using Lines = std::vector<std::string>;
 struct Stack {
   LabelId tag;
   std::vector<Frame> frames;
-  std::atomic<const Lines*> lines = nullptr;  // Set once; whole before it is.
+  std::atomic<const Lines*> lines = nullptr;  // Set once, when the lines are complete.
 };
 
 struct Nothing {};
@@ -30,7 +30,7 @@ constinit std::atomic<StackSource> stack_source = nullptr;  // It guards no data
 std::size_t index_of(LabelId label) { return static_cast<std::size_t>(label); }
 Stack& stack_of(LabelId label) { return stacks.value(index_of(label) - kFirstStack); }
 
-// Not inside a character of UTF-8.
+// Cuts a tag to kLongestTag bytes, but never inside a character of UTF-8.
 std::string_view shortened(std::string_view text) {
   if (text.size() <= kLongestTag) return text;
   std::size_t size = kLongestTag;
@@ -81,7 +81,7 @@ LabelId of_stack(LabelId tag, std::span<const std::uintptr_t> calls) noexcept {
   try {
     std::string key(reinterpret_cast<const char*>(calls.data()), calls.size_bytes());
     key.append(reinterpret_cast<const char*>(&tag), sizeof tag);
-    // Located now, since a library may be gone by the time that anyone asks.
+    // The frames are located now, since a library may be unloaded before the stack is described.
     const auto number = stacks.number_of(key, [&] { return Stack{tag, locate(calls)}; });
     return number ? static_cast<LabelId>(kFirstStack + *number) : tag;
   } catch (const std::bad_alloc&) {

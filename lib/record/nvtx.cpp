@@ -16,7 +16,8 @@ constinit std::atomic<nvtxDomainHandle_t> domain = nullptr;
 }  // namespace
 
 void prepare() noexcept {
-  // Only the first caller: NVTX would make the others spin while it loads the profiler.
+  // Only the first caller creates the domain: NVTX would make the others spin while it loads the
+  // profiler.
   static constinit std::atomic<bool> begun = false;
   if (!begun.exchange(true)) domain.store(nvtxDomainCreateA("warmpool"));
 }

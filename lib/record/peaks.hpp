@@ -32,10 +32,10 @@ class Peaks {
 
   // Brings the peak of live bytes up to date.
   void review() noexcept;
-  // For a thread that is past its allowance. It never waits for another thread's review.
+  // A thread calls this when it is past its allowance. It never waits for another thread's review.
   [[gnu::cold]] void review_for(const ThreadBytes& thread) noexcept;
 
-  // For a peak that a miss has seen, and that the next review might not.
+  // A miss reports a peak through these, since the next review might not see it.
   void raise_live(Bytes peak) noexcept { raise(live_, peak); }
   void raise_reserved(Bytes peak) noexcept { raise(reserved_, peak); }
 
@@ -58,7 +58,7 @@ class Peaks {
   std::atomic<Bytes> live_ = 0;
   std::atomic<Bytes> reserved_ = 0;
 
-  alignas(64) std::mutex mutex_;  // A leaf; it guards the rest.
+  alignas(64) std::mutex mutex_;  // Guards the members below. No other lock is taken under it.
   std::vector<Entry> entries_;
   std::int64_t of_departed_ = 0;
   std::int64_t total_ = 0;  // At the last review.

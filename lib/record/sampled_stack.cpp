@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kMostFrames = 32;
 
-// Random, since counting bytes would keep picking the same call of a loop.
+// The choice is random, since counting bytes would keep picking the same call of a loop.
 bool is_drawn(Bytes every, Bytes bytes) noexcept {
   [[gnu::tls_model("initial-exec")]] static thread_local constinit std::uint64_t state = 0;
   if (bytes >= every) return true;
@@ -47,7 +47,7 @@ void SampledStack::sample(Bytes every, Bytes bytes) noexcept {
   LabelId label = labels::of_sourced_stack(before_.label());
   if (!labels::has_stack(label)) {
     Calls calls;
-    // Not backtrace(), whose first call is a dlopen.
+    // backtrace() is avoided, since its first call makes a dlopen.
     _Unwind_Backtrace(note_call, &calls);
     label = labels::of_stack(label, {calls.addresses.data(), calls.count});
   }

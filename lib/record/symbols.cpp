@@ -20,13 +20,13 @@ using Section = ElfW(Shdr);
 using Symbol = ElfW(Sym);
 using Names = std::map<std::uintptr_t, std::string>;
 
-// It still leads to the running program after a rebuild has replaced the file.
+// This path leads to the running program even after a rebuild has replaced its file.
 constexpr const char* kProgram = "/proc/self/exe";
 constexpr std::size_t kLongestSymbol = 2048;
 constexpr std::size_t kLongestName = 240;
 constexpr std::size_t kSymbolsAtOnce = 4096;
 
-// Read, not mapped: a file that is cut short meanwhile must not fault.
+// The file is read and not mapped, so that truncating it meanwhile causes no fault.
 class ElfFile {
  public:
   explicit ElfFile(const std::string& path)
@@ -84,7 +84,7 @@ std::string file_name(const std::string& module) {
 }
 
 std::string demangled(const std::string& symbol) {
-  // Asked first, since a C name such as "f" would be read as a type.
+  // Only mangled names are demangled, since a C name such as "f" would be read as a type.
   const std::unique_ptr<char, decltype(&std::free)> plain(
       symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr)
                                : nullptr,
@@ -114,7 +114,7 @@ int look_in(dl_phdr_info* object, std::size_t /*size*/, void* user) {
 
 }  // namespace
 
-// The modules are running on this thread's stack, so their names last.
+// The modules have frames on this thread's stack, so they stay loaded and their names stay valid.
 std::vector<Frame> locate(std::span<const std::uintptr_t> return_addresses) {
   std::vector<Frame> frames;
   for (const std::uintptr_t address : return_addresses) {
@@ -139,7 +139,7 @@ std::string Symbols::text_of(const Frame& frame) const {
 
 bool Symbols::is_ours(const Frame& frame) const {
   if (file_name(frame.module).starts_with("libwarmpool")) return true;
-  // The outermost name, past what mangling puts before it.
+  // Finds the outermost namespace or function, past the prefix that mangling adds.
   std::string_view symbol = names_.at(frame.module).at(frame.offset);
   if (symbol.starts_with("_Z"))
     symbol.remove_prefix(std::min(symbol.find_first_not_of("_ZNK"), symbol.size()));

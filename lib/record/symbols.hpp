@@ -14,11 +14,12 @@ struct Frame {
   std::uintptr_t offset = 0;  // Inside the call instruction, as addr2line takes it.
 };
 
-// Reads no file. It waits for no library's constructor, as dladdr would.
+// Finds each address's module. It reads no file, and unlike dladdr it does not wait for another
+// library's constructor.
 std::vector<Frame> locate(std::span<const std::uintptr_t> return_addresses);
 
-// The functions that some frames lie in, exported or not. It reads each module's symbols once, and
-// keeps only what is asked for.
+// Names the functions that the given frames lie in, exported or not. It reads each module's symbols
+// once, and keeps only the names that it needs.
 class Symbols {
  public:
   explicit Symbols(std::span<const Frame> frames);
@@ -30,7 +31,8 @@ class Symbols {
   [[nodiscard]] bool is_ours(const Frame& frame) const;
 
  private:
-  std::map<std::string, std::map<std::uintptr_t, std::string>> names_;  // Mangled.
+  // Mangled names, by module and offset.
+  std::map<std::string, std::map<std::uintptr_t, std::string>> names_;
 };
 
 }  // namespace warmpool

@@ -24,7 +24,7 @@ struct alignas(128) ThreadCounters {
   Counter<std::uint64_t> frees;
   Peaks* peaks = nullptr;
 
-  // Of the allocations that took the slow path, as in `Latency`.
+  // The times of the allocations that took the slow path, as in `Latency`.
   Counter<std::uint64_t> slow_nanoseconds;
   Counter<std::uint64_t> slowest_nanoseconds;
   std::array<Counter<std::uint64_t>, 24> slow_buckets;
@@ -45,14 +45,14 @@ struct alignas(128) ThreadCounters {
   }
 };
 
-// Makes parts that were read at different moments add up to the reserved bytes. What is left of
-// those is cached.
+// Adjusts figures that were read at different moments, so that live, cached, waiting and graph
+// bytes add up to the reserved bytes.
 void balance(Stats& stats) noexcept;
 
 // Adds the figures of another kind of memory that shares its `Peaks` with those in `sum`.
 void add_kind(Stats& sum, const Stats& more) noexcept;
 
-// The counters of a pool's threads. Its owner locks it.
+// The counters of a pool's threads. It has no lock, so its owner must serialise the calls.
 class CounterList {
  public:
   explicit CounterList(Peaks& peaks) : peaks_(peaks) {}
@@ -60,7 +60,8 @@ class CounterList {
   CounterList& operator=(const CounterList&) = delete;
   ~CounterList();
 
-  // A counters lasts until each `hold` on it has had its `drop`.
+  // Returns `existing` if it is in this list, or else new counters. They stay listed until each
+  // `hold` has had its `drop`.
   std::shared_ptr<ThreadCounters> hold(const std::shared_ptr<ThreadCounters>& existing);
   void drop(const ThreadCounters& counters);
 

@@ -10,7 +10,7 @@ namespace warmpool::share {
 struct Grant {
   Layout layout;
   std::vector<Descriptor> pages;  // The next batch: not empty while the block has more.
-  Bytes page_bytes = 0;           // Of each of those.
+  Bytes page_bytes = 0;           // The size of each page in `pages`.
   bool from_this_process = false;
 };
 

@@ -20,7 +20,7 @@ struct Listing {
   share::Layout layout;
   std::vector<SharedMemory::Page> pages;
 
-  // Held around each use of a page. It is the listing's own, so that a slow driver call delays no
+  // Held around each use of a page. Each listing has its own, so that a slow driver call delays no
   // other block's free.
   std::mutex mutex;
   bool withdrawn = false;
@@ -121,7 +121,8 @@ Exports::~Exports() {
   if (!process::cuda_is_gone()) {
     close();
   } else if (state_->server) {
-    // At exit the thread may still be using it, and a forked child has no thread to join.
+    // The state is leaked. At exit the server's thread may still be using it, and a forked child
+    // has no thread to join.
     [[maybe_unused]] const State* abandoned = state_.release();
   }
 }

@@ -10,7 +10,7 @@
 
 namespace warmpool {
 
-// What lies behind a block.
+// The physical memory behind a block.
 struct SharedMemory {
   struct Page {
     CUmemGenericAllocationHandle handle = 0;
@@ -18,7 +18,7 @@ struct SharedMemory {
   };
 
   Extent block;
-  Extent allocation;        // The pages that cover it, or its cuMemAlloc.
+  Extent allocation;        // The pages that cover the block, or its cuMemAlloc.
   std::vector<Page> pages;  // In address order. Empty for the whole backing.
 };
 
@@ -34,16 +34,17 @@ class Exports {
   // Gives the same bytes until the block is removed. The first call starts a thread. Throws Error.
   ExportedBlock add(const SharedMemory& memory);
 
-  // For a block that is being freed, exported or not. Afterwards its handles are not used again.
-  // It never waits for a client or for the device; if this very block is being imported, it waits
-  // for one cuMemExportToShareableHandle.
+  // Call it for each block that is being freed, exported or not. Afterwards the block's handles are
+  // not used again. It never waits for a client or for the device; if this very block is being
+  // imported, it waits for one cuMemExportToShareableHandle.
   void remove(Address block) noexcept {
     if (any_.load(std::memory_order_relaxed)) [[unlikely]] {
       withdraw(block);
     }
   }
 
-  // Before the pages are released. Stops the thread. Not at exit or in a forked child.
+  // Stops the server's thread. Call it before the pages are released, but not at exit or in a
+  // forked child.
   void close() noexcept;
 
  private:

@@ -7,7 +7,7 @@ namespace warmpool::detail {
 ImportedBlock Import::open(const ExportedBlock& exported) {
   const share::Ticket ticket = share::decode(exported);
   driver::load();
-  // Asked first, so that a stale block creates no context.
+  // The exporter is asked first, so that a stale block creates no context.
   share::Grant grant = share::ask_exporter(ticket, 0);
   auto import = std::make_unique<Import>(driver::peek_current_device({}).value_or(0));
   const driver::Scope scope(import->context_.handle);

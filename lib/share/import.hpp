@@ -24,7 +24,7 @@ class Import {
 
  private:
   void unmap();
-  // Whether no work can be using the block any more.
+  // Waits for the device. Returns true if no work can be using the block any more.
   bool finish_work();
 
   const driver::Context context_;

@@ -12,7 +12,8 @@ namespace {
 
 using driver::api;
 
-// Ordinals differ between processes. Empty if the device is hidden from this one.
+// Finds a device by its UUID, since ordinals differ between processes. Returns nothing if the
+// device is hidden from this process.
 std::optional<int> device_with(const CUuuid& uuid) {
   for (int device = 0; device < driver::load().devices; ++device) {
     CUuuid found{};
@@ -99,7 +100,8 @@ void Mapping::close(const driver::Context& context) noexcept {
     if (mapped_ > 0) api().mem_unmap(begin_, mapped_);
     api().address_free(begin_, reserved_);
   } else if (begin_ != 0 && context.is_alive()) {
-    // A reset has closed it already. Otherwise it may wait for the device, as cuMemFree does.
+    // After a reset the handle is closed already. Closing it may wait for the device, as cuMemFree
+    // does.
     const WaitGate::Closed closed(WaitGate::of_device(context.device));
     api().ipc_close_handle(begin_);
   }

@@ -15,10 +15,10 @@
 namespace warmpool::share {
 namespace {
 
-// Those that have connected and not asked yet. Each costs the program a descriptor.
+// The most clients that have connected and not asked yet. Each costs the program a descriptor.
 constexpr std::size_t kMostClients = 64;
 
-// After a shortage, which would otherwise make the thread spin.
+// Sleeps after a shortage of memory or descriptors, which would otherwise make the thread spin.
 void back_off() { std::this_thread::sleep_for(std::chrono::milliseconds(10)); }
 
 Descriptor opened(Descriptor descriptor) {

@@ -14,7 +14,7 @@
 
 namespace warmpool::share {
 
-// Accepting from it never blocks.
+// Accepting from the returned socket never blocks.
 Descriptor listen_at(const Token& name);
 
 // Fails with EAGAIN after `patience`.

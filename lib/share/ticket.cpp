@@ -15,7 +15,8 @@ namespace {
 
 constexpr std::array<char, 8> kMagic{'w', 'a', 'r', 'm', 'p', 'o', 'o', 'l'};
 
-// It covers protocol.hpp too, and that is all that differs between the versions.
+// The version also covers the messages of protocol.hpp, which are all that differs between
+// versions.
 constexpr std::uint32_t kVersion = 2;
 
 // The magic, the version and the checksum keep their places in every version, so that a newer

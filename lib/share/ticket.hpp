@@ -15,8 +15,8 @@ Token random_token();
 
 struct Ticket {
   Token socket{};             // Names the exporter's socket, which anyone can list.
-  Token block{};              // The secret.
-  std::uint32_t process = 0;  // For messages only: it may be of another namespace.
+  Token block{};              // The secret that grants access to the block.
+  std::uint32_t process = 0;  // For messages only: the id may be from another PID namespace.
 };
 
 ExportedBlock encode(const Ticket& ticket);

@@ -46,7 +46,8 @@ struct ChunkPlan {
  private:
   // One chunk's transfer overlaps nothing, so it should be a small part of the whole.
   static constexpr std::size_t kFewestChunks = 8;
-  // Two for the threads and two for the device, so that neither idles while the caller turns.
+  // Two slots are for the threads and two for the device, so that neither idles while the caller
+  // moves on to the next chunk.
   static constexpr std::size_t kFewestSlots = 4;
   static constexpr std::size_t kFewestSlices = 8;
   // The caller copies slices too, and cannot feed the device meanwhile.

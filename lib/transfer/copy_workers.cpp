@@ -41,7 +41,7 @@ void CopyWorkers::run() noexcept {
   }
 }
 
-// One slice of each, so that a large copy does not starve a small one.
+// Copies one slice for each seat, so that a large copy does not starve a small one.
 bool CopyWorkers::visit_seats() noexcept {
   bool worked = false;
   for (Seat& seat : seats_) {

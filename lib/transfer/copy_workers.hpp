@@ -18,7 +18,7 @@ class CopyWorkers {
   struct Seat;
 
  public:
-  // Starts as many of them as the system allows.
+  // Starts `workers` threads, or as many as the system allows.
   explicit CopyWorkers(unsigned workers);
   CopyWorkers(const CopyWorkers&) = delete;
   CopyWorkers& operator=(const CopyWorkers&) = delete;
@@ -26,7 +26,8 @@ class CopyWorkers {
 
   [[nodiscard]] std::size_t size() const noexcept { return threads_.size(); }
 
-  // Lets a workers, if there is one, work on the slices. Once it is destroyed no worker is at them.
+  // Lets `workers`, unless it is null, copy the slices. Once the offer is destroyed, no worker
+  // touches them.
   class Offer {
    public:
     Offer(CopyWorkers* workers, Slices& slices) noexcept;
@@ -45,8 +46,9 @@ class CopyWorkers {
   };
 
  private:
-  // All are sequentially consistent: either a visitor sees that the slices are gone, or their
-  // owner sees the visitor.
+  // The place of one copy that is on offer; a visitor is a worker that looks at it. The atomics are
+  // sequentially consistent: either a visitor sees that the slices are gone, or their owner sees
+  // the visitor.
   struct alignas(64) Seat {
     std::atomic<bool> taken = false;
     std::atomic<Slices*> slices = nullptr;
@@ -61,7 +63,8 @@ class CopyWorkers {
   // More callers than this fill the memory's bandwidth by themselves, and work alone.
   std::array<Seat, 16> seats_;
 
-  // Sequentially consistent: either a worker sees the news, or its sender sees the sleeper.
+  // `news_` counts the announcements. Sequentially consistent: either a worker sees the new count,
+  // or the announcer sees that the worker sleeps.
   alignas(64) std::atomic<std::uint64_t> news_ = 0;
   std::atomic<int> sleepers_ = 0;
   std::atomic<bool> stopping_ = false;

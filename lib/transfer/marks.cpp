@@ -36,7 +36,7 @@ void Marks::wait(std::size_t index) {
 }
 
 void Marks::catch_up_quietly() noexcept {
-  // What fails twice is a dead context, whose work has ended anyway.
+  // If the wait fails twice, the context is dead and its work has ended anyway.
   if (api().stream_synchronize(stream_) != CUDA_SUCCESS) api().stream_synchronize(stream_);
 }
 

@@ -13,7 +13,8 @@ class Marks {
  public:
   static constexpr std::size_t kCount = 16;
 
-  // The stream's context must be current. `events` is null if that is not their context.
+  // The stream's context must be current. `events` is null if the stream belongs to another context
+  // than the pool's events.
   Marks(CUstream stream, Events* events) noexcept : stream_(stream), events_(events) {}
   Marks(const Marks&) = delete;
   Marks& operator=(const Marks&) = delete;
@@ -30,7 +31,7 @@ class Marks {
     wait(0);
   }
 
-  // The same, for when an error is already on its way.
+  // As `catch_up`, but it never throws. It is for when an exception is already on its way.
   void catch_up_quietly() noexcept;
 
  private:

@@ -1,4 +1,5 @@
-// From a caller's pieces to runs that the driver can take whole.
+// Turns the pieces that a caller wants copied into runs, each of which the driver can copy in one
+// call.
 #pragma once
 
 #include <cuda.h>
@@ -22,8 +23,8 @@ struct Run {
   std::byte* host = nullptr;
   CUdeviceptr device = 0;
   Bytes bytes = 0;
-  Bytes offset = 0;  // The bytes of the runs before it.
-  // Whether, on the device, it goes on from the run before it, within one allocation.
+  Bytes offset = 0;  // The total size of the earlier runs.
+  // Whether this run follows the previous one on the device, within one allocation.
   bool continues = false;
 };
 

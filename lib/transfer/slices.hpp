@@ -27,10 +27,11 @@ class Slices {
   Slices(Direction direction, std::span<const Run> runs, const ChunkPlan& plan, std::byte* block)
       : direction_(direction), runs_(runs), plan_(plan), block_(block) {}
 
-  // For any thread. False if every slice of the open chunks is taken.
+  // Copies one slice, on any thread. Returns false if every slice of the open chunks is taken.
   bool copy_one() noexcept;
 
-  // For the caller. Chunks are opened in order, each once its slot's earlier chunk is finished.
+  // Lets threads copy a chunk's slices. The copy's caller opens the chunks in order, each once the
+  // earlier chunk in its slot is finished.
   void open(std::size_t chunk) noexcept;
   // Copies slices until an open chunk is whole.
   void finish(std::size_t chunk) noexcept;
@@ -44,7 +45,8 @@ class Slices {
   // Stored with release by `open`; pairs with `copy_one`.
   alignas(64) std::atomic<Bytes> open_end_ = 0;
   std::atomic<Bytes> taken_end_ = 0;  // Relaxed: it guards no data.
-  // Of each slot's chunk. Lowered with release by `copy_one`; pairs with `finish`.
+  // The bytes left to copy in each slot's chunk. Lowered with release by `copy_one`; pairs with
+  // `finish`.
   alignas(64) std::array<std::atomic<Bytes>, ChunkPlan::kMostSlots> left_{};
 };
 

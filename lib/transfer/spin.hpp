@@ -10,7 +10,7 @@ namespace warmpool::transfer {
 // About one chunk's time. A sleep and its wake-up would cost a good part of that.
 inline constexpr std::chrono::microseconds kLongestSpin{200};
 
-// False if the time ran out.
+// Returns false if `met` is still false after kLongestSpin.
 template <typename Condition>
 bool spin_until(Condition met) {
   if (met()) return true;
@@ -22,7 +22,7 @@ bool spin_until(Condition met) {
   return false;
 }
 
-// For what another thread is in the middle of.
+// Waits without a bound, for a step that another thread has already begun.
 template <typename Condition>
 void wait_until(Condition met) {
   if (spin_until(met)) return;

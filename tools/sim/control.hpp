@@ -24,10 +24,11 @@ struct Machine {
   bool posix_descriptors = true;  // Whether virtual memory can be exported.
   bool rdma = true;               // Whether virtual memory can be made capable of GPUDirect RDMA.
   bool peer_access = true;
-  bool host_register = true;      // Whether host memory can be registered.
-  bool host_page_tables = false;  // Whether devices say that they use them. Nothing else changes.
-  bool host_dma_bufs = false;     // Whether devices say that they export pinned memory so.
-  bool frees_wait = true;         // Whether cuMemFree and its like wait for the context.
+  bool host_register = true;  // Whether host memory can be registered.
+  // Devices report using the host's page tables; nothing else changes.
+  bool host_page_tables = false;
+  bool host_dma_bufs = false;  // Devices report that pinned memory can be exported as a dma-buf.
+  bool frees_wait = true;      // Whether cuMemFree and its like wait for the context.
   bool managed_memory = true;
   // Without it there is no prefetching, no advice that names a device, and a managed block may be
   // used only on the streams to which it is attached.

@@ -29,8 +29,8 @@ Calls& added_calls() {
   return *instance;
 }
 
-// While a handler runs, its signal is blocked. One that has since been replaced, by itself or by
-// SA_RESETHAND, leaves flags behind.
+// While a signal handler runs, its signal is blocked. If the handler has since been reset to the
+// default, by itself or by SA_RESETHAND, its flags still show that there was one.
 bool may_be_in_signal_handler() noexcept {
   sigset_t blocked;
   pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
@@ -105,7 +105,7 @@ bool make(const std::vector<std::function<void()>>& calls) noexcept {
   bool made = false;
   make_one([&] {
     made = make_in_time(calls);
-    if (!made) make_in_time({say_abandoned});  // The log has a lock too.
+    if (!made) make_in_time({say_abandoned});  // The log's lock may be held for good too.
   });
   return made;
 }

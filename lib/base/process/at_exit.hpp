@@ -14,9 +14,10 @@ void set_report(void (*write)()) noexcept;
 void add(const void* owner, std::function<void()> call);
 void remove(const void* owner) noexcept;
 
-// Programs call exit from signal handlers, and the interrupted thread may hold a pool's lock for
-// good. So in a handler each call gets a thread and a few seconds. False if one was abandoned; it
-// must own what it uses.
+// Makes the calls now. Programs call exit from signal handlers, and the interrupted thread may hold
+// a pool's lock for good. So inside a handler each call gets its own thread and a few seconds.
+// Returns false if a call was abandoned. Such a call goes on running, so each must own what it
+// uses.
 bool make(const std::vector<std::function<void()>>& calls) noexcept;
 
 }  // namespace warmpool::at_exit

@@ -21,8 +21,8 @@ void run_if_set(const std::atomic<ForkHandler>& step) {
   if (const ForkHandler handler = step) handler();
 }
 
-// At load, ahead of the program's own handlers. Ours then run closest to the fork, when the program
-// has taken its locks and so has finished allocating.
+// Registers at load, ahead of the program's own handlers. The library's handlers then run closest
+// to the fork, when the program has taken its locks and so has finished allocating.
 [[gnu::constructor(101)]] void follow_forks() {
   pthread_atfork([] { run_if_set(before_each_fork); }, [] { run_if_set(after_each_fork); },
                  [] { std::ranges::for_each(child_steps, run_if_set); });

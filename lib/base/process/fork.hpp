@@ -14,7 +14,7 @@ enum class ChildStep {
   preload,      // Starts its own counts.
 };
 
-// Setting a step again does no harm.
+// Sets the handler of one step. Setting it again does no harm.
 void in_forked_child(ChildStep step, ForkHandler handler) noexcept;
 
 // What the parent does before and after each fork; see Note [Inheritance].

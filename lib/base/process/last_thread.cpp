@@ -39,7 +39,8 @@ std::string status_of(const std::filesystem::path& task, std::string_view key) {
   return {};
 }
 
-// Of several copies' watchers, only the one that the kernel lists first is told so.
+// True if `main` has ended and only the library's lasting threads are left. Each copy of the
+// library has a watcher, and only the one that the kernel lists first gets true.
 bool should_end_process() {
   if (!status_of("/proc/self", "State:").starts_with('Z')) return false;
   std::error_code error;
@@ -54,7 +55,7 @@ bool should_end_process() {
     if (!name.starts_with(kLastingThreadPrefix)) return false;
     if (name == kWatcherName && first_watcher.empty()) first_watcher = task.path().filename();
   }
-  // The count shows whether a thread has begun behind the list's end.
+  // The count differs if a thread has started since the list was read.
   return first_watcher == own && status_of("/proc/self", "Threads:") == std::to_string(threads);
 }
 

@@ -48,7 +48,8 @@ void cancel_starting_cuda() noexcept { move_phase(Phase::starting_cuda, Phase::b
 
 void finish_starting_cuda(void (*cut_off)() noexcept) noexcept {
   cut_off_driver = cut_off;
-  // Registered after cuInit, so it runs before the driver's own teardown.
+  // Exit handlers run in reverse order, so this one runs before the teardown that cuInit
+  // registered.
   static_cast<void>(std::atexit(enter_exit));
   current_phase = Phase::running;
 }

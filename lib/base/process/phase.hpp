@@ -35,7 +35,8 @@ inline bool forked() noexcept { return current_phase.load() == Phase::forked; }
 // Throws the Error that says why CUDA is gone.
 [[noreturn]] void throw_cuda_is_gone();
 
-// Around the loading of the driver, which several threads may try at once.
+// The loader of the driver calls these before it starts, and after a failure. Several threads may
+// try at once.
 void begin_starting_cuda() noexcept;
 void cancel_starting_cuda() noexcept;
 // Call it once, after cuInit. `cut_off` must keep all later calls from reaching the driver.

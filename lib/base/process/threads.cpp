@@ -14,7 +14,7 @@
 namespace warmpool::process {
 namespace {
 
-// Sequentially consistent, as is the state at exit: either the work sees that state, or the exit
+// Sequentially consistent, as is `current_phase`: either the work sees `exiting`, or the exit
 // handler sees the work.
 constinit std::atomic<int> under_way = 0;
 
@@ -23,7 +23,8 @@ class SignalsBlocked {
   SignalsBlocked() noexcept {
     sigset_t all;
     sigfillset(&all);
-    // Blocked, these would kill a program that handles faults in the buffers that it has us copy.
+    // Faults stay unblocked. Blocking them would kill a program that handles faults in the buffers
+    // that our threads copy.
     for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
     pthread_sigmask(SIG_SETMASK, &all, &before_);
   }

@@ -9,15 +9,15 @@ namespace warmpool::process {
 // How many cores the calling thread may run on.
 unsigned usable_cores() noexcept;
 
-// The thread takes none of the program's signals, but for its own faults.
+// The new thread blocks all signals, except those for its own faults.
 std::thread start_background_thread(const char* name, std::function<void()> body);
 
-// For a thread that would otherwise outlive all of the program's. It does not keep the process
-// alive. Its name is "warmpool/" and up to six letters of `job`.
+// Starts a background thread that may outlive all of the program's threads, but does not keep the
+// process alive. Its name is "warmpool/" and up to six letters of `job`.
 std::thread start_lasting_thread(const char* job, std::function<void()> body);
 
 // Held around a background thread's driver calls, so that exit waits for them before the driver
-// shuts down. False once the driver is gone.
+// shuts down. It converts to false once the driver is gone.
 class BackgroundWork {
  public:
   BackgroundWork() noexcept;
@@ -27,7 +27,7 @@ class BackgroundWork {
 
   explicit operator bool() const noexcept { return allowed_; }
 
-  // For the exit handler, once the state says `exiting`. Gives up after two seconds.
+  // For the exit handler, once the phase is `exiting`. Gives up after two seconds.
   static void wait_for_all() noexcept;
 
  private:

@@ -27,7 +27,7 @@ class Ticker {
   void run();
 
   Tick tick_;
-  std::mutex mutex_;  // A leaf.
+  std::mutex mutex_;  // No other lock is taken under it.
   std::condition_variable changed_;
   bool woken_ = false;
   bool stopping_ = false;

@@ -17,7 +17,7 @@ CUresult begin(CUstream stream, CUstreamCaptureMode mode, Call call) {
 
 }  // namespace
 
-// CUDA 10.0 had no modes, and its rules became the global one.
+// CUDA 10.0 had no capture modes, and its rules became the global mode.
 CUresult begin_capture(Real<PFN_cuStreamBeginCapture_v10000> real, CUstream stream) {
   return begin(real.stream(stream), CU_STREAM_CAPTURE_MODE_GLOBAL,
                [&] { return real.call(stream); });
@@ -41,7 +41,7 @@ CUresult begin_capture(Real<PFN_cuStreamBeginRecaptureToGraph_v13030> real, CUst
                [&] { return real.call(stream, mode, graph, callback, data); });
 }
 
-// Into a graphics API's command buffer. cuda.h gives it the rules of the relaxed mode.
+// Captures into a graphics API's command buffer. cuda.h gives that the rules of the relaxed mode.
 CUresult begin_graphics_capture(Real<PFN_cuStreamBeginCaptureToCig_v13010> real, CUstream stream,
                                 void* parameters) {
   return begin(real.stream(stream), CU_STREAM_CAPTURE_MODE_RELAXED,
@@ -63,7 +63,8 @@ CUresult end_capture(Real<PFN_cuStreamEndCapture_v10000> real, CUstream stream, 
   return result;
 }
 
-// Asked before: afterwards the handle may be another thread's new, capturing stream.
+// The stream is asked before it is destroyed: afterwards the handle may be another thread's new,
+// capturing stream.
 CUresult destroy_stream(Real<PFN_cuStreamDestroy_v4000> real, CUstream stream) {
   const bool capturing = captures::any() && captures::is_capturing(stream);
   const CUresult result = real.call(stream);

@@ -8,13 +8,13 @@
 
 namespace warmpool::preload {
 
-// handle_look_ups.cpp
+// look_ups.cpp
 CUresult get_proc_address(Real<PFN_cuGetProcAddress_v11030> real, const char* name, void** function,
                           int version, cuuint64_t flags);
 CUresult get_proc_address(Real<PFN_cuGetProcAddress_v12000> real, const char* name, void** function,
                           int version, cuuint64_t flags, CUdriverProcAddressQueryResult* status);
 
-// handle_memory.cpp
+// memory.cpp
 CUresult allocate_device(Real<PFN_cuMemAlloc_v3020> real, CUdeviceptr* address, std::size_t bytes);
 CUresult allocate_pitched(Real<PFN_cuMemAllocPitch_v3020> real, CUdeviceptr* address,
                           std::size_t* pitch, std::size_t width_bytes, std::size_t height,
@@ -27,7 +27,7 @@ CUresult free_device_async(Real<PFN_cuMemFreeAsync_v11020> real, CUdeviceptr add
                            CUstream stream);
 CUresult free_pinned(Real<PFN_cuMemFreeHost_v2000> real, void* pointer);
 
-// handle_queries.cpp
+// queries.cpp
 CUresult register_memory(Real<PFN_cuMemHostRegister_v6050> real, void* pointer, std::size_t bytes,
                          unsigned flags);
 CUresult unregister(Real<PFN_cuMemHostUnregister_v4000> real, void* pointer);
@@ -48,7 +48,7 @@ CUresult export_range(Real<PFN_cuMemGetHandleForAddressRange_v11070> real, void*
 CUresult set_attribute(Real<PFN_cuPointerSetAttribute_v6000> real, const void* value,
                        CUpointer_attribute attribute, CUdeviceptr address);
 
-// handle_contexts.cpp
+// contexts.cpp
 CUresult destroy_context(Real<PFN_cuCtxDestroy_v4000> real, CUcontext context);
 CUresult retain_primary(Real<PFN_cuDevicePrimaryCtxRetain_v7000> real, CUcontext* context,
                         CUdevice device);
@@ -65,7 +65,7 @@ CUresult create_context(Real<Function> real, CUcontext* context, Rest... rest) {
   return result;
 }
 
-// handle_captures.cpp
+// captures.cpp
 CUresult begin_capture(Real<PFN_cuStreamBeginCapture_v10000> real, CUstream stream);
 CUresult begin_capture(Real<PFN_cuStreamBeginCapture_v10010> real, CUstream stream,
                        CUstreamCaptureMode mode);
@@ -80,7 +80,7 @@ CUresult end_graphics_capture(Real<PFN_cuStreamEndCaptureToCig_v13010> real, CUs
 CUresult end_capture(Real<PFN_cuStreamEndCapture_v10000> real, CUstream stream, CUgraph* graph);
 CUresult destroy_stream(Real<PFN_cuStreamDestroy_v4000> real, CUstream stream);
 
-// handle_copies.cpp
+// copies.cpp
 CUresult copy(Real<PFN_cuMemcpy_v4000> real, CUdeviceptr target, CUdeviceptr source,
               std::size_t bytes);
 CUresult copy(Real<PFN_cuMemcpyHtoD_v3020> real, CUdeviceptr target, const void* source,

@@ -13,12 +13,12 @@ namespace {
 // The newest cuda.h that the list of hooks has been read against.
 constexpr int kNewestKnownVersion = 13050;
 
-// Up to that version, every call whose name begins so has a hook. An unseen one could free a pooled
-// block, share it, or end its context.
+// Up to kNewestKnownVersion, every call with one of these prefixes has a hook. One without a hook
+// could free a pooled block, share it, or end its context.
 constexpr std::array<std::string_view, 5> kMustBeSeen = {"cuMemFree", "cuIpcGetMem", "cuCtxDestroy",
                                                          "cuCtxEnablePeer", "cuDevicePrimaryCtxRe"};
 
-// Runtimes look up all their calls before they allocate.
+// Stopping here is early enough, since CUDA runtimes look up all their calls before they allocate.
 void note_unknown_call(std::string_view name) {
   if (!serving()) return;
   if (name.starts_with("cuStreamBegin")) captures::expect_unseen_ones();

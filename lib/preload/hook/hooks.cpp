@@ -12,7 +12,8 @@
 namespace warmpool::preload {
 namespace {
 
-// A look-up needs the dynamic loader's lock, which the program's own later calls would not.
+// Resolves every hook at once. A look-up needs the dynamic loader's lock, which the program's later
+// calls would not take without the preload.
 void resolve_all(const RealDriver& driver) {
   for (const Hook& hook : hooks()) {
     if (void* function = driver.symbol(hook.symbol.data()))
@@ -21,7 +22,8 @@ void resolve_all(const RealDriver& driver) {
   dlerror();
 }
 
-// For a program that is linked to the symbol, and so never asked us for it.
+// Finds the driver's function for a program that is linked to the symbol, and so never looked it up
+// through the preload.
 [[gnu::cold]] void* resolve(std::atomic<void*>& real) {
   if (const RealDriver* driver = find_driver()) resolve_all(*driver);
   return real.load(std::memory_order_acquire);

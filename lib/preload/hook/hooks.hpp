@@ -42,10 +42,11 @@ std::span<const Hook> hooks() noexcept;
 // Null if that symbol has no hook.
 const Hook* hook_named(std::string_view symbol) noexcept;
 
-// The driver's function, given what its symbol table has for the symbol, which may be the hook.
+// Returns the driver's own function for `symbol`. `found` is the entry in the driver's symbol
+// table, which may have been changed to the hook.
 void* unhooked(std::string_view symbol, void* found) noexcept;
 
-// Whether this is code of the preload's.
+// Whether `function` lies in the preload.
 bool is_ours(const void* function) noexcept;
 
 }  // namespace warmpool::preload

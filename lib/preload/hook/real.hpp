@@ -23,7 +23,8 @@ struct Real {
   }
 };
 
-// Calls again while the pool gives memory back. Bounded, as other threads keep filling the cache.
+// Repeats a call that ran out of memory, for as long as the pool can give memory back. The retries
+// are bounded, since other threads keep filling the cache.
 template <typename Function, typename... Arguments>
 CUresult retry(Real<Function> real, Arguments... arguments) {
   constexpr int kMostRetries = 5;
@@ -33,7 +34,8 @@ CUresult retry(Real<Function> real, Arguments... arguments) {
       return result;
     }
     if (retries == kMostRetries || !serving()) return result;
-    // Once in any case: another thread may have emptied the cache since the call.
+    // The first retry is made even if nothing was given back: another thread may have emptied the
+    // cache since the call.
     if (!service::make_room() && retries != 0) return result;
     counts::add_passed(Kind::retry);
   }
@@ -54,7 +56,7 @@ Passed pass(Kind kind, Call call) {
   return {result, time};
 }
 
-// For memory that is never pooled.
+// Counts and passes on an allocation of memory that is never pooled.
 template <Kind Counted, typename Function, typename... Arguments>
 CUresult count(Real<Function> real, Arguments... arguments) {
   return pass(Counted, [&] { return retry(real, arguments...); }).result;

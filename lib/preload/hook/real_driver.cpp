@@ -53,7 +53,7 @@ const RealDriver* adopt_driver() {
   void* library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
   const auto* found =
       library != nullptr ? new (std::nothrow) RealDriver(describe(library)) : nullptr;
-  dlerror();  // Our failures are not the program's.
+  dlerror();  // Clears our error, so that the program does not see it.
   if (found == nullptr) return nullptr;
   const RealDriver* known = nullptr;
   if (!the_driver.compare_exchange_strong(known, found)) {
@@ -68,7 +68,7 @@ const RealDriver* adopt_driver() {
 Dlsym glibc_dlsym() noexcept {
   Dlsym glibc = the_glibc_dlsym.load(std::memory_order_relaxed);
   if (glibc != nullptr) return glibc;
-  // Only glibc's has a version, and an interposer's is found only without one.
+  // Only glibc's dlsym has a symbol version, so asking for that version skips every interposer's.
   glibc = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", WARMPOOL_FIRST_GLIBC));
   the_glibc_dlsym.store(glibc, std::memory_order_relaxed);
   return glibc;
@@ -105,7 +105,7 @@ CUcontext current_context() noexcept {
   return real_driver().ctx_get_current(&context) == CUDA_SUCCESS ? context : nullptr;
 }
 
-// This is the quickest call that tells.
+// cuStreamIsCapturing is the quickest call that reports a context's error.
 CUresult context_error() noexcept {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   const CUresult result = real_driver().stream_is_capturing(CU_STREAM_LEGACY, &status);
@@ -127,7 +127,8 @@ CUcontext primary_context(CUdevice device) noexcept {
   return context;
 }
 
-// Unlike its singular twin, this call does not fail for an address that the driver does not know.
+// Unlike cuPointerGetAttribute, cuPointerGetAttributes does not fail for an address that the driver
+// does not know.
 bool is_pageable(CUdeviceptr address) noexcept {
   CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
   unsigned type = 0;

@@ -14,8 +14,8 @@ Dlsym glibc_dlsym() noexcept;
 // The dlsym that comes after ours: another interposer's, or glibc's.
 Dlsym next_dlsym() noexcept;
 
-// What RTLD_DEFAULT means to the program. To the preload, which is linked with -Bsymbolic, it means
-// a search that begins with the preload itself.
+// A handle that searches as the program's RTLD_DEFAULT does. The preload is linked with -Bsymbolic,
+// so its own RTLD_DEFAULT would search the preload first.
 void* global_scope() noexcept;
 
 struct RealDriver {
@@ -46,17 +46,19 @@ struct RealDriver {
 // mode, and keeps that driver loaded for good.
 const RealDriver* find_driver() noexcept;
 
-// The rest is for code that runs in a mode other than `off`.
+// The functions below may be called only in a mode other than `off`.
 const RealDriver& real_driver() noexcept;
 
 CUcontext current_context() noexcept;
-// What every call in the current context fails with, as after a kernel's fault; else success.
+// The error with which every call in the current context fails, as after a kernel's fault, or
+// success if there is none.
 CUresult context_error() noexcept;
 bool is_active(CUdevice device) noexcept;
-// Null for an inactive one, which retaining would create.
+// Null if the primary context is inactive, since retaining it would create it.
 CUcontext primary_context(CUdevice device) noexcept;
 bool is_pageable(CUdeviceptr address) noexcept;
-// It waits, and fails, as the free of any block of the current context would.
+// Allocates and frees one byte. That waits, and fails, as the free of any block of the current
+// context would.
 CUresult allocate_and_free() noexcept;
 
 }  // namespace warmpool::preload

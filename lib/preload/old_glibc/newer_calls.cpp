@@ -15,10 +15,10 @@
 // NOLINTBEGIN(readability-identifier-naming): the linker chooses these names.
 extern "C" {
 
-// "Perhaps not" is always a right answer.
+// Zero means that the process may have several threads, which is always safe.
 char __wrap___libc_single_threaded = 0;
 
-// On both processors the kernel's structure is glibc's.
+// On x86-64 and aarch64 the kernel's struct stat is the same as glibc's.
 int __wrap_fstat(int descriptor, void* status) {
   return static_cast<int>(syscall(SYS_fstat, descriptor, status));
 }
@@ -42,7 +42,7 @@ std::uint32_t __wrap_arc4random() {
   return value;
 }
 
-// The first versions differ only in how they report errors.
+// The oldest versions of these differ from the current ones only in how they report errors.
 double first_pow(double base, double exponent);
 double first_exp(double value);
 double first_log(double value);

@@ -15,7 +15,7 @@ constinit std::array<Count, kKinds> all{};
 
 Count* to_add_to(Kind kind) {
   if (!counting.load(std::memory_order_relaxed)) return nullptr;
-  // Now rather than at exit, which the founder may reach first.
+  // The family is told now and not at exit, since its founder may exit first.
   if (!any() && !counted.exchange(true, std::memory_order_relaxed)) family::note_output();
   return &all[static_cast<std::size_t>(kind)];
 }

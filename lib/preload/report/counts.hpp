@@ -1,5 +1,5 @@
-// The calls that the report tells of. Threads share the counters, so they are kept only when a
-// report is due.
+// Counts the calls that the report lists. Threads share the counters, so calls are counted only
+// when a report is due.
 #pragma once
 
 #include <atomic>
@@ -21,7 +21,7 @@ enum class Kind {
   virtual_memory,
   async_allocation,
   copy,
-  pageable_copy,  // Told from `copy` only in Mode::observe.
+  pageable_copy,  // Counted apart from `copy` only in Mode::observe.
   retry,
 };
 inline constexpr std::size_t kKinds = static_cast<std::size_t>(Kind::retry) + 1;

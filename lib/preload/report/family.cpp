@@ -1,5 +1,6 @@
-// The founder keeps an empty file in memory, and a member with output makes it longer. They reach
-// it through /proc, since launchers close the descriptors that their children would inherit.
+// The founder keeps an empty file in memory, and a member with output makes it longer. Members
+// reach the file through /proc, since launchers close the descriptors that their children would
+// inherit.
 #include "preload/report/family.hpp"
 
 #include <sys/mman.h>
@@ -17,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Not WARMPOOL_*, which are the settings.
+// The underscore keeps it apart from the WARMPOOL_* variables, which are the settings.
 constexpr const char* kVariable = "_WARMPOOL_FAMILY";
 constexpr const char* kFileName = "warmpool-family";
 

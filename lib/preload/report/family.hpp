@@ -1,13 +1,14 @@
-// The processes that one command starts. Only the first says that nothing was intercepted, and
-// only if none of them has anything else to say: it is often a shell or a launcher.
+// A family is the processes that one command starts, and its founder is the first of them, often a
+// shell or a launcher. Only the founder says that nothing was intercepted, and only if no member
+// has written anything.
 #pragma once
 
 namespace warmpool::preload::family {
 
-// Changes the environment.
+// Makes this process the founder, unless it has inherited a family. Changes the environment.
 void found_unless_member();
 
-// This process has written a message, or will write a report.
+// Tells the family that this process has written a message, or will write a report.
 void note_output() noexcept;
 
 bool is_silent_founder();

@@ -6,13 +6,15 @@
 
 namespace warmpool::preload::output {
 
-// Settles on that file, or if there is none or it cannot be opened, on what stderr is now.
+// Sends later output to `log_file`. If that is empty or cannot be opened, output goes to the file
+// that stderr is now.
 void choose(const std::string& log_file);
 
-// For a forked child, which may become a daemon and must then not keep a pipe open.
+// Closes the copy of stderr in a forked child, which may become a daemon and must then not keep a
+// pipe open.
 void release_stderr() noexcept;
 
-// In one piece, so that several processes' reports do not interleave.
+// Writes the text in one piece, so that several processes' reports do not interleave.
 void write(std::string_view text) noexcept;
 
 }  // namespace warmpool::preload::output

@@ -1,4 +1,4 @@
-// The texts of `summary` and `observe`.
+// The report that the settings `summary` and `observe` ask for.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@ namespace warmpool::preload {
 
 std::string report();
 
-// For a command none of whose calls was intercepted.
+// The report for a command none of whose calls was intercepted.
 std::string report_of_nothing();
 
 }  // namespace warmpool::preload

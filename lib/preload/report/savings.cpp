@@ -21,7 +21,7 @@ struct Live {
 struct Model {
   std::mutex mutex;
   std::unordered_map<CUdeviceptr, Live> live;
-  std::map<Shape, std::uint64_t> cached;  // How many of each.
+  std::map<Shape, std::uint64_t> cached;  // The number of free blocks of each shape.
   Estimate estimate;
 };
 
@@ -73,7 +73,7 @@ Estimate estimate() noexcept {
   return model().estimate;
 }
 
-// Not destroyed first: a thread that no longer exists may have been changing it.
+// The old model is not destroyed: a thread that no longer exists may have been changing it.
 void restart_in_child() noexcept { new (&model()) Model; }
 
 }  // namespace warmpool::preload::savings

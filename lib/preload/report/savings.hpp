@@ -17,7 +17,7 @@ struct Estimate {
   std::uint64_t allocations = 0;
   std::uint64_t reusable = 0;
   Clock::duration saved{};
-  Clock::duration waiting{};  // In frees, for the device. Not part of `saved`.
+  Clock::duration waiting{};  // The time that frees waited for the device. Not in `saved`.
 };
 
 void note_allocation(Memory memory, CUdeviceptr address, std::size_t bytes,

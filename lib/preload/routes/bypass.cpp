@@ -28,15 +28,17 @@ bool driver_comes_first(const RealDriver& driver) {
   });
 }
 
-// Only our dlsym knows that name. A sanitizer's build of the hooks has no dlsym.
+// Only the preload's dlsym knows kUnhookedGetProcAddress. A build of the hooks with a sanitizer has
+// no dlsym.
 bool earlier_dlsym_skips_ours(const RealDriver& driver) {
   if (!is_ours(reinterpret_cast<void*>(&dlsym))) return false;
   const auto first = reinterpret_cast<Dlsym>(glibc_dlsym()(global_scope(), "dlsym"));
   return first(driver.library, driver::kUnhookedGetProcAddress) == nullptr;
 }
 
-// The pool cannot work on top of such a library: HAMi, for one, gives one function for all versions
-// of a call, and does not count a cuMemFreeAsync against a cuMemAlloc.
+// The pool cannot work on top of a library whose dlsym returns hooks of its own: HAMi, for one,
+// gives one function for all versions of a call, and does not count a cuMemFreeAsync against a
+// cuMemAlloc.
 bool later_dlsym_has_its_own_hooks(const RealDriver& driver) {
   return std::ranges::any_of(hooks(), [&](const Hook& hook) {
     const char* const name = hook.symbol.data();
@@ -44,7 +46,8 @@ bool later_dlsym_has_its_own_hooks(const RealDriver& driver) {
   });
 }
 
-// dlvsym gives it glibc's own dlsym, and so the driver's functions out of our sight.
+// dlvsym can give a wrapper glibc's own dlsym, and through that the driver's functions without
+// their hooks.
 bool a_wrapper_can_skip_our_dlsym(const RealDriver& driver) {
   bool found = false;
   for_each_loaded_object([&](const LoadedObject& object) {
@@ -53,7 +56,8 @@ bool a_wrapper_can_skip_our_dlsym(const RealDriver& driver) {
   return found;
 }
 
-// The loader adds the base to a symbol's value, so the value can lead into another library.
+// Points the driver's symbol table at the hooks. The loader adds the library's base to a symbol's
+// value, so a value can lead into another library.
 bool rewrite_table(const RealDriver& driver) {
   bool rewritten = true;
   for_each_loaded_object([&](const LoadedObject& object) {
@@ -109,7 +113,7 @@ bool lead_to_hooks() noexcept {
 void expect_deep_binding() noexcept {
   if (lead_to_hooks()) return;
   bound_deeply_before_the_driver = true;
-  lead_to_hooks();  // Another thread may have found the driver just before that was set.
+  lead_to_hooks();  // Another thread may have found the driver just before the flag was set.
 }
 
 }  // namespace warmpool::preload::bypass

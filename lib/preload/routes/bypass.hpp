@@ -1,6 +1,6 @@
-// Routes to the driver that would pass the hooks by. A free on such a route gives the driver a
-// block that the pool still counts as its own, and a capture begun on one is broken by the pool's
-// wait. So each is either led to the hooks, or found before the first block is pooled.
+// Routes to the driver that would bypass the hooks. A free on such a route gives the driver a block
+// that the pool still counts as its own, and a capture begun on one is broken by the pool's wait.
+// So each is either led to the hooks, or found before the first block is pooled.
 #pragma once
 
 #include "preload/hook/real_driver.hpp"
@@ -11,11 +11,12 @@ namespace warmpool::preload::bypass {
 // which may call ours, so the caller must hold no lock.
 const char* find(const RealDriver& driver) noexcept;
 
-// Before a look-up that may be answered from the driver's own symbol table. That table then names
-// the hooks, for good. False if no driver is loaded.
+// Rewrites the driver's own symbol table to name the hooks, for good. Call it before a look-up that
+// this table may answer. Returns false if no driver is loaded.
 bool lead_to_hooks() noexcept;
 
-// Before a library is loaded with RTLD_DEEPBIND, which binds it to the driver and to glibc's dlsym.
+// Call it before a library is loaded with RTLD_DEEPBIND, which binds that library to the driver and
+// to glibc's dlsym.
 void expect_deep_binding() noexcept;
 
 }  // namespace warmpool::preload::bypass

@@ -49,7 +49,7 @@ LoadedObject::Symbol* LoadedObject::definition(std::string_view name) const noex
   return plain_hash_ != nullptr ? by_plain_hash(name) : nullptr;
 }
 
-// The second count of either table lies past the last undefined symbol.
+// In both kinds of hash table, the second word is a symbol index past the last undefined symbol.
 bool LoadedObject::imports(std::string_view name) const noexcept {
   const std::uint32_t* table = gnu_hash_ != nullptr ? gnu_hash_ : plain_hash_;
   if (table == nullptr) return false;
@@ -100,8 +100,9 @@ LoadedObject::Symbol* LoadedObject::by_plain_hash(std::string_view name) const n
   return nullptr;
 }
 
-// The page gets its segment's protection afterwards. So one that the loader protects after
-// relocating stays writable: another thread's dlopen may not have finished with it.
+// Afterwards the page gets its segment's protection. So a RELRO page, which the loader makes
+// read-only after relocating, stays writable: another thread's dlopen may not have finished with
+// it.
 bool LoadedObject::overwrite(ElfW(Addr) & word, ElfW(Addr) value) const noexcept {
   const ElfW(Word) flags = header_around(&word)->p_flags;
   const int protection =

@@ -27,12 +27,12 @@ class LoadedObject {
     return !segment_around(address).empty();
   }
 
-  // The symbol that it exports under that name, or null.
+  // The symbol that this object exports under `name`, or null.
   [[nodiscard]] Symbol* definition(std::string_view name) const noexcept;
 
   [[nodiscard]] bool imports(std::string_view name) const noexcept;
 
-  // Those of data and of addresses, without the lazily bound calls.
+  // The relocations of data and of addresses, without those of lazily bound calls.
   [[nodiscard]] std::span<const Relocation> relocations() const noexcept { return relocations_; }
   [[nodiscard]] const Symbol& symbol_of(const Relocation& relocation) const noexcept {
     return symbols_[ELF64_R_SYM(relocation.r_info)];
@@ -41,7 +41,7 @@ class LoadedObject {
     return names_ + symbol.st_name;
   }
 
-  // Changes a word of its tables, even a read-only one. False if the system forbids that.
+  // Changes a word of this object's tables, even a read-only one. False if the system forbids that.
   bool overwrite(ElfW(Addr) & word, ElfW(Addr) value) const noexcept;
 
  private:
@@ -64,13 +64,13 @@ inline bool is_variable(const LoadedObject::Symbol& symbol) noexcept {
   return ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT;
 }
 
-// Whether the last part of the path begins so.
+// Whether the file name in `path` begins with `prefix`.
 inline bool is_named(std::string_view path, std::string_view prefix) noexcept {
   return path.substr(path.rfind('/') + 1).starts_with(prefix);
 }
 
-// Visits them in the order of loading. Meanwhile none is unloaded, and no other thread visits any.
-// `visit` may nest a visit, but must not call dlopen, dlsym or dladdr.
+// Visits the loaded objects in the order of loading. Meanwhile none is unloaded, and no other
+// thread visits any. `visit` may nest a visit, but must not call dlopen, dlsym or dladdr.
 template <typename Visit>
 void for_each_loaded_object(Visit visit) noexcept {
   dl_iterate_phdr(

@@ -18,8 +18,9 @@
 namespace warmpool::preload {
 namespace {
 
-// Other look-ups leave the loader's list alone: a sanitizer that is starting cannot serve a visit
-// of it, and a forked child may find it locked. It guards no data.
+// Set by each dlopen. A dlsym of a name without a hook walks the loader's list only if this is set:
+// a sanitizer that is starting cannot serve that walk, and a forked child may find the list locked.
+// The flag guards no data.
 constinit std::atomic<bool> may_have_new_objects = false;
 
 [[gnu::constructor]] void rebind_variables_at_load() { rebind_variables(); }
@@ -29,12 +30,12 @@ void* drivers_own(const char* symbol) {
   return driver != nullptr ? driver->symbol(symbol) : nullptr;
 }
 
-// The look-up whose result is returned comes last, so that dlerror tells of that one.
+// The look-up whose result is returned comes last, so that dlerror reports on it.
 void* look_up_hooked(void* handle, const char* symbol) {
   if (handle == RTLD_DEFAULT) handle = global_scope();
   void* const real = drivers_own(symbol);
   if (real == nullptr && is_ours(next_dlsym()(handle, symbol))) {
-    // Volatile against a tail call, after which "next" would be counted from our caller.
+    // `volatile` prevents a tail call, after which RTLD_NEXT would search from our caller.
     void* volatile const next = next_dlsym()(RTLD_NEXT, symbol);
     return next;
   }
@@ -68,7 +69,7 @@ void before_loading(const char* path, int flags) {
 }
 
 void* next_loader_call(const char* name) {
-  void* volatile const next = glibc_dlsym()(RTLD_NEXT, name);  // Volatile against a tail call.
+  void* volatile const next = glibc_dlsym()(RTLD_NEXT, name);  // `volatile` prevents a tail call.
   return next;
 }
 
@@ -79,7 +80,7 @@ extern "C" [[gnu::used]] Dlsym warmpool_choose_dlsym(void* handle, const char* n
   if (name == nullptr) return next_dlsym();
   if (std::string_view(name) == driver::kUnhookedGetProcAddress) return look_up_unhooked;
   const bool hooked = hook_named(name) != nullptr;
-  // A new library is entered through dlsym, and fills its variables by dlsym.
+  // The program enters a new library through dlsym, and the library fills its variables by dlsym.
   if (hooked || may_have_new_objects.exchange(false)) rebind_variables();
   if (!hooked) return next_dlsym();
   if (is_ucx(caller)) return look_up_for_ucx;
@@ -93,7 +94,8 @@ extern "C" [[gnu::used]] void* warmpool_choose_dlopen(const char* path, int flag
   return next_loader_call("dlopen");
 }
 
-// Another namespace loads a driver of its own, which knows none of this one's memory or streams.
+// Another namespace loads a driver of its own, which knows none of the base namespace's memory or
+// streams.
 extern "C" [[gnu::used]] void* warmpool_choose_dlmopen(Lmid_t space, const char* path, int flags) {
   if (space == LM_ID_BASE) before_loading(path, flags);
   return next_loader_call("dlmopen");

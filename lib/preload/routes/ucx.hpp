@@ -14,8 +14,8 @@ inline bool is_its_patcher(const LoadedObject& object) noexcept {
   return is_named(object.path(), "libucm");
 }
 
-// In this mode, which is not the default, UCX also binds the program's linked calls to its own
-// functions, and those call the driver.
+// In the mode "reloc", which is not the default, UCX also binds the program's linked calls to its
+// own functions, and those call the driver.
 inline bool redirects_linked_calls() noexcept {
   const char* modes = std::getenv("UCX_MEM_CUDA_HOOK_MODE");  // NOLINT(concurrency-mt-unsafe)
   return modes != nullptr && strcasestr(modes, "reloc") != nullptr;

@@ -58,7 +58,8 @@ int rebind_in_new_objects(dl_phdr_info* first, std::size_t /*size*/, void* /*dat
                      return variable_in(object, hook.symbol) != 0;
                    });
   });
-  // All of them: one that another thread was still loading had not been bound at the last look.
+  // Every object is visited: one that another thread was still loading had not been bound at the
+  // last call.
   if (any_variable) for_each_loaded_object(rebind_variables_of);
   return 1;
 }

@@ -15,7 +15,8 @@
 namespace warmpool::preload {
 namespace {
 
-// Each library has its own, since one loaded with RTLD_LOCAL also binds to its own dependencies.
+// The wrappers that one library's calls go to. They differ between libraries, since one loaded with
+// RTLD_LOCAL also binds to its own dependencies.
 struct Bindings {
   std::span<const char> code;
   std::array<void*, kHookCount> wrappers{};
@@ -79,7 +80,7 @@ Bindings bind_library_at(const void* caller) {
   return bindings;
 }
 
-// Threads that race add equal entries.
+// Threads that race here add equal entries, which is harmless.
 [[gnu::cold, gnu::noinline]] void* wrapper_for_first_call(const void* caller, std::size_t hook) {
   const Bindings bindings = bind_library_at(caller);
   if (auto* kept = new (std::nothrow) Bindings(bindings)) {

@@ -1,6 +1,6 @@
 // A library may wrap a driver call by defining its symbol, as MPICH does cuMemFree. The preload's
-// symbol hides that one, so it hands the call on. The wrapper then finds the driver's function by
-// dlsym and gets the hook: it sees the program's calls, and none of the pool's.
+// symbol hides the wrapper's, so the preload hands the call on. The wrapper then finds the driver's
+// function by dlsym and gets the hook: it sees the program's calls, and none of the pool's.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +9,8 @@
 
 namespace warmpool::preload {
 
-// Whether it defines a hooked call, and is neither the preload nor the driver, which may be null.
+// Whether `object` defines a hooked call, and is neither the preload nor the driver. `driver` may
+// be null.
 bool has_wrappers(const LoadedObject& object, const RealDriver* driver) noexcept;
 
 // Where a linked call from the code at `caller` must go in place of the hook with that index in

@@ -39,7 +39,7 @@ OwnedBlock::OwnedBlock(const std::string& framework, std::size_t bytes, std::opt
 }
 
 OwnedBlock::~OwnedBlock() {
-  // At exit its stream may be gone, and the memory goes back anyway.
+  // At exit the block's stream may be gone, and the process's end frees the memory anyway.
   if (data_ != nullptr && may_call_python() && !process::cuda_is_gone()) {
     const nb::error_scope pending;
     try {
@@ -54,7 +54,7 @@ OwnedBlock::~OwnedBlock() {
 void OwnedBlock::free() {
   if (life_of_memory(*pool_, data_, pinned_) != life_) return;
   if (!stream_ && pinned_) {
-    // Putting it off would pin more memory, which takes longer than the wait.
+    // This free waits for the device. Deferring it would pin more memory, which takes longer.
     const WithoutGil unlocked;
     return pool_->deallocate_pinned(data_);
   }

@@ -17,9 +17,9 @@ namespace warmpool::python {
 // finalized before the block is freed, not even when both are garbage at once.
 class OwnedBlock {
  public:
-  // Without a stream it is as from cudaMalloc or cudaHostAlloc, and any stream may have used it.
-  // `current_stream`, if not None, is called with the device at the free, and gives an object whose
-  // `ptr` is a stream that may have used the block too.
+  // Without a stream the block is like one from cudaMalloc or cudaHostAlloc, and any stream may
+  // have used it. `current_stream`, if not None, is called with the device at the free, and gives
+  // an object whose `ptr` is a stream that may have used the block too.
   OwnedBlock(const std::string& framework, std::size_t bytes, std::optional<int> device,
              bool pinned, std::optional<std::uintptr_t> stream, nanobind::object stream_owner,
              nanobind::object current_stream);

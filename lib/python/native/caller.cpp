@@ -22,7 +22,7 @@ constinit std::atomic<PyObject*> relief_function = nullptr;
 struct UsersTag {
   explicit UsersTag(const std::string& text) : name(text), tag(text) {}
   std::string name;
-  Tag tag;  // For what C++ extensions allocate.
+  Tag tag;  // Applies the name to what C++ extensions allocate.
 };
 
 // Plain data, since tensors are still allocated and freed while a thread's objects are destroyed.
@@ -60,7 +60,7 @@ std::size_t write_python_stack(char* lines, std::size_t room) noexcept {
   if (!wants_python_stack || !may_call_python() || PyGILState_GetThisThreadState() == nullptr) {
     return 0;
   }
-  // A collection that this sets off may allocate.
+  // A garbage collection that starts in here may allocate, and must not sample again.
   wants_python_stack = false;
   try {
     const WithGil gil;
@@ -88,7 +88,7 @@ FrameworkTag::FrameworkTag(std::string_view framework)
                                 : Tag(std::string(framework) + "/" + users_tag->name)) {}
 
 PythonStacks::PythonStacks() noexcept {
-  // Not at import, which must not elect the default pools' owner.
+  // The source is set here and not at import, which must not elect the default pools' owner.
   static constinit std::atomic<bool> offered = false;
   if (!offered.load(std::memory_order_acquire)) {
     owner::table().set_stack_source(write_python_stack);

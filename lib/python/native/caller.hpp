@@ -11,13 +11,13 @@
 
 namespace warmpool::python {
 
-// With the GIL. `relief` is called in a shortage, until `stop_calling_python`.
+// Needs the GIL. `relief` is called whenever memory runs out, until `stop_calling_python`.
 void start_calling_python(nanobind::callable relief);
-// Before the interpreter ends: a thread that asks for the GIL after that never gets it.
+// Call it before the interpreter ends: a thread that asks for the GIL after that never gets it.
 void stop_calling_python() noexcept;
 [[nodiscard]] bool may_call_python() noexcept;
 
-// For the calling thread. Empty text is no tag.
+// Sets the calling thread's tag. Empty text means no tag.
 void set_users_tag(const std::string& name);
 
 // Tags this thread's blocks "framework" or "framework/the user's tag".
@@ -29,7 +29,8 @@ class FrameworkTag {
   Tag tag_;
 };
 
-// While it lives, a sampled stack is Python's. That takes the GIL, so hold no lock.
+// While one exists, this thread's sampled stacks are Python's. Sampling takes the GIL, so hold no
+// lock.
 class PythonStacks {
  public:
   PythonStacks() noexcept;
@@ -41,7 +42,8 @@ class PythonStacks {
 // Takes the GIL.
 void relieve_shortage() noexcept;
 
-// The pool has one callback for shortages, which is left to the program.
+// Calls `allocate`, and if memory runs out, relieves the shortage and calls it again. The pool's
+// one callback for shortages is left to the program.
 template <typename Allocate>
 auto allocate_for(std::string_view framework, Allocate allocate) {
   const auto attempt = [&] {
@@ -52,7 +54,7 @@ auto allocate_for(std::string_view framework, Allocate allocate) {
   try {
     return attempt();
   } catch (const OutOfMemory&) {  // NOLINT(bugprone-empty-catch)
-    // Not here: `or_sleep` aborts while another exception is being handled.
+    // The retry comes after this block: `or_sleep` aborts while another exception is being handled.
   }
   relieve_shortage();
   return attempt();

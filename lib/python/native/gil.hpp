@@ -1,6 +1,6 @@
 // Up to 3.13, Python ends a daemon thread that wants the GIL once the interpreter is closing. That
-// unwinds its stack, which aborts the process in a destructor. As Python 3.14 does, these put such
-// a thread to sleep instead.
+// unwinds its stack, which aborts the process in a destructor. As Python 3.14 does, the helpers
+// here put such a thread to sleep instead.
 #pragma once
 
 #include <Python.h>
@@ -12,7 +12,8 @@
 
 namespace warmpool::python {
 
-// For a call that takes the GIL, or runs Python code, which may drop it and take it again.
+// Wraps a call that takes the GIL, or that runs Python code, which may drop the GIL and take it
+// again.
 template <typename Call>
 auto or_sleep(Call call) {
   try {
@@ -46,7 +47,7 @@ class WithGil {
   PyGILState_STATE state_ = or_sleep(PyGILState_Ensure);
 };
 
-// For an object whose last reference may be ours, since dropping that runs Python code.
+// A reference that may be the object's last, so that dropping it runs Python code.
 class KeptObject : public nanobind::object {
  public:
   explicit KeptObject(nanobind::object kept = {}) noexcept : object(std::move(kept)) {}

@@ -19,7 +19,8 @@ inline void deallocate_behind_all(const Pool& pool, void* block, bool pinned) {
   ask_about(pool, owner::Call::deallocate_behind_all, block, pinned);
 }
 
-// It changes when a device reset ends the block, whose address may then be another's.
+// A number that changes when a device reset frees the block. Another block may then have the same
+// address.
 inline std::uint64_t life_of_memory(const Pool& pool, void* block, bool pinned) {
   return ask_about(pool, owner::Call::life_of_memory, block, pinned);
 }

@@ -11,7 +11,7 @@ void invalidate(Capture& capture);
 void add_node(Stream& stream, const Work& work);
 void wait_in_capture(Stream& stream, const Event& event);
 
-// For a stream or a context that is going away.
+// These end the captures of a stream or a context that is being destroyed.
 void leave_capture(Stream& stream);
 void abandon_captures(const Context& context);
 

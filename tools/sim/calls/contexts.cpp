@@ -56,7 +56,7 @@ void deactivate(Context& context) {
   free_managed(context);
   std::erase_if(state().events,
                 [&](const auto& entry) { return entry.second.context == &context; });
-  // Their handles are not recycled, so that a later use is sure to be reported.
+  // The streams' handles are not recycled, so that a later use is sure to be reported.
   state().streams.for_each([&](Stream& stream) {
     if (stream.context.get() == &context) close_stream(stream);
   });

@@ -27,7 +27,7 @@ WARMPOOL_SIM_API CUresult cuModuleGetFunction(CUfunction* function, CUmodule mod
   });
 }
 
-// It needs one page to be free, as for a kernel's local memory, but does not keep it.
+// A launch needs one page to be free, as for a kernel's local memory, but does not keep it.
 WARMPOOL_SIM_API CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
                                          unsigned grid_z, unsigned block_x, unsigned block_y,
                                          unsigned block_z, unsigned /*shared_bytes*/,

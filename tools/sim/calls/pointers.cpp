@@ -7,7 +7,7 @@
 namespace warmpool::sim {
 namespace {
 
-// As made, it describes an address that the driver does not know.
+// The default values describe an address that the driver does not know.
 struct Description {
   unsigned type = 0;
   CUcontext context = nullptr;
@@ -56,7 +56,7 @@ void put(void* data, Value value) {
   required(static_cast<Value*>(data)) = value;
 }
 
-// What needs it is simulated only for device memory.
+// The attributes that need a region are simulated only for device memory.
 Region& region_of(const Description& found) {
   if (found.region == nullptr) throw Failure{CUDA_ERROR_NOT_SUPPORTED};
   return *found.region;

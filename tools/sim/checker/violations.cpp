@@ -19,7 +19,7 @@ namespace {
 constexpr std::size_t kMostKept = 1000;
 
 struct Log {
-  std::mutex mutex;  // Taken last.
+  std::mutex mutex;  // No other lock is taken under it.
   std::vector<std::string> kept;
   std::size_t printed = 0;
   bool exiting = false;

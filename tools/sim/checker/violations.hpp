@@ -13,7 +13,7 @@ void forget_violations();
 // From now on a forked child may not call the driver.
 void watch_for_forks();
 bool in_forked_child();
-// Takes no lock: its owner may not exist in the child.
+// Takes no lock, since the thread that held it may not exist in the child.
 void report_in_forked_child(std::string_view call);
 
 void set_shut_down(bool value);

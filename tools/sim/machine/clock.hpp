@@ -14,8 +14,8 @@ namespace warmpool::sim {
 struct Chain {
   std::uint64_t id = 0;
   std::uint64_t queued = 0;
-  std::uint64_t finished = 0;  // Up to here work is over, unless a hold is in its way.
-  std::uint64_t known = 0;     // Up to here the host has been told so.
+  std::uint64_t finished = 0;  // Work up to this number is over, unless a hold is in its way.
+  std::uint64_t known = 0;     // The host has been told that work up to this number is over.
 };
 
 // One piece of work.

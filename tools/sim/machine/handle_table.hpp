@@ -31,7 +31,7 @@ class HandleTable {
     return chunk != nullptr ? chunk + index % kChunkSize : nullptr;
   }
 
-  // The slot that was recycled last comes first, as the real driver's handles do.
+  // The handle that was recycled last is given out first, as by the real driver.
   Object& take() {
     if (!recycled_.empty()) {
       Object* object = recycled_.back();

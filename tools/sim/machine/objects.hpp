@@ -95,7 +95,7 @@ struct Region {
   Context* owner = nullptr;  // Null for a mapping.
   std::uint64_t access = 0;  // Of a mapping: one bit per device.
   int opens = 0;  // Of a block from another process: cuIpcOpenMemHandle calls not yet closed.
-  Clock uses;     // Through these addresses, whatever others the memory has.
+  Clock uses;     // The uses through these addresses, and not through other mappings of the memory.
   std::uint64_t buffer_id = 0;  // Given when it is first asked for.
   bool sync_memops = false;
 };
@@ -150,7 +150,7 @@ struct UserObject {
   CUhostFn destroy = nullptr;
   void* argument = nullptr;
   std::uint64_t references = 0;
-  Clock launches;  // Of the destroyed executables that held it.
+  Clock launches;  // The launches of the destroyed executables that held the object.
 };
 
 struct Node {

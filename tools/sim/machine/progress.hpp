@@ -7,15 +7,15 @@ namespace warmpool::sim {
 
 bool is_held(const Clock& work);
 
-// Whether the work is over. If so, the host now knows.
+// Returns whether the work is over. If it is, the host counts as knowing that from now on.
 bool query(Clock& work);
 
 // As `query`, but work that is asked about again and again does finish, or a program that polls
 // would never end.
 bool poll(Clock& work, int& refusals);
 
-// Ends the work, and the host knows. Other calls run while a hold is in the way, so the caller must
-// look its objects up again.
+// Finishes the work, and lets the host know. Other calls run while a hold is in the way, so the
+// caller must look its objects up again.
 void wait(Clock work, const Context& context);
 
 // Ends all of a context's work at once, held or not.

@@ -17,7 +17,8 @@ constexpr std::uint64_t kMagic = 0x6d69'732d'6d72'6177;
 // A multiple of every host's page size.
 constexpr std::size_t kLabelBytes = std::size_t{64} << 10;
 
-// Unlike dup, this gives a position of its own, which then says where a run begins.
+// Unlike dup, reopening gives the descriptor its own file position, which then says where a run
+// begins.
 int reopen(const std::string& process, int descriptor) {
   const std::string path = formatted("/proc/{}/fd/{}", process, descriptor);
   return ::open(path.c_str(), O_RDWR | O_CLOEXEC);

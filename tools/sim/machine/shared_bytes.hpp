@@ -33,7 +33,8 @@ class SharedBytes {
   SharedBytes& operator=(const SharedBytes&) = delete;
   ~SharedBytes();
 
-  // For `open`; the caller closes it. Only for bytes that were created here.
+  // A descriptor for `open`, which the caller closes. Only bytes that this process created have
+  // one.
   [[nodiscard]] int new_descriptor() const;
 
   [[nodiscard]] const Name& name() const { return label_.name; }

@@ -8,12 +8,13 @@ namespace {
 // Never destroyed: tensors outlive every static object.
 Allocator* installed = nullptr;
 
-// A DataLoader's worker may collect its parent's tensors, with a lock held for ever.
+// Frees do nothing in a forked child. A DataLoader's worker may collect its parent's tensors, and a
+// lock may be held there for ever.
 bool in_forked_child = false;
 
 void delete_block(void* data) { installed->raw_delete(data); }
 
-// PyTorch gives the streams of others their handle as an id.
+// For a stream that PyTorch did not create, its id is its handle.
 bool is_external(c10::cuda::CUDAStream stream) {
   return stream.id() != 0 && stream.id() == reinterpret_cast<c10::StreamId>(stream.stream());
 }
@@ -149,7 +150,7 @@ void Allocator::emptyCache(MempoolId_t pool) {
   }
 }
 
-// Tensors that other processes have let go of, and the pools of graphs that are gone.
+// Frees the tensors that other processes have let go of, and the pools of graphs that are gone.
 void Allocator::free_what_waits() {
   if (!tracker_ || in_forked_child) return;
   auto* const callbacks = c10::FreeCudaMemoryCallbacksRegistry();
@@ -172,7 +173,8 @@ void Allocator::attachOutOfMemoryObserver(caching::OutOfMemoryObserver observer)
   observers_.push_back(std::move(observer));
 }
 
-// What Python calls. Those that return text give null, or the reason for their failure.
+// What Python calls. The functions that return text give null for success, or the reason for their
+// failure.
 #pragma GCC visibility push(default)
 
 extern "C" const char* warmpool_torch_install(const Bridge* bridge) {

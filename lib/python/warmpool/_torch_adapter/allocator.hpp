@@ -85,7 +85,8 @@ class Allocator final : public Importer {
     std::atomic<double> fraction = 1.0;
     std::atomic<int64_t> retries = 0;
     std::atomic<int64_t> refusals = 0;
-    // The pool's own peak cannot be reset. These two are under `mutex_`.
+    // PyTorch can reset its peak, and the pool cannot, so a peak is kept here. `mutex_` guards
+    // both.
     size_t peak_reserved = 0;
     size_t pools_peak_seen = 0;
   };
@@ -104,7 +105,7 @@ class Allocator final : public Importer {
   // These two are set by `init`, before any other call.
   std::deque<Device> devices_;
   std::optional<BlockTracker> tracker_;
-  std::mutex mutex_;  // A leaf.
+  std::mutex mutex_;  // No other lock is taken under it.
   std::vector<caching::OutOfMemoryObserver> observers_;
 };
 

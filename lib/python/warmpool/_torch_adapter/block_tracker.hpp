@@ -1,5 +1,6 @@
-// PyTorch's blocks: what its deleter is not told about them, and when each may go back to the pool.
-// It needs none of PyTorch's headers, so that it can be tested on the simulated driver.
+// Remembers the size and stream of each of PyTorch's blocks, which its deleter is not told, and
+// decides when each may go back to the pool. It needs none of PyTorch's headers, so that it can be
+// tested on the simulated driver.
 #pragma once
 
 #include <algorithm>
@@ -22,10 +23,10 @@ struct Block {
   CUstream_st* stream = nullptr;
   bool stream_may_end = false;  // PyTorch's own streams are never destroyed, but others' are.
   bool used_elsewhere = false;
-  bool lent = false;  // To a stream of another framework, which may be gone at the free.
+  bool lent = false;  // Used on another framework's stream, which may be gone at the free.
 };
 
-// The tracker's way to CUDA and the pool. None of these throws.
+// The tracker's calls to CUDA and the pool. None of them throws.
 class Runtime {
  public:
   virtual ~Runtime() = default;
@@ -67,7 +68,7 @@ struct Gauges {
   Gauge requested_bytes;
 };
 
-// As PyTorch's allocator counts them.
+// A block's size as PyTorch's allocator counts it.
 inline std::size_t rounded(std::size_t bytes) { return (bytes + 511) / 512 * 512; }
 
 class BlockTracker {
@@ -118,8 +119,8 @@ class BlockTracker {
     return block;
   }
 
-  // Before CUDA's capture begins. A free that asks about a stream just as it begins or ends a
-  // capture would break that, and any thread may drop a tensor at any time.
+  // Call it before CUDA's capture begins. A free that asks about a stream just as it begins or ends
+  // a capture would break that, and any thread may drop a tensor at any time.
   void begin_capture(int device) {
     const std::lock_guard lock(mutex_);
     ++of(device).captures;
@@ -131,7 +132,8 @@ class BlockTracker {
     for (const Block& block : std::exchange(of(device).set_aside, {})) give_back(block);
   }
 
-  // For a shortage. Some releases of PyTorch do not report the end of a capture that has failed.
+  // Frees the blocks that were set aside, when memory runs out. Some releases of PyTorch do not
+  // report the end of a capture that has failed.
   void stop_waiting_for_captures() {
     const std::lock_guard lock(mutex_);
     for (Device& device : devices_) {
@@ -188,7 +190,8 @@ class BlockTracker {
   bool must_wait_for_captures(const Block& block) {
     CUstream_st* const here = runtime_.current_stream(block.device);
     if (runtime_.is_capturing(here)) {
-      // The graph may have recorded a use of it, which nobody else would keep it for.
+      // The graph may have captured a use of the block, and nothing else would keep the block for
+      // it.
       runtime_.record_use(block, here);
       return true;
     }
@@ -196,7 +199,7 @@ class BlockTracker {
     return block.used_elsewhere || (block.stream != nullptr && block.stream != here);
   }
 
-  // Under the lock, so that no capture begins meanwhile.
+  // Called under the lock, so that no capture begins meanwhile.
   void give_back(const Block& block) {
     block.lent || !can_name_stream(block) ? runtime_.free_behind_all(block)
                                           : runtime_.free_in_order(block);

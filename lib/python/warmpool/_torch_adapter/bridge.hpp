@@ -20,7 +20,7 @@ struct PoolFigures {
   std::uint64_t driver_frees;
 };
 
-// Those that return int give a cudaError_t, and leave a message for `last_error`.
+// The functions that return int give a cudaError_t, and leave a message for `last_error`.
 struct Bridge {
   // It may take the GIL to sample a stack, so call it with no lock held.
   int (*allocate)(int device, std::size_t bytes, CUstream_st* stream, void** block) noexcept;

@@ -6,7 +6,7 @@ namespace {
 
 constexpr size_t kLargestSmallBlock = size_t{1} << 20;
 
-// Only the sum over small and large blocks.
+// Fills in only the total, and not PyTorch's separate figures for small and large blocks.
 c10::CachingAllocator::StatArray as_stats(const Gauge& gauge) {
   return {{{gauge.current, gauge.peak, gauge.added, gauge.removed}}};
 }
@@ -90,7 +90,8 @@ void Allocator::setMemoryFraction(double fraction, DeviceIndex device) {
   of(device).fraction = fraction;
 }
 
-// For cuDNN's search. Pages move, so free memory is as good as one block.
+// cuDNN's search for an algorithm asks for the largest possible block. Pages move, so all free
+// memory counts as one block.
 void Allocator::cacheInfo(DeviceIndex device, size_t* largest) {
   const auto [free, total] = getMemoryInfo(device);
   const PoolFigures pool = read_figures(device);

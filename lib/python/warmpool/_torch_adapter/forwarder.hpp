@@ -151,7 +151,8 @@ class Forwarder : public caching::CUDAAllocator {
   }
 #endif
 #if TORCH_VERSION_MINOR >= 16
-  // Not allocation_stream_info, whose default has PyTorch copy at once, and not lazily.
+  // allocation_stream_info is not forwarded: its default makes PyTorch copy at once, and not
+  // lazily.
   bool isCaptureContext(DeviceIndex device) override { return native_.isCaptureContext(device); }
   void restoreExpandableSegment(DeviceIndex device, cudaStream_t stream, MempoolId_t pool,
                                 bool is_small, size_t address, size_t reserved, size_t bytes,

@@ -3,7 +3,8 @@
 namespace warmpool::python {
 
 void Allocator::beginAllocateToPool(DeviceIndex device, MempoolId_t pool, StreamFilter filter) {
-  // A graph asks before its capture has begun, so only its filter refuses the caller's stream.
+  // A graph calls this before its capture has begun, so only a graph's filter refuses the caller's
+  // stream.
   const bool is_capture = !filter(runtime_.current_stream(device));
   of(device).pools.begin(pool, filter, is_capture);
   if (is_capture) tracker_->begin_capture(device);
@@ -14,7 +15,8 @@ void Allocator::endAllocateToPool(DeviceIndex device, MempoolId_t pool) {
 }
 
 #if TORCH_VERSION_MINOR >= 13
-// A conditional node ends and begins the two above while its capture goes on.
+// A conditional node calls endAllocateToPool and beginAllocateToPool while its capture goes on, so
+// these two mark the capture's real extent.
 void Allocator::markCaptureBegin(DeviceIndex device) {
   native_.markCaptureBegin(device);
   tracker_->begin_capture(device);

@@ -14,7 +14,7 @@
 
 namespace warmpool::python {
 
-// Called with PyTorch's lock held.
+// Supplies the segments of PyTorch's own allocator, which calls it with its lock held.
 class Segments final : public Forwarder {
  public:
   Segments(caching::CUDAAllocator& native, const Bridge& bridge, DeviceIndex device)
@@ -27,7 +27,7 @@ class Segments final : public Forwarder {
     return segment;
   }
 
-  // Later releases ask by this call.
+  // Later releases of PyTorch call this in place of `raw_alloc`.
   void* raw_alloc_with_stream(size_t bytes, cudaStream_t /*stream*/) override {
     return raw_alloc(bytes);
   }
@@ -42,7 +42,7 @@ class Segments final : public Forwarder {
   DeviceIndex device_;
 };
 
-// One device's.
+// The private pools of one device.
 class PrivatePools {
  public:
   PrivatePools(caching::CUDAAllocator& native, const Bridge& bridge, DeviceIndex device)
@@ -64,7 +64,7 @@ class PrivatePools {
     if (--users_[pool] == 0) users_.erase(pool);
   }
 
-  // Retains the pool, as PyTorch's does.
+  // Retains the pool, as PyTorch's beginAllocateToPool does.
   void begin(MempoolId_t pool, const StreamFilter& filter, bool is_capture) {
     retain(pool, nullptr);
     try {
@@ -79,7 +79,7 @@ class PrivatePools {
     any_routes_ = true;
   }
 
-  // Whether it was a capture.
+  // Returns whether the matching `begin` was for a capture.
   bool end(MempoolId_t pool) {
     const std::lock_guard lock(mutex_);
     native_.endAllocateToPool(device_, pool);

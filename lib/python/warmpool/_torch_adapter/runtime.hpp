@@ -12,8 +12,9 @@
 
 namespace warmpool::python {
 
-// The default stream's handle means another stream on each device. Unlike PyTorch's guard this does
-// not throw, since tensors are still freed when CUDA has shut down.
+// Makes `device` current if `stream` is the default stream, whose handle means another stream on
+// each device. Unlike PyTorch's guard this does not throw, since tensors are still freed when CUDA
+// has shut down.
 class OnDevice {
  public:
   OnDevice(int device, cudaStream_t stream) noexcept {
