@@ -15,3 +15,5 @@ target_link_libraries(warmpool_sim PUBLIC warmpool_cuda_headers
 target_link_options(warmpool_sim PRIVATE LINKER:-Bsymbolic LINKER:-z,nodelete)
 # A program that links it must find it before a real driver on LD_LIBRARY_PATH.
 target_link_options(warmpool_sim INTERFACE LINKER:--disable-new-dtags)
+target_link_options(warmpool_sim PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_property(TARGET warmpool_sim PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
