@@ -3,7 +3,7 @@ target_link_libraries(share_rig PUBLIC warmpool_internals)
 
 add_executable(share_peer peer_main.cpp)
 set_target_properties(share_peer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
-target_link_libraries(share_peer PRIVATE share_rig warmpool_internals)
+target_link_libraries(share_peer PRIVATE share_rig warmpool_internals test_process)
 
 # The tests that run on both drivers. Each program names its own.
 add_library(share_suite OBJECT peer.cpp import_test.cpp)
