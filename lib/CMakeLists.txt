@@ -22,6 +22,8 @@ target_link_libraries(warmpool_objects PRIVATE
   warmpool_cuda_headers warmpool_text Boost::headers nlohmann_json::nlohmann_json)
 # Vectorised copies of small structs stall on the scalar stores just before them.
 target_compile_options(warmpool_objects PRIVATE -fno-semantic-interposition -fno-plt -fno-tree-slp-vectorize)
+# `~Pool` leaves a pointer behind for later static destructors, and GCC would drop that store.
+target_compile_options(warmpool_objects PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-lifetime-dse>)
 
 add_library(warmpool SHARED $<TARGET_OBJECTS:warmpool_objects>)
 add_library(warmpool_static STATIC $<TARGET_OBJECTS:warmpool_objects>)

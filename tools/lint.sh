@@ -72,6 +72,7 @@ check_tidy() {
   if [[ $(cached "$BUILD" WARMPOOL_HAVE_NVCC) == ON ]]; then
     configure "$BUILD" -DWARMPOOL_BUILD_BENCH=ON
   fi
+  sed -i 's/ -fno-lifetime-dse//' "$BUILD/compile_commands.json" # Clang refuses this flag of GCC's.
   for file in "$@"; do
     if [[ $file == *.hpp ]] || grep -qF "/$file\"" "$BUILD/compile_commands.json"; then
       built+=("$file")

@@ -50,7 +50,8 @@ class WARMPOOL_API RawBuffer {
   void adopt(KindPool& pool, void* block, std::size_t bytes, Stream stream);
   void swap(RawBuffer& other) noexcept;
 
-  KindPool* pool_ = nullptr;  // Odd if another copy of the library owns it.
+  // The low bit is set when the pool belongs to another copy of the library.
+  KindPool* pool_ = nullptr;
   void* data_ = nullptr;
   std::size_t bytes_ = 0;
   std::uint64_t arena_ = 0;  // Tells whether the device has been reset since.

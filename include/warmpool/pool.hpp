@@ -207,7 +207,8 @@ class WARMPOOL_API Pool {
   friend class detail::Parts;
   Pool(detail::LocalPool* pool, std::nullptr_t /*tag*/) noexcept : pool_(pool) {}
 
-  detail::LocalPool* pool_;  // Odd if another copy of the library owns it.
+  // The low bit is set when the pool belongs to another copy of the library.
+  detail::LocalPool* pool_;
 };
 
 /// The pool that the whole process shares for the current device, or for a given one. It is made

@@ -7,6 +7,7 @@
 namespace warmpool {
 
 namespace detail {
+struct AttachedId;
 class LocalPool;
 class KindPool;
 class Parts;
@@ -29,7 +30,7 @@ class Stream {
   [[nodiscard]] CUstream_st* handle() const noexcept { return handle_; }
 
  private:
-  friend class detail::KindPool;
+  friend struct detail::AttachedId;
   friend class detail::Parts;
 
   CUstream_st* handle_;

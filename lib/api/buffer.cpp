@@ -35,7 +35,7 @@ RawBuffer::RawBuffer(LocalPool* pool, std::size_t bytes, Alignment alignment, St
     make_buffer(*this, owner::device_in(pool), bytes, alignment, stream);
     return;
   }
-  KindPool& memory = pool->memory;
+  KindPool& memory = pool->device_memory();
   adopt(memory,
         alignment.bytes <= kUnit ? memory.allocate(bytes, stream)
                                  : memory.allocate_aligned(bytes, alignment, stream),
@@ -48,8 +48,8 @@ RawBuffer::RawBuffer(LocalPool* pool, std::size_t bytes, PinnedFlags flags, Stre
     make_buffer(*this, owner::device_in(pool), bytes, flags, stream);
     return;
   }
-  void* const block = pool->pinned.allocate(bytes, flags.bits);
-  adopt(pool->pinned.kind_of(block), block, bytes, stream);
+  void* const block = pool->pools.allocate_pinned(bytes, flags.bits);
+  adopt(pool->pools.pool_of(MemoryKind::pinned, block), block, bytes, stream);
   // The allocation has no stream, so it does not know of a capture, whose graph must hold it.
   if (block != nullptr && !is_idle_of_capture(stream.handle())) record_use(stream);
 }

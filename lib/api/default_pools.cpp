@@ -6,16 +6,18 @@
 #include "api/owner/election.hpp"
 #include "api/owner/forward.hpp"
 #include "base/failure.hpp"
+#include "base/text.hpp"
 
 namespace warmpool {
 
 using detail::LocalPool;
-using owner::Kind;
 using owner::Question;
 
 constinit std::atomic<LocalPool*> only_pool = nullptr;
 
-constinit std::atomic<std::unique_ptr<Pool> (*)(int device)> default_pool_maker = nullptr;
+[[gnu::weak]] std::unique_ptr<Pool> make_owned_default_pool(int device) {
+  return std::make_unique<Pool>(device);
+}
 
 namespace {
 
@@ -25,18 +27,17 @@ constinit std::array<std::atomic<Pool*>, kMostDevices> default_pools{};
 // No lock, which a fork could leave held. A pool that loses the race has made no driver call.
 [[gnu::noinline]] Pool& make_default_pool(int device) {
   if (device < 0 || device >= kMostDevices) {
-    fail(Code::invalid_device, "there is no device " + std::to_string(device));
+    fail(Code::invalid_device, formatted("there is no device {}", device));
   }
-  // In this order: the election may be what sets the maker.
-  const auto maker = owner::is_another_copy() ? owner::forward::open : default_pool_maker.load();
-  auto made = maker != nullptr ? maker(device) : std::make_unique<Pool>(device);
+  auto made =
+      owner::is_another_copy() ? owner::forward::open(device) : make_owned_default_pool(device);
   Pool* first = nullptr;
   return default_pools[static_cast<std::size_t>(device)].compare_exchange_strong(first, made.get())
              ? *made.release()
              : *first;
 }
 
-// The rest of these are for the owner.
+// Only the copy that owns the default pools calls the functions below.
 
 [[gnu::noinline]] int device_before_the_first_call() {
   return driver::peek_current_device(Settings::from_environment().driver).value_or(0);
@@ -63,16 +64,15 @@ std::optional<int> find_device(Matches matches) {
 }
 
 // After a reset that its pool has not noticed, an address from the driver may be another device's.
-bool holds(LocalPool& pool, const void* pointer) {
-  const Arena* arena = pool.memory.arenas().latest();
-  return arena != nullptr && pool.memory.holds(pointer) &&
-         (arena->backing() == Backing::mapped || pool.memory.owns(pointer));
+bool holds(LocalPool& pool, MemoryKind kind, const void* pointer) {
+  const Arena* arena = pool.pools[kind].arenas().latest();
+  if (arena != nullptr && arena->backing().traits.is_mapped) return pool.pools[kind].holds(pointer);
+  return pool.pools.owns(kind, pointer);
 }
 
-[[gnu::noinline]] int device_that_can_explain(Kind kind, const void* pointer) {
+[[gnu::noinline]] int device_that_can_explain(MemoryKind kind, const void* pointer) {
   const auto can_explain = [&](LocalPool& pool) {
-    detail::KindPool& memory = kind == Kind::pinned ? pool.pinned.kind_of(pointer) : pool.memory;
-    return !memory.explain_pointer(address_of(pointer)).empty();
+    return !pool.pools.pool_of(kind, pointer).explain_pointer(address_of(pointer)).empty();
   };
   const std::optional<int> found =
       process::cuda_is_gone() ? std::nullopt : find_device(can_explain);
@@ -96,36 +96,30 @@ int current_default_device() {
                                   : current_device();
 }
 
-int device_to_free_on(Kind kind, const void* pointer) {
+int device_to_free_on(MemoryKind kind, const void* pointer) {
   if (owner::is_another_copy()) {
     return owner::forward::answer(Question::device_to_free_on, kind, pointer);
   }
-  const auto found = kind == Kind::pinned
-                         ? find_device([=](LocalPool& pool) { return pool.pinned.owns(pointer); })
-                         : find_device([=](LocalPool& pool) { return holds(pool, pointer); });
+  const auto found = find_device([=](LocalPool& pool) { return holds(pool, kind, pointer); });
   return found ? *found : device_that_can_explain(kind, pointer);
 }
 
-bool is_owned_by_a_default_pool(Kind kind, const void* pointer) noexcept {
+bool is_owned_by_a_default_pool(MemoryKind kind, const void* pointer) noexcept {
   if (owner::is_another_copy()) {
     return owner::forward::answer(Question::is_owned, kind, pointer) != 0;
   }
-  const auto owns = [&](LocalPool& pool) {
-    return kind == Kind::pinned ? pool.pinned.owns(pointer) : pool.memory.owns(pointer);
-  };
-  return find_device(owns).has_value();
+  return find_device([&](LocalPool& pool) { return pool.pools.owns(kind, pointer); }).has_value();
 }
 
 bool is_in_a_default_pool(const void* pointer) noexcept {
   if (owner::is_another_copy()) {
-    return owner::forward::answer(Question::is_contained, Kind::device, pointer) != 0;
+    return owner::forward::answer(Question::is_contained, MemoryKind::device, pointer) != 0;
   }
   const auto contains = [&](LocalPool& pool) {
-    if (pool.memory.owns(pointer) || pool.pinned.owns(pointer)) return true;
-    // The rest takes locks, which a forked child may find held.
-    if (process::cuda_is_gone()) return false;
-    return std::ranges::any_of(pool.kinds(), [&](detail::KindPool* kind) {
-      Arena* arena = kind->arenas().latest();
+    return std::ranges::any_of(pool.pools, [&](detail::KindPool& kind) {
+      if (kind.owns(pointer)) return true;
+      // The rest takes locks, which a forked child may find held.
+      const Arena* arena = process::cuda_is_gone() ? nullptr : kind.arenas().latest();
       // After a reset the driver may have given the address to someone else.
       return arena != nullptr && arena->contains(address_of(pointer)) &&
              arena->context().is_alive();

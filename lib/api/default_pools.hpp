@@ -7,9 +7,9 @@ namespace warmpool {
 
 inline constexpr int kMostDevices = 256;
 
-// What makes a default pool in place of `Pool(device)`; the preload sets it before the first use.
-// Relaxed would do: it guards no data.
-extern std::atomic<std::unique_ptr<Pool> (*)(int device)> default_pool_maker;
+// Makes a default pool in the copy that owns them. The library's definition is weak, and the
+// preload has its own, which gives the pool an `Embedding`.
+std::unique_ptr<Pool> make_owned_default_pool(int device);
 
 // The first device's pool, once it is known to be the only device, and only in the copy that owns
 // it. Set with release.
@@ -23,18 +23,14 @@ int current_default_device();
 
 // The device whose default pool has a live block at `pointer`; failing that, the one that can best
 // say what is wrong with it.
-int device_to_free_on(owner::Kind kind, const void* pointer);
+int device_to_free_on(MemoryKind kind, const void* pointer);
 
-inline Pool& pool_of(const void* pointer) {
-  return default_pool(device_to_free_on(owner::Kind::device, pointer));
-}
-
-inline Pool& pinned_pool_of(const void* pointer) {
-  return default_pool(device_to_free_on(owner::Kind::pinned, pointer));
+inline Pool& pool_of(const void* pointer, MemoryKind kind = MemoryKind::device) {
+  return default_pool(device_to_free_on(kind, pointer));
 }
 
 // Whether `pointer` is the start of a live block. Makes no pool.
-bool is_owned_by_a_default_pool(owner::Kind kind, const void* pointer) noexcept;
+bool is_owned_by_a_default_pool(MemoryKind kind, const void* pointer) noexcept;
 
 // Whether `pointer` is anywhere in their memory. Makes no pool.
 bool is_in_a_default_pool(const void* pointer) noexcept;

@@ -4,6 +4,7 @@
 
 #include "api/owner/election.hpp"
 #include "base/failure.hpp"
+#include "base/text.hpp"
 #include "settings/table.hpp"
 
 namespace warmpool::detail {
@@ -14,30 +15,22 @@ constinit std::atomic<LocalPool*> remnants = nullptr;
 
 }  // namespace
 
-LocalPool::LocalPool(std::optional<int> device, const Settings& settings)
-    : memory(device, settings),
-      pinned(memory, settings),
-      stager(memory, pinned, settings.copy_threads),
-      warmer(memory, pinned, stager, settings),
-      inspector(memory, pinned, warmer, settings),
-      made_with(settings) {}
-
-LocalPool* LocalPool::create(std::optional<int> device, const Settings& settings) {
+LocalPool* LocalPool::create(std::optional<int> ordinal, const Settings& settings,
+                             std::optional<Embedding> embedding) {
   settings::validate(settings);
   settings::apply_to_log(settings);
-  if (device && *device < 0)
-    fail(Code::invalid_device, "there is no device " + std::to_string(*device));
+  if (ordinal && *ordinal < 0)
+    fail(Code::invalid_device, formatted("there is no device {}", *ordinal));
   owner::pin_this_copy();
-  return new LocalPool(device ? device : driver::peek_current_device(settings.driver), settings);
+  return new LocalPool(ordinal ? ordinal : driver::peek_current_device(settings.driver), settings,
+                       embedding);
 }
 
 bool LocalPool::close() noexcept {
   warmer.close();
   stager.close();
   inspector.close();
-  bool named = false;
-  for (KindPool* kind : pinned.kinds()) named |= kind->arenas().destroy();
-  return memory.arenas().destroy() || named;
+  return pools.destroy();
 }
 
 LocalPool* LocalPool::destroy(LocalPool* pool) noexcept {
@@ -48,17 +41,20 @@ LocalPool* LocalPool::destroy(LocalPool* pool) noexcept {
   delete pool;
   static LocalPool* const destroyed = [] {
     alignas(LocalPool) static std::array<std::byte, sizeof(LocalPool)> storage;
-    auto* empty = ::new (storage.data()) LocalPool(0, {});
+    auto* empty = ::new (storage.data()) LocalPool(0, {}, std::nullopt);
     empty->close();
     return empty;
   }();
   return destroyed;
 }
 
+Stream LocalPool::attach_plainly(Stream stream) {
+  return detail::attach(device, device_memory().arenas().open(), stream);
+}
+
 void LocalPool::detach(Stream stream) noexcept {
-  if (!memory.detach(stream)) return;
-  memory.settle(stream);
-  for (KindPool* kind : pinned.kinds()) kind->settle(stream);
+  if (!detail::detach(device, device_memory().arenas(), stream)) return;
+  for (KindPool& pool : pools) retire(pool.arenas(), stream);
 }
 
 }  // namespace warmpool::detail

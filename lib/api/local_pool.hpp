@@ -1,45 +1,47 @@
 #pragma once
 
 #include "inspect/inspector.hpp"
-#include "pool/pinned_pool.hpp"
+#include "pool/kind_pools.hpp"
 #include "transfer/stager.hpp"
 #include "warm/warmer.hpp"
 #include "warmpool/pool.hpp"
 
 namespace warmpool::detail {
 
-// What a Pool is: all that serves one device.
+// What stands behind a `Pool` of this copy of the library: all that serves one device.
 class LocalPool {
  public:
-  static LocalPool* create(std::optional<int> device, const Settings& settings);
+  static LocalPool* create(std::optional<int> ordinal, const Settings& settings,
+                           std::optional<Embedding> embedding = std::nullopt);
 
   // Returns what the Pool should point to from now on: static destructors may still free.
   static LocalPool* destroy(LocalPool* pool) noexcept;
 
+  // A `Pool` that owns the result of `create`.
+  static std::unique_ptr<Pool> wrap(LocalPool* pool) {
+    return std::unique_ptr<Pool>(new Pool(pool, nullptr));
+  }
+
   // Not for a default pool that another copy owns.
   static LocalPool& of(const Pool& pool) noexcept { return *pool.pool_; }
 
-  // For a device or pinned block.
-  KindPool& kind_of(const void* block) {
-    return pinned.owns(block) ? pinned.kind_of(block) : memory;
-  }
+  KindPool& device_memory() noexcept { return pools[kDeviceRow]; }
 
-  std::array<KindPool*, 3> kinds() noexcept {
-    return {&memory, &pinned.plain(), &pinned.write_combined()};
-  }
-
-  Attachment attach(Stream stream) { return {this, memory.attach(stream)}; }
+  Attachment attach(Stream stream) { return {this, attach_plainly(stream)}; }
+  // For a caller that will call `detach` itself.
+  Stream attach_plainly(Stream stream);
   void detach(Stream stream) noexcept;
 
-  KindPool memory;
-  PinnedPool pinned;
-  Stager stager;
-  Warmer warmer;
-  inspect::Inspector inspector;
-  const Settings made_with;
+  Device device;
+  KindPools pools{device};
+  Stager stager{device, pools};
+  Warmer warmer{device, pools, stager};
+  inspect::Inspector inspector{device, pools, warmer};
 
  private:
-  LocalPool(std::optional<int> device, const Settings& settings);
+  LocalPool(std::optional<int> ordinal, const Settings& settings,
+            std::optional<Embedding> embedding)
+      : device(ordinal, settings, embedding) {}
 
   // Returns whether a block or an attachment that names this pool may still exist.
   bool close() noexcept;

@@ -16,7 +16,6 @@ using detail::LocalPool;
 using detail::Parts;
 using owner::Call;
 using owner::is_foreign;
-using owner::Kind;
 namespace forward = owner::forward;
 
 constexpr auto kNoGrowth = owner::Allocation::Manner::no_growth;
@@ -43,6 +42,28 @@ Pitched pitched(Bytes width, std::size_t height, Allocate allocate) {
   return {allocate(detail::saturated_product(height, pitch)), pitch};
 }
 
+// The calls that every kind of memory has.
+
+bool owns_in(const Pool& pool, MemoryKind kind, const void* pointer) noexcept {
+  if (is_local(Parts::pool_of(pool))) return LocalPool::of(pool).pools.owns(kind, pointer);
+  return forward::call(pool, Call::owns, {.kind = kind, .pointer = pointer}).number != 0;
+}
+
+Bytes trim_in(const Pool& pool, MemoryKind kind, Bytes keep) {
+  if (is_local(Parts::pool_of(pool))) return LocalPool::of(pool).pools.trim(kind, keep);
+  return forward::call(pool, Call::trim, {.kind = kind, .number = keep}).number;
+}
+
+void set_limit_in(const Pool& pool, MemoryKind kind, std::optional<Amount> limit) {
+  if (is_local(Parts::pool_of(pool))) return LocalPool::of(pool).pools.set_limit(kind, limit);
+  forward::set_limit(pool, kind, limit);
+}
+
+Stats stats_in(const Pool& pool, MemoryKind kind) {
+  if (is_local(Parts::pool_of(pool))) return LocalPool::of(pool).pools.stats(kind);
+  return forward::stats(pool, kind);
+}
+
 }  // namespace
 
 Pool::Pool() : Pool(Settings::from_environment()) {}
@@ -50,31 +71,30 @@ Pool::Pool(int device) : Pool(device, Settings::from_environment()) {}
 Pool::Pool(const Settings& settings) : pool_(LocalPool::create(std::nullopt, settings)) {}
 Pool::Pool(int device, const Settings& settings) : pool_(LocalPool::create(device, settings)) {}
 
+// The bytes of a static Pool stay, and later static destructors free through them. The library is
+// built with -fno-lifetime-dse, under which a destructor's stores are kept.
 Pool::~Pool() {
-  if (is_foreign(pool_)) return;
-  // Volatile, or the compiler would drop a store to a dying object. A static Pool's bytes stay,
-  // and later static destructors do free through them.
-  *static_cast<LocalPool* volatile*>(&pool_) = LocalPool::destroy(pool_);
+  if (is_local(pool_)) pool_ = LocalPool::destroy(pool_);
 }
 
 void* Pool::allocate(std::size_t bytes) {
   if (is_foreign(pool_)) return forward::allocate(*this, bytes);
-  return pool_->memory.allocate(bytes);
+  return pool_->device_memory().allocate(bytes);
 }
 
 void* Pool::allocate(std::size_t bytes, Stream stream) {
   if (is_foreign(pool_)) return forward::allocate(*this, bytes, stream);
-  return pool_->memory.allocate(bytes, stream);
+  return pool_->device_memory().allocate(bytes, stream);
 }
 
 void* Pool::allocate(std::size_t bytes, Alignment alignment) {
   if (is_foreign(pool_)) return forward::allocate_aligned(*this, bytes, alignment, std::nullopt);
-  return pool_->memory.allocate_aligned(bytes, alignment, std::nullopt);
+  return pool_->device_memory().allocate_aligned(bytes, alignment, std::nullopt);
 }
 
 void* Pool::allocate(std::size_t bytes, Alignment alignment, Stream stream) {
   if (is_foreign(pool_)) return forward::allocate_aligned(*this, bytes, alignment, stream);
-  return pool_->memory.allocate_aligned(bytes, alignment, stream);
+  return pool_->device_memory().allocate_aligned(bytes, alignment, stream);
 }
 
 void* Pool::allocate(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
@@ -87,7 +107,7 @@ void* Pool::allocate(std::size_t bytes, Stream stream, const std::nothrow_t& /*t
 
 void* Pool::try_allocate(std::size_t bytes, Stream stream) {
   if (is_foreign(pool_)) return forward::allocate(*this, bytes, stream, kNoGrowth);
-  return pool_->memory.allocate(bytes, stream, Effort::no_growth);
+  return pool_->device_memory().allocate(bytes, stream, Effort::no_growth);
 }
 
 Pitched Pool::allocate_pitched(std::size_t width_bytes, std::size_t height) {
@@ -99,17 +119,17 @@ Pitched Pool::allocate_pitched(std::size_t width_bytes, std::size_t height, Stre
 }
 
 void Pool::deallocate(void* block) {
-  if (is_foreign(pool_)) return forward::deallocate(*this, block, Kind::device);
-  pool_->memory.deallocate(block);
+  if (is_foreign(pool_)) return forward::deallocate(*this, block, MemoryKind::device);
+  pool_->device_memory().deallocate(block);
 }
 
 void Pool::deallocate(void* block, Stream stream) {
-  if (is_foreign(pool_)) return forward::deallocate(*this, block, stream, Kind::device);
-  pool_->memory.deallocate(block, stream);
+  if (is_foreign(pool_)) return forward::deallocate(*this, block, stream, MemoryKind::device);
+  pool_->device_memory().deallocate(block, stream);
 }
 
 void Pool::record_use(void* block, Stream stream) {
-  if (is_local(pool_)) return pool_->kind_of(block).record_use(block, stream);
+  if (is_local(pool_)) return pool_->pools.pool_of(block).record_use(block, stream);
   forward::call(*this, Call::record_use, {.pointer = block, .stream = Parts::plain(stream)});
 }
 
@@ -118,61 +138,55 @@ Attachment Pool::attach(Stream stream) {
 }
 
 bool Pool::owns(const void* pointer) const noexcept {
-  if (is_local(pool_)) return pool_->memory.owns(pointer);
-  return forward::call(*this, Call::owns, {.pointer = pointer}).number != 0;
+  return owns_in(*this, MemoryKind::device, pointer);
 }
 
-std::size_t Pool::trim(std::size_t keep) {
-  if (is_local(pool_)) return pool_->memory.trim(keep);
-  return forward::call(*this, Call::trim, {.number = keep}).number;
-}
+std::size_t Pool::trim(std::size_t keep) { return trim_in(*this, MemoryKind::device, keep); }
 
 void Pool::set_limit(std::optional<Amount> limit) {
-  if (is_local(pool_)) return pool_->memory.set_limit(limit);
-  forward::set_limit(*this, Kind::device, limit);
+  set_limit_in(*this, MemoryKind::device, limit);
 }
 
 void Pool::on_out_of_memory(OutOfMemoryCallback callback) {
-  if (is_local(pool_)) return pool_->memory.shortages().set(std::move(callback));
+  if (is_local(pool_)) return pool_->device_memory().shortages().set(std::move(callback));
   forward::on_out_of_memory(*this, std::move(callback));
 }
 
 void Pool::share_graph_memory(Stream stream, GraphGroup group) {
-  if (is_local(pool_)) return pool_->memory.share_graph_memory(stream, group);
+  if (is_local(pool_)) return pool_->device_memory().share_graph_memory(stream, group);
   forward::call(*this, Call::share_graph_memory,
                 {.number = static_cast<std::uint64_t>(group), .stream = Parts::plain(stream)});
 }
 
 void Pool::enable_peer_access(int peer_device) {
-  if (is_local(pool_)) return pool_->memory.arenas().enable_peer_access(peer_device);
+  if (is_local(pool_)) return pool_->device_memory().arenas().enable_peer_access(peer_device);
   forward::call(*this, Call::enable_peer_access,
                 {.number = static_cast<std::uint64_t>(peer_device)});
 }
 
 ExportedBlock Pool::export_block(void* block) {
-  if (is_local(pool_)) return pool_->memory.export_block(block);
+  if (is_local(pool_)) return pool_->device_memory().export_block(block);
   ExportedBlock exported{};
   forward::call(*this, Call::export_block, {.pointer = block, .exported = &exported});
   return exported;
 }
 
-Stats Pool::stats() const {
-  return is_local(pool_) ? pool_->memory.stats() : forward::stats(*this, Kind::device);
-}
+Stats Pool::stats() const { return stats_in(*this, MemoryKind::device); }
 
 int Pool::device() const {
-  return is_local(pool_) ? pool_->memory.arenas().device() : owner::device_in(pool_);
+  return is_local(pool_) ? pool_->device.ordinal() : owner::device_in(pool_);
 }
 
 Backing Pool::backing() const {
-  if (is_local(pool_)) return pool_->memory.arenas().open().backing();
-  const bool whole = forward::call(*this, Call::is_backing_whole, {}).number != 0;
+  const bool whole = is_local(pool_)
+                         ? !pool_->device_memory().arenas().open().backing().traits.is_mapped
+                         : forward::call(*this, Call::is_backing_whole, {}).number != 0;
   return whole ? Backing::whole : Backing::mapped;
 }
 
 void* Pool::allocate_pinned(std::size_t bytes, unsigned flags) {
   if (is_foreign(pool_)) return forward::allocate_pinned(*this, bytes, flags);
-  return pool_->pinned.allocate(bytes, flags);
+  return pool_->pools.allocate_pinned(bytes, flags);
 }
 
 void* Pool::allocate_pinned(std::size_t bytes, const std::nothrow_t& tag) noexcept {
@@ -186,37 +200,30 @@ void* Pool::allocate_pinned(std::size_t bytes, unsigned flags,
 
 void* Pool::try_allocate_pinned(std::size_t bytes, unsigned flags) {
   if (is_foreign(pool_)) return forward::allocate_pinned(*this, bytes, flags, kNoGrowth);
-  return pool_->pinned.allocate(bytes, flags, Effort::no_growth);
+  return pool_->pools.allocate_pinned(bytes, flags, Effort::no_growth);
 }
 
 void Pool::deallocate_pinned(void* block) {
-  if (is_foreign(pool_)) return forward::deallocate(*this, block, Kind::pinned);
-  pool_->pinned.kind_of(block).deallocate(block);
+  if (is_foreign(pool_)) return forward::deallocate(*this, block, MemoryKind::pinned);
+  pool_->pools.pool_of(MemoryKind::pinned, block).deallocate(block);
 }
 
 void Pool::deallocate_pinned(void* block, Stream stream) {
-  if (is_foreign(pool_)) return forward::deallocate(*this, block, stream, Kind::pinned);
-  pool_->pinned.kind_of(block).deallocate(block, stream);
+  if (is_foreign(pool_)) return forward::deallocate(*this, block, stream, MemoryKind::pinned);
+  pool_->pools.pool_of(MemoryKind::pinned, block).deallocate(block, stream);
 }
 
 bool Pool::owns_pinned(const void* pointer) const noexcept {
-  if (is_local(pool_)) return pool_->pinned.owns(pointer);
-  return forward::call(*this, Call::owns, {.kind = Kind::pinned, .pointer = pointer}).number != 0;
+  return owns_in(*this, MemoryKind::pinned, pointer);
 }
 
-std::size_t Pool::trim_pinned(std::size_t keep) {
-  if (is_local(pool_)) return pool_->pinned.trim(keep);
-  return forward::call(*this, Call::trim, {.kind = Kind::pinned, .number = keep}).number;
-}
+std::size_t Pool::trim_pinned(std::size_t keep) { return trim_in(*this, MemoryKind::pinned, keep); }
 
 void Pool::set_pinned_limit(std::optional<Amount> limit) {
-  if (is_local(pool_)) return pool_->pinned.set_limit(limit);
-  forward::set_limit(*this, Kind::pinned, limit);
+  set_limit_in(*this, MemoryKind::pinned, limit);
 }
 
-Stats Pool::pinned_stats() const {
-  return is_local(pool_) ? pool_->pinned.stats() : forward::stats(*this, Kind::pinned);
-}
+Stats Pool::pinned_stats() const { return stats_in(*this, MemoryKind::pinned); }
 
 void Pool::copy_to_device(void* to, const void* from, std::size_t bytes, Stream stream) {
   const Copy piece{to, from, bytes};

@@ -7,8 +7,9 @@
 
 namespace warmpool {
 
-// What users tell apart: each kind has its own limit and figures. Traces store these numbers.
-enum class MemoryKind : std::uint8_t { device = 0, pinned = 1, managed = 2 };
+// What users tell apart: each kind has its own limit and figures. Traces store these numbers,
+// and copies of the library pass them to each other.
+enum class MemoryKind : std::uint32_t { device = 0, pinned = 1, managed = 2 };
 
 inline constexpr std::array kMemoryKinds = {MemoryKind::device, MemoryKind::pinned,
                                             MemoryKind::managed};

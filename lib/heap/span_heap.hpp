@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cassert>
 #include <vector>
 
 #include "heap/bins.hpp"
@@ -36,6 +37,11 @@ class SpanHeap {
   SpanHeap(Fit fit, OpenEpoch& open) : fit_(fit), open_(open) {}
   SpanHeap(const SpanHeap&) = delete;
   SpanHeap& operator=(const SpanHeap&) = delete;
+
+  void set_fit(Fit fit) noexcept {
+    assert(count_ == 0);
+    fit_ = fit;
+  }
 
   // These two give an empty extent if nothing fits.
   Extent take(Bytes size);

@@ -63,7 +63,6 @@ Snapshot identify_process() {
       {"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"});
   // The scheduler's id is the one that people look a job up by.
   snapshot.job = first_text({"SLURM_JOB_ID", "TORCHELASTIC_RUN_ID", "PMI_JOBID", "PMIX_NAMESPACE"});
-  snapshot.preloaded = is_the_preload;
   snapshot.simulated = driver::loaded() != nullptr && driver::loaded()->simulated;
   return snapshot;
 }

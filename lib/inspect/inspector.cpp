@@ -10,6 +10,7 @@
 #include "base/paths.hpp"
 #include "base/process/at_exit.hpp"
 #include "base/process/threads.hpp"
+#include "base/text.hpp"
 #include "inspect/identity.hpp"
 #include "inspect/publisher.hpp"
 #include "inspect/snapshot_files.hpp"
@@ -23,7 +24,7 @@ struct List {
   std::unique_ptr<Publisher> publisher;  // While a pool needs the background thread.
 };
 
-// It may be taken under a arenas's mutex. Never destroyed, since static destructors call in.
+// It may be taken under the mutex of `Arenas`. Never destroyed, since static destructors call in.
 Guarded<List>& list() {
   static auto* const instance = new Guarded<List>;
   return *instance;
@@ -63,13 +64,12 @@ void end_outputs_at_exit() {
 
 }  // namespace
 
-Inspector::Inspector(detail::KindPool& its_device, detail::PinnedPool& its_pinned,
-                     Warmer& its_warmer, const Settings& its_settings)
+Inspector::Inspector(Device& its_device, detail::KindPools& its_pools, Warmer& its_warmer)
     : device(its_device),
-      pinned(its_pinned),
+      pools(its_pools),
       warmer(its_warmer),
-      settings(with_absolute_paths(its_settings)) {
-  device.arenas().set_observer(*this);
+      settings(with_absolute_paths(device.settings)) {
+  device.set_observer(*this);
 }
 
 void Inspector::before_opening() {
@@ -80,7 +80,7 @@ void Inspector::before_opening() {
 
 void Inspector::opened(Arena& arena) noexcept {
   try {
-    // Apart, since a snapshot needs the pools' locks and may be abandoned.
+    // Two separate calls, since a snapshot needs the pools' locks and may be abandoned.
     at_exit::add(&list(), save_snapshots_at_exit);
     at_exit::add(&recorder::under_way, end_outputs_at_exit);
     const auto all = list().lock();
@@ -97,7 +97,7 @@ void Inspector::opened(Arena& arena) noexcept {
 }
 
 void Inspector::open_journal(Arena& arena) {
-  std::optional<std::uint16_t>& pool = recorded_as_[arena.is_pinned() ? 1 : 0];
+  std::optional<std::uint16_t>& pool = recorded_as_.at(static_cast<std::size_t>(arena.kind().kind));
   if (!pool) {
     const PoolSnapshot about = describe_memory(arena);
     pool = recorder::add_pool(
@@ -126,9 +126,10 @@ void Inspector::visit_all(const std::function<void(Inspector&)>& visit) {
 std::string Inspector::ran_out(const std::string& error) {
   std::string lines;
   if (settings.publish) {
-    lines = "\n  see who holds it with `warmpool stats " + std::to_string(getpid()) + "`";
+    lines = formatted("\n  see who holds it with `warmpool stats {}`", getpid());
   }
-  const std::string saved = save_on_out_of_memory(settings.snapshot_on_oom, error);
+  const std::string saved =
+      save_on_out_of_memory(settings.snapshot_on_oom, error, device.embedding.has_value());
   return saved.empty() ? lines : lines + "\n  " + saved;
 }
 

@@ -12,8 +12,7 @@ namespace warmpool::inspect {
 // pool is published, recorded and found for snapshots.
 class Inspector final : public PoolObserver {
  public:
-  Inspector(detail::KindPool& its_device, detail::PinnedPool& its_pinned, Warmer& its_warmer,
-            const Settings& its_settings);
+  Inspector(Device& its_device, detail::KindPools& its_pools, Warmer& its_warmer);
   Inspector(const Inspector&) = delete;
   Inspector& operator=(const Inspector&) = delete;
   ~Inspector() = default;
@@ -30,8 +29,8 @@ class Inspector final : public PoolObserver {
 
   [[nodiscard]] std::uint32_t number() const noexcept { return number_; }
 
-  detail::KindPool& device;
-  detail::PinnedPool& pinned;
+  Device& device;
+  detail::KindPools& pools;
   Warmer& warmer;
   // Its paths do not depend on the working folder.
   const Settings settings;
@@ -46,7 +45,7 @@ class Inspector final : public PoolObserver {
   // The list's mutex guards these three.
   bool listed_ = false;
   std::uint32_t number_ = 0;
-  std::array<std::optional<std::uint16_t>, 2> recorded_as_;  // Device and pinned memory.
+  std::array<std::optional<std::uint16_t>, kMemoryKinds.size()> recorded_as_;
 
   // Raised under the list's mutex. Its decrement pairs with the load in `close`.
   std::atomic<int> visitors_ = 0;

@@ -109,7 +109,8 @@ void save_at_end(const std::string& pattern) noexcept {
   }
 }
 
-std::string save_on_out_of_memory(const std::string& setting, const std::string& error) {
+std::string save_on_out_of_memory(const std::string& setting, const std::string& error,
+                                  bool log_first) {
   struct Last {
     std::string line;
     Clock::time_point next;
@@ -126,8 +127,7 @@ std::string save_on_out_of_memory(const std::string& setting, const std::string&
     const std::string command =
         "`warmpool stats " + shell_word(save_shortage(setting, error)) + "`";
     line = "a snapshot is saved: " + command;
-    // A preloaded program gets only a code.
-    if (is_the_preload && last.line.empty()) log::write(LogLevel::warn, error + "\n  " + line);
+    if (log_first && last.line.empty()) log::write(LogLevel::warn, error + "\n  " + line);
     last.line = "a snapshot of an earlier shortage is saved: " + command;
   } catch (const std::exception& failure) {
     constexpr std::string_view kName = "warmpool: ";

@@ -19,7 +19,9 @@ void write_snapshot(const std::string& path, const Snapshot& snapshot);
 void save_at_end(const std::string& pattern) noexcept;
 
 // Gives a line for the error, or nothing. A process has one such file, which it rewrites rarely.
-std::string save_on_out_of_memory(const std::string& setting, const std::string& error);
+// With `log_first`, the first such error is logged too.
+std::string save_on_out_of_memory(const std::string& setting, const std::string& error,
+                                  bool log_first);
 
 // As paths::claim, with a warning if the file is not the one named.
 std::string claim_output(const std::string& pattern);

@@ -6,6 +6,7 @@
 #include "inspect/inspector.hpp"
 #include "inspect/tables.hpp"
 #include "memory/host.hpp"
+#include "pool/arena/census_taker.hpp"
 
 namespace warmpool::inspect {
 namespace {
@@ -19,10 +20,12 @@ bool has_ended(const driver::Context& context) {
 }
 
 Bytes free_bytes_without_cuda(const Arena& arena) {
-  if (arena.is_pinned()) return host::available_bytes();
-  const std::optional<Bytes> now =
+  const Home home = arena.kind().home;
+  const Bytes on_host = home != Home::device ? host::available_bytes() : 0;
+  if (home == Home::host) return on_host;
+  const std::optional<Bytes> on_device =
       driver::loaded()->simulated ? std::nullopt : driver::nvml::free_bytes(arena.context().uuid);
-  return now.value_or(arena.footprint().last_device_free());
+  return on_device ? *on_device + on_host : arena.footprint().last_device_free();
 }
 
 void add_driver_calls(std::vector<DriverCallRow>& rows, const DriverTimes& times) {
@@ -44,12 +47,11 @@ struct SnapshotMaker::Sum {
 
 PoolSnapshot describe_memory(const Arena& arena) {
   PoolSnapshot pool;
-  pool.pinned = arena.is_pinned();
+  pool.pinned = arena.kind().kind == MemoryKind::pinned;
   pool.device = arena.context().device;
   pool.device_name = arena.device_name();
-  pool.backing = arena.backing() == Backing::mapped ? "mapped" : "whole";
-  if (pool.pinned) pool.backing = "slabs";
-  pool.total_bytes = pool.pinned ? host::total_bytes() : arena.context().device_bytes;
+  pool.backing = arena.backing().traits.name;
+  pool.total_bytes = total_bytes(arena.kind().home, arena.context());
   return pool;
 }
 
@@ -64,11 +66,12 @@ Snapshot SnapshotMaker::make(const char* reason, bool may_ask_driver) {
   known_before_ = std::exchange(known_, {});
   LabelList labels;
   Inspector::visit_all([&](Inspector& each) {
+    snapshot.preloaded |= each.device.embedding.has_value();
     if (purpose_ == For::publishing && !each.settings.publish) return;
-    std::array<Sum, 2> sums;
-    add(sums[0], each.device.arenas(), may_ask_driver);
-    for (detail::KindPool* kind : each.pinned.kinds()) {
-      add(sums[1], kind->arenas(), may_ask_driver);
+    std::array<Sum, kMemoryKinds.size()> sums;
+    for (detail::KindPool& kind : each.pools) {
+      add(sums.at(static_cast<std::size_t>(kind.traits().kind)), each.device, kind.arenas(),
+          may_ask_driver);
     }
     for (auto& [pool, tables] : sums) {
       if (!pool) continue;
@@ -84,7 +87,7 @@ Snapshot SnapshotMaker::make(const char* reason, bool may_ask_driver) {
 }
 
 void SnapshotMaker::ask_driver(Arena& arena, Known& known) {
-  arena.poll();
+  arena.finisher.poll();
   const auto now = std::chrono::steady_clock::now();
   const Bytes reserved = arena.footprint().reserved();
   if (std::exchange(known.reserved, reserved) == reserved && known.free_bytes &&
@@ -96,7 +99,7 @@ void SnapshotMaker::ask_driver(Arena& arena, Known& known) {
   known.free_bytes = arena.footprint().device_free();
 }
 
-void SnapshotMaker::add(Sum& sum, Arenas& arenas, bool may_ask_driver) {
+void SnapshotMaker::add(Sum& sum, Device& device, Arenas& arenas, bool may_ask_driver) {
   const std::shared_ptr<Arena> arena = arenas.last_opened();
   if (!arena) return;
   Known& known = known_[arena->serial()] = std::move(known_before_[arena->serial()]);
@@ -104,12 +107,12 @@ void SnapshotMaker::add(Sum& sum, Arenas& arenas, bool may_ask_driver) {
   bool closed = false;
   bool ended = false;
   try {
-    const Arenas::Unpaused unpaused(arenas);
+    const Pauses::Unpaused unpaused(device.pauses);
     closed = arenas.latest() != arena.get();
     if (may_ask_driver && !closed && !process::cuda_is_gone()) {
       // CUDA forbids a call during another thread's reset, and the program knows nothing of the
-      // publishing thread.
-      const bool may_call_cuda = purpose_ != For::publishing || arenas.sees_resets_coming();
+      // publishing thread. Only an embedded pool is paused around every reset.
+      const bool may_call_cuda = purpose_ != For::publishing || device.embedding.has_value();
       if (!may_call_cuda) {
         known.free_bytes = free_bytes_without_cuda(*arena);
       } else if (unpaused) {
@@ -127,17 +130,17 @@ void SnapshotMaker::add(Sum& sum, Arenas& arenas, bool may_ask_driver) {
   if (closed || ended) {
     // A reset has freed every block. Only mapped pages outlast it, until the pool notices.
     stats.live_bytes = stats.live_blocks = stats.waiting_bytes = stats.graph_bytes = 0;
-    if (closed || pool.backing != "mapped") stats.reserved_bytes = 0;
+    if (closed || !arena->backing().traits.is_mapped) stats.reserved_bytes = 0;
   } else {
     const std::uint64_t calls = stats.allocations + stats.deallocations;
     if (std::exchange(known.calls, calls) != calls || !known.census ||
         known.census->all.bytes != stats.live_bytes) {
-      known.census = arena->census(purpose_ == For::a_file);
+      known.census = take_census(arena->tiers, purpose_ == For::a_file);
     }
     stats.live_bytes = known.census->all.bytes;
     stats.live_blocks = known.census->all.blocks;
     stats.peak_live_bytes = std::max(stats.peak_live_bytes, stats.live_bytes);
-    const FreeMemory free = arena->free_memory();
+    const FreeMemory free = count_free_memory(arena->tiers);
     sum.tables.add(*known.census, free);
     if (purpose_ == For::a_file) sum.tables.add_reserved(arena->footprint().ranges.list());
     pool.largest_free_bytes = std::max(pool.largest_free_bytes, free.largest_span);
@@ -145,10 +148,11 @@ void SnapshotMaker::add(Sum& sum, Arenas& arenas, bool may_ask_driver) {
   }
   balance(stats);
   add_kind(pool.stats, stats);
-  if (arena->limit() != Footprint::kNoLimit) pool.limit_bytes = arena->limit();
-  if (!pool.pinned) pool.headroom_bytes = arena->footprint().headroom();
+  const Bytes limit = arena->footprint().limit_as_set();
+  if (limit != Footprint::kNoLimit) pool.limit_bytes = limit;
+  if (arena->kind().home == Home::device) pool.headroom_bytes = arena->footprint().headroom();
   add_driver_calls(pool.driver_calls, arena->footprint().times);
-  arena->add_latencies(pool.slow_paths);
+  arena->tiers.shared.lock()->streams.add_latencies(pool.slow_paths);
 }
 
 }  // namespace warmpool::inspect

@@ -36,7 +36,7 @@ class SnapshotMaker {
   };
   struct Sum;
 
-  void add(Sum& sum, Arenas& arenas, bool may_ask_driver);
+  void add(Sum& sum, Device& device, Arenas& arenas, bool may_ask_driver);
   static void ask_driver(Arena& arena, Known& known);
 
   For purpose_;

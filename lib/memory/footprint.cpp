@@ -1,21 +1,20 @@
 #include "memory/footprint.hpp"
 
 #include <algorithm>
-
-#include "memory/host.hpp"
+#include <cassert>
 
 namespace warmpool {
 
-Footprint::Footprint(const driver::Context& context, const Memory& memory, Bytes limit,
-                     Bytes headroom)
-    : peaks(memory.account->peaks_for(context.id)),
+Footprint::Footprint(const driver::Context& context, const Terms& terms)
+    : peaks(terms.account, &terms.account->peaks),
       context_(context),
-      account_(memory.is_pinned() ? memory.account : std::make_shared<Account>()),
-      in_host_(memory.is_pinned()),
-      integrated_(!in_host_ && context.has(CU_DEVICE_ATTRIBUTE_INTEGRATED)),
-      headroom_(headroom),
-      limit_(limit),
-      obtainable_(in_host_ ? host::total_bytes() : context.device_bytes) {}
+      account_(terms.account),
+      home_(terms.home),
+      shares_account_(terms.shares_account),
+      integrated_(home_ == Home::device && context.has(CU_DEVICE_ATTRIBUTE_INTEGRATED)),
+      headroom_(terms.headroom),
+      limit_(terms.limit),
+      obtainable_(total_bytes(home_, context)) {}
 
 bool Footprint::claim(Bytes bytes) noexcept {
   std::atomic<Bytes>& limited = account_->reserved;
@@ -28,12 +27,13 @@ bool Footprint::claim(Bytes bytes) noexcept {
 }
 
 void Footprint::cancel(Bytes bytes) noexcept {
+  assert(bytes <= reserved());
   reserved_.fetch_sub(bytes, std::memory_order_relaxed);
   account_->reserved.fetch_sub(bytes, std::memory_order_relaxed);
 }
 
 Bytes Footprint::limit() const noexcept {
-  if (!in_host_) return limit_as_set();
+  if (!shares_account_) return limit_as_set();
   return left_of(limit_as_set(),
                  left_of(account_->reserved.load(std::memory_order_relaxed), reserved()));
 }
@@ -53,14 +53,7 @@ void Footprint::gave_back(Bytes bytes) noexcept {
 }
 
 Bytes Footprint::device_free() const {
-  Bytes free = 0;
-  if (in_host_) {
-    free = host::available_bytes();
-  } else {
-    const driver::Scope scope(context_.handle);
-    Bytes total = 0;
-    driver::check(driver::api().mem_get_info(&free, &total), "read the device's free memory");
-  }
+  const Bytes free = free_bytes(home_, context_);
   obtainable_.store(free + reserved(), std::memory_order_relaxed);
   return free;
 }

@@ -6,7 +6,8 @@
 
 #include "base/units.hpp"
 #include "driver/context.hpp"
-#include "memory/memory.hpp"
+#include "memory/account.hpp"
+#include "memory/home.hpp"
 #include "memory/ranges.hpp"
 #include "record/driver_times.hpp"
 
@@ -18,7 +19,15 @@ class Footprint {
  public:
   static constexpr Bytes kNoLimit = ~Bytes{0};
 
-  Footprint(const driver::Context& context, const Memory& memory, Bytes limit, Bytes headroom);
+  struct Terms {
+    Home home = Home::device;
+    std::shared_ptr<Account> account;
+    bool shares_account = false;  // Another arena counts against the same limit.
+    Bytes limit = kNoLimit;
+    Bytes headroom = 0;
+  };
+
+  Footprint(const driver::Context& context, const Terms& terms);
 
   void set_limit(Bytes limit) noexcept { limit_.store(limit, std::memory_order_relaxed); }
 
@@ -31,7 +40,7 @@ class Footprint {
   void moved(std::size_t pages) noexcept { moves_.fetch_add(pages, std::memory_order_relaxed); }
 
   // These ask the driver. The room is what more may be taken: `device_room` leaves the headroom
-  // free, and `room` keeps to the limit too. For pinned memory the device is the host.
+  // free, and `room` keeps to the limit too. "The device" is the memory's `Home`.
   [[nodiscard]] Bytes room() const;
   // As `room`, from a reading of `device_room`.
   [[nodiscard]] Bytes room_given(Bytes on_device) const noexcept {
@@ -40,7 +49,7 @@ class Footprint {
   [[nodiscard]] Bytes device_room() const;
   [[nodiscard]] Bytes device_free() const;
 
-  // These two go by the last reading of `device_free`. The second is the most that could be
+  // These two go by the last reading of `device_free`. `capacity` is the most that could be
   // reserved.
   [[nodiscard]] Bytes last_device_free() const noexcept {
     return left_of(obtainable_.load(std::memory_order_relaxed), reserved());
@@ -53,7 +62,7 @@ class Footprint {
     return reserved_.load(std::memory_order_relaxed);
   }
   [[nodiscard]] Bytes peak() const noexcept { return peak_.load(std::memory_order_relaxed); }
-  // Less what the other pinned kind holds.
+  // The limit, less what the other arenas of the account hold.
   [[nodiscard]] Bytes limit() const noexcept;
   [[nodiscard]] Bytes limit_as_set() const noexcept {
     return limit_.load(std::memory_order_relaxed);
@@ -80,7 +89,8 @@ class Footprint {
  private:
   const driver::Context& context_;
   std::shared_ptr<Account> account_;
-  bool in_host_;
+  Home home_;
+  bool shares_account_;
   bool integrated_;
   Bytes headroom_;
   std::atomic<Bytes> limit_;

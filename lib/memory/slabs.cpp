@@ -31,10 +31,10 @@ Extent aligned_in(Extent padded, Bytes step) {
 
 }  // namespace
 
-Slabs::Slabs(const driver::Context& context, Footprint& footprint, Memory::Kind kind)
+Slabs::Slabs(const driver::Context& context, Footprint& footprint, bool write_combined)
     : context_(context),
       footprint_(footprint),
-      write_combined_(kind == Memory::Kind::write_combined),
+      write_combined_(write_combined),
       can_register_(!write_combined_ && can_register(context)),
       node_(host::node_of(context)) {}
 

@@ -12,7 +12,7 @@ namespace warmpool {
 // so no span merges across two: the driver refuses a copy that does.
 class Slabs {
  public:
-  Slabs(const driver::Context& context, Footprint& footprint, Memory::Kind kind);
+  Slabs(const driver::Context& context, Footprint& footprint, bool write_combined);
 
   // For whole pages. Empty if the limit or the host has no room. The driver's own memory may not
   // begin a region, so it takes one more to hold `size` in whole regions.

@@ -9,11 +9,11 @@ namespace warmpool {
 
 using driver::api;
 
-WholeBlocks::WholeBlocks(const driver::Context& context, Footprint& footprint, bool poison)
-    : context_(context),
-      footprint_(footprint),
-      poison_(poison),
-      can_free_async_(context.has(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)) {}
+WholeBlocks::Source WholeBlocks::device_memory(const driver::Context& context) {
+  return {.allocate = [](CUdeviceptr* address,
+                         std::size_t bytes) noexcept { return api().mem_alloc(address, bytes); },
+          .can_free_async = context.has(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)};
+}
 
 WholeBlocks::Entry WholeBlocks::allocate_bytes(const Request& request, Bytes padding) {
   const Bytes counted = request.size + padding;
@@ -22,14 +22,13 @@ WholeBlocks::Entry WholeBlocks::allocate_bytes(const Request& request, Bytes pad
   if (footprint_.headroom() != 0 && footprint_.device_room() < round_up(size, kRegion)) return {};
   if (!footprint_.claim(counted)) return {};
   CUdeviceptr begin = 0;
-  const CUresult result =
-      footprint_.times.call(DriverCall::mem_alloc, api().mem_alloc, &begin, size);
+  const CUresult result = footprint_.times.call(source_.call, source_.allocate, &begin, size);
   if (result == CUDA_SUCCESS) {
     footprint_.confirm();
     return {request.size, {Address{begin}, size}, counted};
   }
   footprint_.cancel(counted);
-  if (result != CUDA_ERROR_OUT_OF_MEMORY) driver::throw_failure(result, "allocate device memory");
+  if (result != CUDA_ERROR_OUT_OF_MEMORY) driver::throw_failure(result, "allocate memory");
   return {};
 }
 
@@ -54,7 +53,7 @@ Extent WholeBlocks::allocate(const Request& request) {
 void WholeBlocks::count(Bytes size, bool taken) {
   constexpr std::size_t kMostSizes = 4096;
   if (!held_.contains(size) && (!taken || held_.size() == kMostSizes)) return;
-  Held& held = held_[size];
+  Count& held = held_[size];
   held.now = taken ? held.now + 1 : held.now - 1;
   held.most = std::max(held.most, held.now);
 }
@@ -95,14 +94,14 @@ void WholeBlocks::remove(Address block, Free free) {
 }
 
 CUresult WholeBlocks::poison(const Entry& entry, CUstream stream) const noexcept {
-  if (!poison_) return CUDA_SUCCESS;
+  if (!source_.poison) return CUDA_SUCCESS;
   return api().memset_d8_async(number(entry.allocation.begin), kPoison, entry.allocation.size,
                                stream);
 }
 
 void WholeBlocks::free(Address block) {
   const driver::Scope scope(context_.handle);
-  CUstream stream = poison_ ? own_stream() : nullptr;
+  CUstream stream = source_.poison ? own_stream() : nullptr;
   remove(block, [&](const Entry& entry) {
     const CUresult result = poison(entry, stream);
     return result == CUDA_SUCCESS ? free_behind_gate(entry) : result;
@@ -135,7 +134,7 @@ void WholeBlocks::free_after(Address block, CUstream stream) {
   driver::check(api().event_create(&event, CU_EVENT_DISABLE_TIMING), "create an event");
   CUresult result = api().event_record(event, stream);
   if (result == CUDA_SUCCESS) result = api().stream_wait_event(own, event, 0);
-  // A second try now or never: the event is not kept.
+  // Nothing keeps the event, so a failed destruction is tried again at once.
   if (api().event_destroy(event) != CUDA_SUCCESS) api().event_destroy(event);
   driver::check(result, "order a free after its stream");
   free_async(block);

@@ -10,13 +10,24 @@
 
 namespace warmpool {
 
-// The whole backing: each block is its own cuMemAlloc. After a failed free the block is still
+// Blocks that are each a driver allocation of their own. After a failed free the block is still
 // there.
 class WholeBlocks {
  public:
   static constexpr unsigned char kPoison = 0xDB;
 
-  WholeBlocks(const driver::Context& context, Footprint& footprint, bool poison);
+  // How the driver gives such blocks. cuMemFree takes them back.
+  struct Source {
+    CUresult (*allocate)(CUdeviceptr* address, std::size_t bytes) noexcept = nullptr;
+    DriverCall call = DriverCall::mem_alloc;
+    bool can_free_async = false;
+    bool poison = false;  // Each block is filled with `kPoison` before it is freed.
+  };
+
+  static Source device_memory(const driver::Context& context);
+
+  WholeBlocks(const driver::Context& context, Footprint& footprint, const Source& source)
+      : context_(context), footprint_(footprint), source_(source) {}
 
   // Empty if the limit or the device's memory is reached.
   Extent allocate(const Request& request);
@@ -24,12 +35,13 @@ class WholeBlocks {
   // Waits for the device, so call it with no lock held.
   void free(Address block);
 
-  // These two do not wait, and need `can_free_async`. The first is for a finished block. The driver
-  // gives their memory up only in `finish_frees`, which waits for what they were ordered after.
+  // These two do not wait, and need `can_free_async`. `free_async` is for a finished block. The
+  // driver gives their memory up only in `finish_frees`, which waits for what they were ordered
+  // after.
   void free_async(Address block);
   void free_after(Address block, CUstream stream);
   void finish_frees();
-  [[nodiscard]] bool can_free_async() const noexcept { return can_free_async_; }
+  [[nodiscard]] bool can_free_async() const noexcept { return source_.can_free_async; }
 
   // Forgets it without freeing it. False if its allocation begins earlier, for alignment.
   bool disown(Address block);
@@ -47,7 +59,7 @@ class WholeBlocks {
   [[nodiscard]] std::vector<Blocks> most_held() const;
 
  private:
-  struct Held {
+  struct Count {
     std::size_t now = 0;
     std::size_t most = 0;
   };
@@ -68,11 +80,10 @@ class WholeBlocks {
 
   const driver::Context& context_;
   Footprint& footprint_;
-  const bool poison_;
-  const bool can_free_async_;
+  const Source source_;
   mutable std::mutex mutex_;
   std::map<Address, Entry> blocks_;
-  std::map<Bytes, Held> held_;
+  std::map<Bytes, Count> held_;
   CUstream stream_ = nullptr;  // For poisoning and freeing.
   std::vector<driver::Context> peers_;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <cassert>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -13,8 +13,8 @@ namespace warmpool {
 // can end them without their handles.
 class Attachments {
  public:
-  // The serial of the device's arena, which a reset replaces.
-  using Life = std::uint64_t;
+  // The id of the context, which a reset changes.
+  using Life = unsigned long long;
 
   void add(StreamId id, Life life) {
     const std::lock_guard lock(mutex_);
@@ -26,6 +26,7 @@ class Attachments {
   Life remove(StreamId id) {
     const std::lock_guard lock(mutex_);
     const auto entry = attached_.find(id);
+    assert(entry != attached_.end());
     const Life life = entry->second.life;
     if (--entry->second.count == 0) attached_.erase(entry);
     return life;

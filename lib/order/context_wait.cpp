@@ -15,8 +15,6 @@ namespace {
 using driver::api;
 using driver::try_twice;
 
-constinit std::atomic<ContextWait::Wait> preferred = nullptr;  // It guards no data.
-
 CUresult free_behind_gate(CUdeviceptr block, int device) noexcept {
   const WaitGate::Closed closed(WaitGate::of_device(device));
   return api().mem_free(block);
@@ -102,8 +100,6 @@ void ContextWait::stock(CUdeviceptr block) noexcept {
   try_twice([&] { return free_behind_gate(block, context_.device); });
 }
 
-void ContextWait::prefer(Wait wait) noexcept { preferred = wait; }
-
 void ContextWait::wait() {
   const WaitLog::Count wait = log_->begin();
   wait_once();
@@ -113,8 +109,7 @@ void ContextWait::wait() {
 
 void ContextWait::wait_once() {
   const driver::Scope scope(context_.handle);
-  const Wait quicker = preferred.load();
-  if (const auto result = quicker != nullptr ? quicker() : std::nullopt) {
+  if (const auto result = quick_wait_ != nullptr ? quick_wait_() : std::nullopt) {
     return driver::check(*result, "wait for the device");
   }
   CUdeviceptr block = spare_.exchange(0);

@@ -19,8 +19,13 @@ namespace warmpool {
 // fails that test every wait goes on to cuCtxSynchronize.
 class ContextWait {
  public:
-  explicit ContextWait(const driver::Context& context, DriverTimes* times = nullptr)
-      : context_(context), times_(times), log_(WaitLog::of(context)) {}
+  // A wait for the current context that does not hold up other threads as a free does. It gives
+  // nothing where it cannot be used.
+  using QuickWait = std::optional<CUresult> (*)() noexcept;
+
+  explicit ContextWait(const driver::Context& context, DriverTimes* times = nullptr,
+                       QuickWait quick_wait = nullptr)
+      : context_(context), times_(times), quick_wait_(quick_wait), log_(WaitLog::of(context)) {}
 
   void open();
   // Only for a context that is still alive. Waits a last time; true if no work is running any more.
@@ -28,11 +33,6 @@ class ContextWait {
 
   // Call it with no lock held.
   void wait();
-
-  // For the preload, which sees every capture: a wait for the current context that does not hold up
-  // other threads as a free does. It gives nothing where it cannot be used.
-  using Wait = std::optional<CUresult> (*)() noexcept;
-  static void prefer(Wait wait) noexcept;
 
   // Waits for the current context too, if that is another one on the same device.
   void wait_for_current_sibling() const;
@@ -53,6 +53,7 @@ class ContextWait {
 
   const driver::Context& context_;
   DriverTimes* times_;
+  const QuickWait quick_wait_;
   const std::shared_ptr<WaitLog> log_;
   CUdeviceptr neighbour_ = 0;
   // In stock, so that a wait need not allocate first. Whoever exchanges it owns it.

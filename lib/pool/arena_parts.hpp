@@ -8,43 +8,28 @@
 #include "memory/footprint.hpp"
 #include "order/events.hpp"
 #include "order/lease.hpp"
-#include "warmpool/settings.hpp"
+#include "pool/kinds.hpp"
 
 namespace warmpool {
 
-inline Bytes limit_in_bytes(const std::optional<Amount>& limit, const driver::Context& context) {
-  return limit ? limit->bytes_of(context.device_bytes) : Footprint::kNoLimit;
-}
-
 inline constexpr Bytes kSmallestHole = 16 * kMiB;
-
-inline LeaseRules lease_rules_for(const Settings& settings, const Memory& memory) {
-  // Unfinished pinned memory serves nobody, so each byte of such a lease is one more byte pinned.
-  if (memory.is_pinned())
-    return {.first = 256 * kKiB, .largest = 64 * kMiB, .frees_per_fence = 128};
-  // The background thread cannot fence, so what a stream leaves unfenced is never idle to it.
-  return {.first = 4 * kMiB,
-          .largest = settings.idle_release ? 32 * kMiB : Footprint::kNoLimit,
-          .frees_per_fence = 1024,
-          .compact = settings.compact};
-}
 
 // What all the tiers of one arena use. Each part does its own locking.
 struct ArenaParts {
-  ArenaParts(const driver::Context& its_context, const Settings& its_settings, Memory its_memory)
-      : context(its_context),
-        settings(its_settings),
-        memory(std::move(its_memory)),
-        footprint(context, memory, limit_in_bytes(settings.limit, context),
-                  settings.headroom.bytes_of(context.device_bytes)),
-        events(context),
-        budget(lease_rules_for(settings, memory),
-               settings.unfenced_budget.bytes_of(context.device_bytes)) {}
+  // The settings are from `settings_for`.
+  ArenaParts(const driver::Context& its_context, const KindTraits& its_kind, Settings its_settings,
+             std::shared_ptr<Account> account);
+
+  // For a limit or another amount, which may be a share.
+  [[nodiscard]] Bytes bytes_of(const std::optional<Amount>& amount) const noexcept {
+    return amount ? amount->bytes_of(total_bytes(kind.home, context)) : Footprint::kNoLimit;
+  }
 
   const driver::Context context;
+  const KindTraits& kind;
   const Settings settings;
-  const Memory memory;
-  Fit fit = Fit::split;  // Set while the arena is made.
+  const Bytes most_unfenced;
+  Fit fit = Fit::split;  // The backing's, once the arena is open.
   BlockMap blocks;
   alignas(64) Footprint footprint;
   Events events;

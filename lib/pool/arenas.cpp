@@ -1,13 +1,15 @@
 #include "pool/arenas.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "base/process/at_exit.hpp"
+#include "base/text.hpp"
 #include "memory/transports.hpp"
-#include "pool/leak_report.hpp"
+#include "pool/arena/leak_report.hpp"
 
 namespace warmpool {
 namespace {
@@ -22,6 +24,13 @@ void say_if_simulated(const driver::Info& info) {
 }
 
 }  // namespace
+
+Arenas::Arenas(Device& device, const KindTraits& kind)
+    : watched_(device.settings.stacks || !device.settings.record.empty()),
+      device_(device),
+      kind_(kind),
+      settings_(settings_for(kind, device.settings)),
+      limit_(settings_.limit) {}
 
 Arena* Arenas::living() {
   if (process::cuda_is_gone()) process::throw_cuda_is_gone();
@@ -41,22 +50,23 @@ Arena& Arenas::open() {
   if (Arena* arena = living()) return *arena;
   if (is_destroyed()) fail(Code::invalid_value, "the pool has been destroyed");
   // Loaded before the lock is taken, so that a child forked meanwhile never waits for the lock.
-  say_if_simulated(driver::load(settings_.driver));
-  const int device = leader_.device();
-  observer().before_opening();
-  const bool chooses = !memory_.is_pinned() && settings_.backing == Backing::automatic;
+  say_if_simulated(driver::load(device_.settings.driver));
+  const int device = device_.ordinal();
+  device_.observer().before_opening();
+  const bool chooses = settings_.backing == Backing::automatic;
   const std::optional<std::string> transport = chooses ? find_transport() : std::nullopt;
   const std::lock_guard lock(mutex_);
   if (open_) return *open_;
-  const std::optional<CUcontext> borrowed = keeps_context_ ? std::nullopt : leader_.borrowed_;
-  open_ = make_arena(
-      borrowed ? driver::Context::borrow(device, *borrowed) : driver::Context::retain(device),
-      transport);
-  observer().opened(*open_);
+  open_ = make_arena(device_.embedding && !keeps_context_
+                         ? driver::Context::borrow(device, device_.embedding->context)
+                         : driver::Context::retain(device),
+                     transport);
+  device_.observer().opened(*open_);
   set_latest(open_.get());
-  log::write(LogLevel::info, std::string("opened a pool ") +
-                                 (memory_.is_pinned() ? "of pinned memory for" : "on") +
-                                 " device " + std::to_string(device));
+  log::write(LogLevel::info,
+             kind_.home == Home::device
+                 ? formatted("opened a pool on device {}", device)
+                 : formatted("opened a pool of {} for device {}", kind_.words.memory, device));
   if (settings_.check) {
     at_exit::add(this, [checked = std::weak_ptr(open_)] {
       if (const auto arena = checked.lock()) report_leaks(*arena, "at exit");
@@ -72,7 +82,7 @@ void Arenas::set_latest(Arena* arena) noexcept {
 }
 
 void Arenas::keep_context() {
-  if (!leader_.borrowed_ || process::cuda_is_gone()) return;
+  if (!device_.embedding || process::cuda_is_gone()) return;
   living();
   const std::lock_guard lock(mutex_);
   keeps_context_ = true;
@@ -82,20 +92,22 @@ void Arenas::keep_context() {
 }
 
 void Arenas::tend_if_needed() {
-  // Unpinning waits for the device, which the background thread may not.
-  if (!open_ || memory_.is_pinned() || pauses_ != 0) return;
-  if (settings_.idle_release || open_->is_over_limit() ||
-      settings_.headroom.bytes_of(open_->context().device_bytes) != 0) {
+  if (!open_ || kind_.release_waits || device_.pauses.any()) return;
+  if (settings_.idle_release || open_->trimmer.is_over_limit() ||
+      open_->footprint().headroom() != 0) {
     wake_ticker();
   }
 }
 
-void Arenas::pause() {
+void Arenas::stop_tending() {
   std::unique_ptr<Ticker> stopped;  // Joined with no lock held.
-  ++pauses_;
-  for (Backoff backoff; unpaused_ != 0;) backoff.pause();
   const std::lock_guard lock(mutex_);
   stopped = std::move(ticker_);
+}
+
+void Arenas::resume_tending() {
+  const std::lock_guard lock(mutex_);
+  tend_if_needed();
 }
 
 void Arenas::close_ended_context() {
@@ -104,22 +116,15 @@ void Arenas::close_ended_context() {
   lost_blocks_ = false;
 }
 
-void Arenas::resume() {
-  const std::lock_guard lock(mutex_);
-  --pauses_;
-
-  tend_if_needed();
-}
-
 std::shared_ptr<Arena> Arenas::make_arena(const driver::Context& context,
                                           const std::optional<std::string>& transport) {
   std::shared_ptr<Arena> arena;
   try {
     Settings settings = settings_;
     settings.limit = limit_;
-    arena = std::make_shared<Arena>(context, settings, memory_);
+    arena = std::make_shared<Arena>(device_, context, kind_, std::move(settings));
     arena->open(transport);
-    for (const int peer : peers_) arena->enable_peer_access(peer);
+    for (const int peer : peers_) arena->backing().enable_peer_access(peer);
   } catch (...) {
     if (arena) {
       arena->close(true);
@@ -137,12 +142,12 @@ void Arenas::wake_ticker() {
   try {
     ticker_ = std::make_unique<Ticker>([this] {
       Arena* arena = living();
-      const auto next = arena != nullptr ? arena->tend() : std::nullopt;
+      const auto next = arena != nullptr ? arena->trimmer.tend() : std::nullopt;
       return std::min(next.value_or(Ticker::kLongestSleep), Ticker::kLongestSleep);
     });
   } catch (const std::system_error& error) {
     log::write(LogLevel::warn,
-               std::string("cannot start the thread that gives memory back: ") + error.what());
+               formatted("cannot start the thread that gives memory back: {}", error.what()));
   }
 }
 
@@ -154,10 +159,10 @@ void Arenas::set_limit(std::optional<Amount> limit) {
     limit_ = limit;
     arena = open_.get();
     if (arena == nullptr) return;
-    arena->set_limit(limit_in_bytes(limit, arena->context()));
+    arena->trimmer.set_limit(arena->tiers.parts.bytes_of(limit));
     tend_if_needed();
   }
-  arena->trim_to_limit();
+  arena->trimmer.trim_to_limit();
 }
 
 void Arenas::enable_peer_access(int peer) {
@@ -170,15 +175,17 @@ void Arenas::enable_peer_access(int peer) {
                 "ask about peer access");
   if (possible == 0) {
     fail(Code::peer_access_unsupported,
-         "device " + std::to_string(peer) + " cannot reach the memory of device " +
-             std::to_string(own) + "\n  copy with cudaMemcpyPeer instead");
+         formatted(
+             "device {} cannot reach the memory of device {}\n  copy with cudaMemcpyPeer instead",
+             peer, own));
   }
-  arena.enable_peer_access(peer);
+  arena.backing().enable_peer_access(peer);
   const std::lock_guard lock(mutex_);
   peers_.insert(peer);
 }
 
 void Arenas::close_after_reset() {
+  assert(open_);
   log::write(LogLevel::info, "the device was reset; the pool starts afresh");
   set_latest(nullptr);
   const std::shared_ptr<Arena> arena = closed_.emplace_back(std::move(open_));
@@ -215,20 +222,7 @@ bool Arenas::destroy() noexcept {
   for (const auto& arena : closed_) arena->free_addresses();
   open_.reset();
   closed_.clear();
-  return lost_blocks_ || !memory_.attachments->empty();
-}
-
-void Arenas::choose_device() {
-  if (process::cuda_is_gone()) process::throw_cuda_is_gone();
-  const std::lock_guard lock(mutex_);
-  if (!device_) device_ = driver::peek_current_device(settings_.driver).value_or(0);
-}
-
-int Arenas::device() {
-  if (const Arena* arena = latest()) return arena->context().device;
-  choose_device();
-  const std::lock_guard lock(mutex_);
-  return *device_;
+  return lost_blocks_;
 }
 
 bool Arenas::was_lost_to_reset(Address address) {
@@ -236,22 +230,6 @@ bool Arenas::was_lost_to_reset(Address address) {
   return std::any_of(closed_.begin(), closed_.end(), [&](const auto& arena) {
     return static_cast<bool>(arena->blocks().at(address));
   });
-}
-
-void Arenas::add_attachment(StreamId id, const Arena& arena) {
-  memory_.attachments->add(id, arena.serial());
-}
-
-bool Arenas::remove_attachment(StreamId id) { return has_ended(memory_.attachments->remove(id)); }
-
-bool Arenas::is_attachment_ended(StreamId id) {
-  const std::optional<Attachments::Life> life = memory_.attachments->life_of(id);
-  return life && has_ended(*life);
-}
-
-bool Arenas::has_ended(Attachments::Life life) {
-  const std::lock_guard lock(mutex_);
-  return !open_ || open_->serial() != life;
 }
 
 }  // namespace warmpool

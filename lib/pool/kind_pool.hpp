@@ -1,19 +1,37 @@
 #pragma once
 
 #include "pool/arenas.hpp"
+#include "pool/attached_streams.hpp"
 #include "pool/cache/thread_lanes.hpp"
 #include "pool/shortage_callback.hpp"
 #include "warmpool/pool.hpp"
 
 namespace warmpool::detail {
 
-// One kind of a Pool's memory: the fast path, and the way from a caller's arguments to an arena and
-// a lane.
+// One kind of a Pool's memory: the hits, and the way from a caller's arguments to an arena and a
+// lane. Everything down to the stream's heap is inline, and test/cost counts its instructions.
+//
+//   allocate
+//   |- find_lane                   asks the driver which stream it is; `ThreadLanes::find`
+//   |- Lane::allocate
+//   |  |- Lane::pop                the thread cache, with no lock
+//   |  `- Lane::take_from_heap     the stream's heap, under its spin lock
+//   `- allocate_out_of_line        the hits of a watched pool, and then
+//      `- allocate_slowly          opens the arena; on failure the callback and the error
+//         `- Allocator::allocate
+//            `- Miss::run          the shared heap, other streams, `BackingStore::grow`, waits
+//
+//   deallocate
+//   |- find_lane
+//   |- Lane::deallocate            claims the block's record; into the cache or the stream's heap
+//   |- Finisher::fence             if the stream has used up its lease
+//   `- deallocate_out_of_line      the hits of a watched pool, and then
+//      `- deallocate_slowly        finds out what the block must wait for
+//         `- Freer::free
 class KindPool {
  public:
-  KindPool(std::optional<int> device, const Settings& settings) : arenas_(device, settings) {}
-  KindPool(KindPool& leader, const Settings& settings, const Memory& memory)
-      : arenas_(leader.arenas_, settings, memory) {}
+  KindPool(Device& device, const KindTraits& its_traits)
+      : arenas_(device, its_traits), device_(device), traits_(its_traits) {}
 
   void* allocate(Bytes bytes, Stream stream, Effort effort = Effort::full) {
     if (bytes - 1 < kLargestBlock) [[likely]] {
@@ -49,7 +67,8 @@ class KindPool {
       if (freed == Lane::Freed::done) [[likely]] {
         return;
       }
-      if (freed == Lane::Freed::needs_fence) return arenas_.latest()->fence(*lane->stream());
+      if (freed == Lane::Freed::needs_fence)
+        return arenas_.latest()->finisher.fence(*lane->stream());
     }
     deallocate_out_of_line(address_of(block), stream);
   }
@@ -63,17 +82,12 @@ class KindPool {
 
   // Frees on the default stream that `origin` meant, which this thread may not be able to name.
   void deallocate_on(void* block, const StreamRef& origin);
+  // Frees a block whose streams are unknown. It is reused after the next wait for the device.
+  void deallocate_behind_all(void* block);
   // What a default stream's handle means to this thread now.
   StreamRef resolve(CUstream handle);
 
   void record_use(void* block, Stream stream);
-  // Gives the stream with its id.
-  Stream attach(Stream stream);
-  // False if a reset has ended the attachment.
-  bool detach(Stream stream) noexcept;
-  void refuse_if_ended(Stream stream);
-  // Fences what is free on an attached stream.
-  void settle(Stream stream) noexcept;
 
   // Asks the driver nothing, so after a reset it may be out of date.
   [[nodiscard]] bool holds(const void* pointer) const noexcept {
@@ -98,20 +112,15 @@ class KindPool {
   // Opens the calling thread's lane for a stream, or for none.
   void prepare_thread(Arena& arena, std::optional<Stream> stream);
 
-  // The other kind then gives back free memory that is in the way.
-  void share_limit_with(KindPool& other) noexcept { other_kind_ = &other; }
-
-  // Called before each allocation that may have to grow the pool, with no lock held.
-  void before_growth(std::function<void()> call) { before_growth_ = std::move(call); }
-  Bytes trim(Bytes keep);
-  void set_limit(std::optional<Amount> limit);
   void share_graph_memory(Stream stream, GraphGroup group);
   ExportedBlock export_block(void* block);
+  Bytes trim(Bytes keep);
   Stats stats();
 
   // Why no live block starts at `address`; empty if it is foreign to this pool.
   std::string explain_pointer(Address address);
 
+  [[nodiscard]] const KindTraits& traits() const noexcept { return traits_; }
   Arenas& arenas() noexcept { return arenas_; }
   ShortageCallback& shortages() noexcept { return shortages_; }
 
@@ -124,7 +133,7 @@ class KindPool {
 
   static Lane* find_lane(const Arena* arena, Stream stream) noexcept {
     if (arena == nullptr) return nullptr;
-    const StreamId attached{stream.id_};
+    const StreamId attached = AttachedId::of(stream);
     if (attached == StreamId::none) return ThreadLanes::find(*arena, identify(stream.handle()));
     // The lane is found first: after a reset there is none, and the handle is dead.
     Lane* lane = ThreadLanes::find(*arena, attached);
@@ -136,8 +145,8 @@ class KindPool {
     return ThreadLanes::find(*arena, StreamId::streamless);
   }
 
-  // memory_pool_watched.cpp. These have a watched pool's hits, and pass on the rest. The first fits
-  // in registers, so the fast path builds no argument on the stack.
+  // These are in kind_pool_out_of_line.cpp. The first one's arguments fit in registers, so the fast
+  // path builds none on the stack.
   void* allocate_out_of_line(Bytes bytes, Stream stream, Effort effort);
   void* allocate_out_of_line(Bytes bytes, Bytes alignment, std::optional<Stream> stream,
                              Effort effort);
@@ -145,10 +154,10 @@ class KindPool {
 
   void* allocate_slowly(Bytes bytes, Bytes alignment, std::optional<Stream> stream, Effort effort);
   [[noreturn]] void refuse(Arena& arena, Bytes bytes);
-  bool take_room_from_other_kind(Arena& arena, Bytes bytes);
   Attempt allocate_once(Arena& arena, const Request& request, std::optional<Stream> stream,
                         Effort effort);
   void deallocate_slowly(Address address, Stream stream, bool fence_now = false);
+  void deallocate_streamless(void* block, const After& after);
 
   // The arena in which a live block starts at `address`; null if the free should be ignored.
   Arena* arena_of(Address address, const char* action);
@@ -156,9 +165,15 @@ class KindPool {
   void forget_at_exit(Address address);
 
   Arenas arenas_;
+  Device& device_;
+  const KindTraits& traits_;
   ShortageCallback shortages_;
-  std::function<void()> before_growth_;
-  KindPool* other_kind_ = nullptr;
+
+ public:
+  // Both are called with no lock held: `before_growth` before each allocation that may have to grow
+  // the pool, and `make_room` once before one fails. That is tried again if `make_room` gives true.
+  std::function<void()> before_growth;
+  std::function<bool(Arena& arena, Bytes bytes)> make_room;
 };
 
 }  // namespace warmpool::detail

@@ -1,4 +1,5 @@
-// The hits of a pool whose calls are recorded, or have their stacks sampled.
+// The first step after the inline hit. A watched pool, whose calls are recorded or have their
+// stacks sampled, has its hits here. All other calls go on to the slow paths.
 #include "pool/kind_pool.hpp"
 #include "record/sampled_stack.hpp"
 #include "record/trace/append.hpp"
@@ -17,7 +18,7 @@ void* KindPool::allocate_out_of_line(Bytes bytes, Bytes alignment, std::optional
   if (!arenas_.is_watched() || effort == Effort::rehearsal) {
     return allocate_slowly(bytes, alignment, stream, effort);
   }
-  const SampledStack stack(arenas_.stacks(), bytes);
+  const SampledStack stack(device_.settings.stacks, bytes);
   Arena* arena = bytes - 1 < kLargestBlock && alignment == kUnit ? arenas_.latest() : nullptr;
   if (Lane* lane = stream ? find_lane(arena, *stream) : find_streamless_lane(arena)) {
     const Address cached = lane->pop(bytes);
@@ -43,7 +44,7 @@ void* KindPool::allocate_out_of_line(Bytes bytes, Bytes alignment, std::optional
       }
     });
     if (freed == Lane::Freed::done) return;
-    if (freed == Lane::Freed::needs_fence) return arena->fence(*lane->stream());
+    if (freed == Lane::Freed::needs_fence) return arena->finisher.fence(*lane->stream());
   }
   deallocate_slowly(address, stream);
 }

@@ -11,7 +11,7 @@ class PoolObserver {
  public:
   // With no lock held, and the driver loaded. Threads that race may each call it.
   virtual void before_opening() = 0;
-  // With the arenas's mutex held, before another thread can see the arena.
+  // With the mutex of `Arenas` held, before another thread can see the arena.
   virtual void opened(Arena& arena) noexcept = 0;
   // With no lock held. Gives lines for the end of the error.
   virtual std::string ran_out(const std::string& error) = 0;

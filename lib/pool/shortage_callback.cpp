@@ -27,12 +27,12 @@ void ShortageCallback::set(OutOfMemoryCallback callback) {
 bool ShortageCallback::ask(Arena& arena, Bytes bytes, Retries& retries) {
   const auto callback = *callback_.lock();
   if (!callback || in_callback || retries.fruitless == kMostFruitless) return false;
-  const Bytes before = arena.available();
+  const Bytes before = arena.tiers.available();
   {
     const InCallback scope;
     if (!(*callback)({bytes, arena.context().device, ++retries.attempts})) return false;
   }
-  retries.fruitless = arena.available() > before ? 0 : retries.fruitless + 1;
+  retries.fruitless = arena.tiers.available() > before ? 0 : retries.fruitless + 1;
   return true;
 }
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "pool/arena.hpp"
+#include "pool/arena/arena.hpp"
 #include "warmpool/pool.hpp"
 
 namespace warmpool {

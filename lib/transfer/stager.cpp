@@ -53,8 +53,8 @@ void refuse_capture(Direction direction, CUstream stream) {
 
 void Stager::copy(Direction direction, std::span<const Copy> pieces, Stream stream) {
   if (!transfer::check_pieces(direction, pieces)) return;
-  Arena& arena = device_.arenas().open();
-  device_.refuse_if_ended(stream);
+  Arena& arena = device_memory_.arenas().open();
+  detail::refuse_if_ended(device_, arena, stream);
   const StreamRef ref = StreamRef::of(stream.handle(), arena.context().handle);
   const driver::Scope scope(ref.context);
   refuse_capture(direction, ref.handle);
@@ -102,10 +102,10 @@ bool Stager::uses_host_page_tables(const driver::Context& context) {
 CopyWorkers& Stager::workers() {
   const std::lock_guard lock(mutex_);
   if (!workers_) {
-    const unsigned threads = threads_
-                                 ? *threads_
-                                 : std::min({kMostThreads, process::usable_cores(),
-                                             control_groups::cpu_quota().value_or(kMostThreads)});
+    const std::optional<unsigned> named = device_.settings.copy_threads;
+    const unsigned threads = named ? *named
+                                   : std::min({kMostThreads, process::usable_cores(),
+                                               control_groups::cpu_quota().value_or(kMostThreads)});
     workers_ = std::make_unique<CopyWorkers>(std::max(threads, 1U) - 1);
   }
   return *workers_;

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <span>
 
-#include "pool/pinned_pool.hpp"
+#include "pool/kind_pools.hpp"
 #include "transfer/copy_workers.hpp"
 
 namespace warmpool {
@@ -16,8 +16,8 @@ using transfer::Direction;
 // stream's handle means what the caller meant by it.
 class Stager {
  public:
-  Stager(detail::KindPool& device, detail::PinnedPool& pinned, std::optional<unsigned> threads)
-      : device_(device), pinned_(pinned.plain()), threads_(threads) {}
+  Stager(Device& device, detail::KindPools& pools)
+      : device_(device), device_memory_(pools[kDeviceRow]), pinned_(pools[kPinnedRow]) {}
 
   // When it returns or throws, nothing uses the host's side of the pieces any more.
   void copy(Direction direction, std::span<const Copy> pieces, Stream stream);
@@ -46,9 +46,9 @@ class Stager {
   void reserve_ring();
   void rehearse(Arena& arena, void* block, CUstream stream);
 
-  detail::KindPool& device_;
+  Device& device_;
+  detail::KindPool& device_memory_;
   detail::KindPool& pinned_;
-  const std::optional<unsigned> threads_;
 
   // Relaxed: they guard no data.
   std::atomic<int> host_page_tables_ = -1;  // The device's attribute, once it has been read.

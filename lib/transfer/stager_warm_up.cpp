@@ -17,7 +17,7 @@ struct DestroyStream {
 }  // namespace
 
 void Stager::warm_up(bool reserve) {
-  Arena& arena = device_.arenas().open();
+  Arena& arena = device_memory_.arenas().open();
   const driver::Scope scope(arena.context().handle);
   if (!uses_host_page_tables(arena.context())) {
     workers();
@@ -29,14 +29,14 @@ void Stager::warm_up(bool reserve) {
   CUstream stream = nullptr;
   driver::check(api().stream_create(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
   const std::unique_ptr<CUstream_st, DestroyStream> owned(stream);
-  void* const block = device_.allocate(kRehearsedBytes);
+  void* const block = device_memory_.allocate(kRehearsedBytes);
   try {
     rehearse(arena, block, stream);
   } catch (...) {
-    device_.deallocate(block, stream);
+    device_memory_.deallocate(block, stream);
     throw;
   }
-  device_.deallocate(block, stream);
+  device_memory_.deallocate(block, stream);
 }
 
 void Stager::reserve_ring() {
@@ -46,8 +46,8 @@ void Stager::reserve_ring() {
     // A warm-up that is repeated adds nothing.
     if (reserved != 0 && reserved == reserved_after_warm_up_.load(std::memory_order_relaxed))
       return;
-    arena.reserve_as_before(*detail::KindPool::streamless_lane(arena),
-                            {reserved + transfer::Ring::kLargest});
+    arena.reserver.reserve_as_before(*detail::KindPool::streamless_lane(arena),
+                                     {reserved + transfer::Ring::kLargest});
     reserved_after_warm_up_.store(arena.stats().reserved_bytes, std::memory_order_relaxed);
   } catch (const OutOfMemory&) {
     log::write_current_exception(LogLevel::info);  // Copies do with what there is.

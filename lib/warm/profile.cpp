@@ -6,6 +6,7 @@
 #include "base/files.hpp"
 #include "base/json_reading.hpp"
 #include "base/printable.hpp"
+#include "heap/size_class.hpp"
 
 namespace warmpool {
 namespace {
@@ -48,13 +49,13 @@ Json to_json(const Needs& needs) {
 }
 
 Profile profile_in(const Value& json) {
-  return {typed(json, "device_name", Value::value_t::string).get<std::string>(),
-          number(json, "device_bytes", 1024 * kLargestBlock),
-          needs_in(member(json, "device")),
-          needs_in(member(json, "pinned")),
-          needs_in(member(json, "write_combined")),
-          number(json, "streams", Profile::kMostStreams),
-          typed(json, "copies", Value::value_t::boolean).get<bool>()};
+  Profile profile{typed(json, "device_name", Value::value_t::string).get<std::string>(),
+                  number(json, "device_bytes", 1024 * kLargestBlock)};
+  for (const KindTraits& kind : kKinds)
+    profile.needs[row_of(kind)] = needs_in(member(json, kind.name));
+  profile.streams = number(json, "streams", Profile::kMostStreams);
+  profile.copies = typed(json, "copies", Value::value_t::boolean).get<bool>();
+  return profile;
 }
 
 void keep_if_newer(const std::string& path) {
@@ -77,15 +78,13 @@ Profile read_profile(const std::string& path) {
 }
 
 void write_profile(const std::string& path, const Profile& profile) {
-  const Json json{{"format", kFormat.name},
-                  {"version", Profile::kVersion},
-                  {"device_name", profile.device_name},
-                  {"device_bytes", profile.device_bytes},
-                  {"device", to_json(profile.device)},
-                  {"pinned", to_json(profile.pinned)},
-                  {"write_combined", to_json(profile.write_combined)},
-                  {"streams", profile.streams},
-                  {"copies", profile.copies}};
+  Json json{{"format", kFormat.name},
+            {"version", Profile::kVersion},
+            {"device_name", profile.device_name},
+            {"device_bytes", profile.device_bytes}};
+  for (const KindTraits& kind : kKinds) json[kind.name] = to_json(profile.needs[row_of(kind)]);
+  json["streams"] = profile.streams;
+  json["copies"] = profile.copies;
   try {
     keep_if_newer(path);
     replace_file(path, json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');

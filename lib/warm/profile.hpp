@@ -3,7 +3,8 @@
 
 #include <string>
 
-#include "pool/arena.hpp"
+#include "pool/arena/needs.hpp"
+#include "pool/kinds.hpp"
 
 namespace warmpool {
 
@@ -13,9 +14,7 @@ struct Profile {
 
   std::string device_name;
   Bytes device_bytes = 0;
-  Needs device;
-  Needs pinned;
-  Needs write_combined;
+  std::array<Needs, kKindRows> needs{};  // By `KindRow`.
   std::size_t streams = 0;
   bool copies = false;
 };

@@ -1,6 +1,7 @@
 #include "warm/ready_streams.hpp"
 
 #include "base/failure.hpp"
+#include "base/text.hpp"
 #include "warm/profile.hpp"
 
 namespace warmpool {
@@ -15,10 +16,10 @@ void ReadyStreams::notice_reset(const Arena& arena) {
 
 Stream ReadyStreams::at(std::size_t index) {
   if (index >= Profile::kMostStreams) {
-    fail(Code::invalid_value, "there is no ready stream " + std::to_string(index) +
-                                  ": a pool has at most " + std::to_string(Profile::kMostStreams));
+    fail(Code::invalid_value, formatted("there is no ready stream {}: a pool has at most {}", index,
+                                        Profile::kMostStreams));
   }
-  const Arena& arena = device_.arenas().open();
+  Arena& arena = arenas_.open();
   const std::lock_guard lock(mutex_);
   notice_reset(arena);
   while (streams_.size() <= index) {
@@ -27,7 +28,7 @@ Stream ReadyStreams::at(std::size_t index) {
     CUstream handle = nullptr;
     driver::check(api().stream_create(&handle, CU_STREAM_NON_BLOCKING), "create a stream");
     try {
-      streams_.push_back(device_.attach(handle));
+      streams_.push_back(detail::attach(device_, arena, handle));
     } catch (...) {
       api().stream_destroy(handle);
       throw;
@@ -38,7 +39,7 @@ Stream ReadyStreams::at(std::size_t index) {
 }
 
 std::vector<Stream> ReadyStreams::all() {
-  const Arena& arena = device_.arenas().open();
+  const Arena& arena = arenas_.open();
   const std::lock_guard lock(mutex_);
   notice_reset(arena);
   return streams_;
@@ -46,9 +47,10 @@ std::vector<Stream> ReadyStreams::all() {
 
 void ReadyStreams::close() noexcept {
   if (process::cuda_is_gone()) return;
-  for (const Stream stream : std::exchange(lost_to_resets_, {})) device_.detach(stream);
+  for (const Stream stream : std::exchange(lost_to_resets_, {}))
+    detail::detach(device_, arenas_, stream);
   for (const Stream stream : std::exchange(streams_, {})) {
-    if (device_.detach(stream)) api().stream_destroy(stream.handle());
+    if (detail::detach(device_, arenas_, stream)) api().stream_destroy(stream.handle());
   }
 }
 

@@ -3,21 +3,21 @@
 #include <mutex>
 #include <vector>
 
-#include "pool/kind_pool.hpp"
+#include "pool/attached_streams.hpp"
 
 namespace warmpool {
 
 // The streams that a pool owns, all attached.
 class ReadyStreams {
  public:
-  explicit ReadyStreams(detail::KindPool& device) : device_(device) {}
+  ReadyStreams(Device& device, Arenas& arenas) : device_(device), arenas_(arenas) {}
 
-  // Makes it, and those before it, if need be.
+  // Makes that stream, and those before it, if need be.
   Stream at(std::size_t index);
 
-  // Those of the context's present life.
+  // The streams of the context's present life.
   std::vector<Stream> all();
-  // The most that there have been. Asks the driver nothing.
+  // The most streams that there have been at once. Asks the driver nothing.
   [[nodiscard]] std::size_t most() const noexcept { return most_.load(std::memory_order_relaxed); }
 
   void close() noexcept;
@@ -25,13 +25,14 @@ class ReadyStreams {
  private:
   void notice_reset(const Arena& arena);
 
-  detail::KindPool& device_;
+  Device& device_;
+  Arenas& arenas_;                     // Of device memory.
   std::atomic<std::size_t> most_ = 0;  // Written under the mutex; it guards no data.
 
   std::mutex mutex_;  // Comes before all of the pool's locks.
   std::uint64_t arena_ = 0;
   std::vector<Stream> streams_;
-  // They stay attached, so that the pool can refuse them without touching their handles.
+  // These stay attached, so that the pool can refuse them without touching their handles.
   std::vector<Stream> lost_to_resets_;
 };
 

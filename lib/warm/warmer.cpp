@@ -17,8 +17,17 @@ using detail::KindPool;
 // For streams that the pool has not met yet.
 constexpr std::size_t kSpareEvents = 4 * FenceQueue::kMostFences;
 
+// Without the project's name, for a message that has it already.
+std::string_view reason_of(const std::exception& error) {
+  constexpr std::string_view kName = "warmpool: ";
+  const std::string_view what = error.what();
+  return what.starts_with(kName) ? what.substr(kName.size()) : what;
+}
+
 Bytes bytes_of(const Profile& profile) {
-  return profile.device.bytes + profile.pinned.bytes + profile.write_combined.bytes;
+  Bytes sum = 0;
+  for (const Needs& needs : profile.needs) sum += needs.bytes;
+  return sum;
 }
 
 Bytes bytes_in(const std::string& path) {
@@ -31,7 +40,19 @@ Bytes bytes_in(const std::string& path) {
 
 void reserve_free(KindPool& pool, Bytes bytes, const std::vector<Blocks>& blocks) {
   Arena& arena = pool.arenas().open();
-  arena.reserve_free(*KindPool::streamless_lane(arena), bytes, blocks);
+  arena.reserver.reserve_free(*KindPool::streamless_lane(arena), bytes, blocks);
+}
+
+void reserve_as_before(KindPool& pool, const Needs& needs) {
+  if (needs.bytes == 0) return;
+  Arena& arena = pool.arenas().open();
+  arena.events().reserve(needs.events);
+  try {
+    arena.reserver.reserve_as_before(*KindPool::streamless_lane(arena), needs);
+  } catch (const OutOfMemory& error) {
+    log::write(LogLevel::warn,
+               formatted("the profile asks for more than there is: {}", reason_of(error)));
+  }
 }
 
 void load(const std::vector<Kernel>& kernels) {
@@ -39,17 +60,10 @@ void load(const std::vector<Kernel>& kernels) {
     const int code = kernels[i].load != nullptr ? kernels[i].load(kernels[i].function) : 1;
     if (code == 0) continue;
     fail(static_cast<Code>(code),
-         "cannot load kernel " + std::to_string(i + 1) + " of the warm-up: CUDA error " +
-             std::to_string(code) +
-             "\n  name a __global__ function that was compiled for this device");
+         formatted("cannot load kernel {} of the warm-up: CUDA error {}\n  name a __global__ "
+                   "function that was compiled for this device",
+                   i + 1, code));
   }
-}
-
-// Without the project's name, for a message that has it already.
-std::string_view reason_of(const std::exception& error) {
-  constexpr std::string_view kName = "warmpool: ";
-  const std::string_view what = error.what();
-  return what.starts_with(kName) ? what.substr(kName.size()) : what;
 }
 
 }  // namespace
@@ -67,18 +81,15 @@ class Warmer::Steps {
   WarmUpReport report;
 };
 
-Warmer::Warmer(KindPool& device, detail::PinnedPool& pinned, Stager& stager,
-               const Settings& settings)
+Warmer::Warmer(Device& device, detail::KindPools& pools, Stager& stager)
     : device_(device),
-      pinned_(pinned),
+      pools_(pools),
       stager_(stager),
-      streams_(device),
-      profile_to_follow_(paths::absolute(settings.warm_up)),
-      profile_to_save_(paths::absolute(settings.save_profile)) {
+      streams_(device, pools[kDeviceRow].arenas()),
+      profile_to_follow_(paths::absolute(device.settings.warm_up)),
+      profile_to_save_(paths::absolute(device.settings.save_profile)) {
   if (!profile_to_follow_.empty()) {
-    for (KindPool* pool : {&device, &pinned.plain(), &pinned.write_combined()}) {
-      pool->before_growth([this] { run_once_from_settings(); });
-    }
+    for (KindPool& pool : pools) pool.before_growth = [this] { run_once_from_settings(); };
   }
   if (!profile_to_save_.empty()) at_exit::add(this, [this] { save_at_end(); });
 }
@@ -89,7 +100,7 @@ WarmUpReport Warmer::run(const WarmUp& plan) {
   const Clock::time_point begin = Clock::now();
   Steps steps;
   run_steps(plan, steps);
-  for (const auto& [pool, arena] : open_arenas()) arena->end_warm_up();
+  for (const auto& [pool, arena] : open_arenas()) arena->reserver.end_warm_up();
   steps.report.total = Clock::now() - begin;
   return std::move(steps.report);
 }
@@ -101,15 +112,15 @@ void Warmer::run_steps(const WarmUp& plan, Steps& steps) {
   bool profiled_copies = false;
 
   Arena* arena = nullptr;
-  steps.run("context", [&] { arena = &device_.arenas().open(); });
+  steps.run("context", [&] { arena = &pools_[kDeviceRow].arenas().open(); });
   if (plan.streams != 0) steps.run("streams", [&] { streams_.at(plan.streams - 1); });
   if (plan.device_bytes != 0 || !plan.device_blocks.empty()) {
     steps.run("device memory",
-              [&] { reserve_free(device_, plan.device_bytes, plan.device_blocks); });
+              [&] { reserve_free(pools_[kDeviceRow], plan.device_bytes, plan.device_blocks); });
   }
   if (plan.pinned_bytes != 0 || !plan.pinned_blocks.empty()) {
     steps.run("pinned memory",
-              [&] { reserve_free(pinned_.plain(), plan.pinned_bytes, plan.pinned_blocks); });
+              [&] { reserve_free(pools_[kPinnedRow], plan.pinned_bytes, plan.pinned_blocks); });
   }
   if (!profile.empty()) {
     steps.run("profile", [&] {
@@ -117,7 +128,7 @@ void Warmer::run_steps(const WarmUp& plan, Steps& steps) {
     });
   }
   steps.run("events", [&] {
-    for (const auto& [pool, each] : open_arenas()) each->reserve_events(kSpareEvents);
+    for (const auto& [pool, each] : open_arenas()) each->events().reserve(kSpareEvents);
   });
   if (plan.copies || profiled_copies) {
     // A profile's pinned bytes include the staging; adding it again would grow them with each run.
@@ -135,14 +146,14 @@ void Warmer::run_steps(const WarmUp& plan, Steps& steps) {
         const driver::Scope scope(arena->context().handle);
         plan.dummy_frame();
       }
-      for (const auto& [pool, each] : open_arenas()) each->keep_all_warm();
+      for (const auto& [pool, each] : open_arenas()) each->reserver.keep_all_warm();
     });
   }
   steps.run("thread", [&] { prepare_thread(std::nullopt); });
 }
 
 std::future<WarmUpReport> Warmer::run_in_background(WarmUp plan) {
-  device_.arenas().choose_device();
+  device_.ordinal();  // The calling thread's device counts, not the new thread's.
   // Counted while the task exists, so also if its thread never starts.
   const auto ticket = [this] {
     const std::lock_guard lock(mutex_);
@@ -181,7 +192,7 @@ void Warmer::prepare_thread(std::optional<Stream> stream) {
 }
 
 bool Warmer::follow_profile(const std::string& path, bool& copies) {
-  const Arena& arena = device_.arenas().open();
+  const Arena& arena = pools_[kDeviceRow].arenas().open();
   Profile profile;
   try {
     profile = read_profile(path);
@@ -193,55 +204,40 @@ bool Warmer::follow_profile(const std::string& path, bool& copies) {
   const Bytes size = arena.context().device_bytes;
   if (profile.device_name != arena.device_name() ||
       std::max(profile.device_bytes, size) - std::min(profile.device_bytes, size) > size / 20) {
-    log::write(LogLevel::warn, "the profile " + printable(path) +
-                                   " is from another device: " + excerpt(profile.device_name) +
-                                   " with " + to_text(profile.device_bytes) + ", not " +
-                                   excerpt(arena.device_name()) + " with " + to_text(size) +
-                                   "\n  starting cold");
+    log::write(
+        LogLevel::warn,
+        formatted("the profile {} is from another device: {} with {}, not {} with {}\n  "
+                  "starting cold",
+                  printable(path), excerpt(profile.device_name), to_text(profile.device_bytes),
+                  excerpt(arena.device_name()), to_text(size)));
     return false;
   }
-  if (arena.backing() == Backing::whole && profile.device.bytes != 0 &&
-      profile.device.blocks.empty()) {
-    log::write(LogLevel::warn, "the profile " + printable(path) +
-                                   " lists no blocks, which the whole backing needs\n  save one "
-                                   "with that backing");
+  if (const Needs& needs = profile.needs[kDeviceRow];
+      arena.backing().traits.fit == Fit::whole && needs.bytes != 0 && needs.blocks.empty()) {
+    log::write(LogLevel::warn, formatted("the profile {} lists no blocks, which the whole backing "
+                                         "needs\n  save one with that backing",
+                                         printable(path)));
   }
   if (profile.streams != 0) streams_.at(profile.streams - 1);
-  reserve_as_before(device_, profile.device);
-  reserve_as_before(pinned_.plain(), profile.pinned);
-  reserve_as_before(pinned_.write_combined(), profile.write_combined);
+  for (KindPool& pool : pools_) reserve_as_before(pool, profile.needs[row_of(pool.traits())]);
   copies |= profile.copies;
   return true;
 }
 
-void Warmer::reserve_as_before(KindPool& pool, const Needs& needs) {
-  if (needs.bytes == 0) return;
-  Arena& arena = pool.arenas().open();
-  arena.reserve_events(needs.events);
-  try {
-    arena.reserve_as_before(*KindPool::streamless_lane(arena), needs);
-  } catch (const OutOfMemory& error) {
-    log::write(LogLevel::warn,
-               "the profile asks for more than there is: " + std::string(reason_of(error)));
-  }
-}
-
 std::vector<std::pair<KindPool*, Arena*>> Warmer::open_arenas() {
   std::vector<std::pair<KindPool*, Arena*>> open;
-  for (KindPool* pool : {&device_, &pinned_.plain(), &pinned_.write_combined()}) {
-    if (Arena* arena = pool->arenas().living()) open.emplace_back(pool, arena);
+  for (KindPool& pool : pools_) {
+    if (Arena* arena = pool.arenas().living()) open.emplace_back(&pool, arena);
   }
   return open;
 }
 
 std::optional<Profile> Warmer::profile() {
   Profile profile;
-  for (const auto& [pool, needs] : {std::pair{&device_, &profile.device},
-                                    {&pinned_.plain(), &profile.pinned},
-                                    {&pinned_.write_combined(), &profile.write_combined}}) {
-    const std::shared_ptr<Arena> arena = pool->arenas().last_opened();
+  for (KindPool& pool : pools_) {
+    const std::shared_ptr<Arena> arena = pool.arenas().last_opened();
     if (!arena) continue;
-    *needs = arena->needs();
+    profile.needs[row_of(pool.traits())] = arena->reserver.needs();
     profile.device_name = arena->device_name();
     profile.device_bytes = arena->context().device_bytes;
   }
@@ -295,7 +291,7 @@ void Warmer::close() noexcept {
     std::unique_lock lock(mutex_);
     ended_.wait(lock, [&] { return in_background_ == 0; });
   }
-  // At exit the pool stays, and is saved among the last words.
+  // Once the exit has begun, the call that was given to `at_exit` saves the profile.
   if (!profile_to_save_.empty() && !process::cuda_is_gone()) {
     at_exit::remove(this);
     save_at_end();

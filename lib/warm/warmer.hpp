@@ -3,7 +3,7 @@
 #include <condition_variable>
 #include <future>
 
-#include "pool/pinned_pool.hpp"
+#include "pool/kind_pools.hpp"
 #include "transfer/stager.hpp"
 #include "warm/profile.hpp"
 #include "warm/ready_streams.hpp"
@@ -13,8 +13,7 @@ namespace warmpool {
 // A pool's warm-ups, and the profiles that tell the next run what to warm.
 class Warmer {
  public:
-  Warmer(detail::KindPool& device, detail::PinnedPool& pinned, Stager& stager,
-         const Settings& settings);
+  Warmer(Device& device, detail::KindPools& pools, Stager& stager);
   Warmer(const Warmer&) = delete;
   Warmer& operator=(const Warmer&) = delete;
 
@@ -43,13 +42,12 @@ class Warmer {
   void run_steps(const WarmUp& plan, Steps& steps);
   void run_once_from_settings() noexcept;
   bool follow_profile(const std::string& path, bool& copies);
-  void reserve_as_before(detail::KindPool& pool, const Needs& needs);
   std::optional<Profile> profile();
   // The kinds of memory that are in use.
   std::vector<std::pair<detail::KindPool*, Arena*>> open_arenas();
 
-  detail::KindPool& device_;
-  detail::PinnedPool& pinned_;
+  Device& device_;
+  detail::KindPools& pools_;
   Stager& stager_;
   ReadyStreams streams_;
   const std::string profile_to_follow_;
@@ -58,7 +56,7 @@ class Warmer {
   std::atomic<bool> followed_ = false;
   std::atomic<bool> saved_ = false;
 
-  std::mutex saving_;  // Comes before the keepers' mutexes.
+  std::mutex saving_;  // It comes before the mutex of `Arenas`.
   std::optional<Bytes> bytes_in_file_;
 
   std::mutex mutex_;  // A leaf.

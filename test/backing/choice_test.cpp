@@ -36,8 +36,8 @@ class Choice : public PoolTest {
   // What a new pool chooses, and why.
   std::string choice() {
     destroy_pool();
-    const Arena& arena = detail::LocalPool::of(pool()).memory.arenas().open();
-    return name_of(arena.backing()) + ": " + arena.backing_reason();
+    const Arena& arena = detail::LocalPool::of(pool()).device_memory().arenas().open();
+    return arena.backing().traits.name + std::string(": ") + arena.backing_reason();
   }
 
   template <typename Work>

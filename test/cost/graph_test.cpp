@@ -64,7 +64,8 @@ class GraphCosts : public PoolTest {
 
   unsigned steps_to_collect_one_of(std::size_t count, GraphGroup group) {
     grow_to(count, group);
-    GraphMemory& memory = detail::LocalPool::of(pool()).memory.arenas().latest()->graphs();
+    GraphMemory& memory =
+        detail::LocalPool::of(pool()).device_memory().arenas().latest()->tiers.graphs;
     graphs.pop_front();
     EXPECT_TRUE(memory.has_news());
     std::vector<GraphMemory::Released> released;

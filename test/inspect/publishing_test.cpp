@@ -45,10 +45,7 @@ class Publishing : public InspectTest {
 // As the preload's pools are, which are paused around a reset.
 class PublishingBesideResets : public Publishing {
  protected:
-  void SetUp() override {
-    Publishing::SetUp();
-    detail::LocalPool::of(pool()).memory.arenas().borrow_context(nullptr);
-  }
+  PublishingBesideResets() { embedding.emplace(); }
 };
 
 // A reset may come at any time, and CUDA forbids a call during one.
@@ -151,10 +148,10 @@ TEST_P(PublishingBesideResets, AfterAResetItShowsNoBlocksAndMakesNoContext) {
   watch();
   {
     // CUDA forbids a reset during another thread's call.
-    Arenas& keeper = detail::LocalPool::of(pool()).memory.arenas();
-    keeper.pause();
+    detail::KindPools& pools = detail::LocalPool::of(pool()).pools;
+    pools.pause();
     EXPECT_OK(cuDevicePrimaryCtxReset(0));
-    keeper.resume();
+    pools.resume();
   }
   EXPECT_TRUE(shows_live(0));
   EXPECT_FALSE(sim::resources().context_active);
@@ -172,7 +169,7 @@ TEST_P(PublishingBesideResets, APauseWaitsForTheThreadsDriverCall) {
   });
   watch();
   EXPECT_TRUE(eventually([&] { return step != 0; }));
-  detail::LocalPool::of(pool()).memory.arenas().pause();
+  detail::LocalPool::of(pool()).pools.pause();
   EXPECT_EQ(step, 2);
   sim::on_call("cuEventQuery", {});
 }

@@ -63,18 +63,18 @@ class PoolTest : public sim::Simulated {
     other = new_stream();
   }
 
-  // Made on first use, from `settings`.
+  // Made on first use, from `settings` and `embedding`.
   Pool& pool() {
-    if (!pool_) pool_ = std::make_unique<Pool>(0, settings);
+    if (!pool_) pool_ = detail::LocalPool::wrap(detail::LocalPool::create(0, settings, embedding));
     return *pool_;
   }
 
   void verify() {
     if (!pool_) return;
-    for (detail::KindPool* kind : detail::LocalPool::of(*pool_).kinds()) {
-      Arena* arena = kind->arenas().latest();
+    for (detail::KindPool& kind : detail::LocalPool::of(*pool_).pools) {
+      Arena* arena = kind.arenas().latest();
       if (arena == nullptr) continue;
-      EXPECT_NO_THROW(arena->verify());
+      EXPECT_NO_THROW(arena->tiers.verify());
     }
   }
 
@@ -132,6 +132,7 @@ class PoolTest : public sim::Simulated {
   static void finish_work_when_polled() { sim::on_call("cuEventQuery", sim::finish_all); }
 
   Settings settings;
+  std::optional<Embedding> embedding;
   CUstream stream = nullptr;
   CUstream other = nullptr;
 

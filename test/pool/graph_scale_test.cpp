@@ -46,7 +46,7 @@ class ManyGraphs : public BackingTest {
     return pool().stats().graph_bytes;
   }
 
-  Arena& arena() { return *detail::LocalPool::of(pool()).memory.arenas().latest(); }
+  Arena& arena() { return *detail::LocalPool::of(pool()).device_memory().arenas().latest(); }
 
   void TearDown() override {
     graphs.clear();
@@ -148,7 +148,7 @@ TEST_P(ManyGraphs, ARollingGroupLeaksNeitherMemoryNorCaptures) {
     rolling.emplace_back(stream, [&] {
       join(stream);
       use_and_free(kTemporarySize, stream);
-      captures.emplace_back(arena().graphs().locate(stream)->capture);
+      captures.emplace_back(arena().tiers.graphs.locate(stream)->capture);
     });
     if (rolling.size() > kManyGraphs) rolling.pop_front();
     ASSERT_EQ(held_after_trim(), kTemporarySize);

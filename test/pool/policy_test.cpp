@@ -3,7 +3,7 @@
 
 #include "memory/page_sizes.hpp"
 #include "order/lease_policy.hpp"
-#include "pool/ceilings.hpp"
+#include "pool/arena/ceilings.hpp"
 
 namespace warmpool {
 namespace {
@@ -99,8 +99,9 @@ TEST(Ceilings, LeaveRoomForTheLiveBytesBesideAWholeBudgetThatIsStranded) {
   for (Bytes peak = kUnit; peak < 1024 * kGiB; peak *= 3) {
     for (const bool several_threads : {false, true}) {
       for (const bool pinned : {false, true}) {
-        const Ceilings ceilings = ceilings_for(
-            {.peak_live = peak, .several_threads = several_threads}, {.pinned = pinned});
+        const Ceilings ceilings =
+            ceilings_for({.peak_live = peak, .several_threads = several_threads},
+                         {.reuse_needs_finished = pinned});
         EXPECT_EQ(ceilings.bound, 2 * peak + 256 * kMiB);
         EXPECT_LT(ceilings.ample, ceilings.bound);
         EXPECT_LE(ceilings.unmoved, ceilings.bound);

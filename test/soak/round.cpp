@@ -150,11 +150,12 @@ void require(bool holds, const char* otherwise) {
 }
 
 void verify_heaps(Pool& pool) {
-  for (detail::KindPool* kind : detail::LocalPool::of(pool).kinds()) {
-    kind->arenas().pause();  // The background thread may not be in the pool.
-    const auto resume = [](Arenas* arenas) { arenas->resume(); };
-    const std::unique_ptr<Arenas, decltype(resume)> paused(&kind->arenas());
-    if (Arena* arena = paused->latest()) arena->verify();
+  detail::KindPools& pools = detail::LocalPool::of(pool).pools;
+  pools.pause();  // The background thread may not be in the pool.
+  const auto resume = [](detail::KindPools* paused) { paused->resume(); };
+  const std::unique_ptr<detail::KindPools, decltype(resume)> paused(&pools);
+  for (detail::KindPool& kind : pools) {
+    if (Arena* arena = kind.arenas().latest()) arena->tiers.verify();
   }
 }
 

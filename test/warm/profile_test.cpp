@@ -78,8 +78,8 @@ TEST_P(Profiles, TheSettingsLoadAndSaveOneFileAndItDoesNotCreepUp) {
   }
   pool();  // A pool that is never used leaves the file alone.
   destroy_pool();
-  EXPECT_EQ(read_profile(path).device.bytes, first.device.bytes);
-  EXPECT_EQ(read_profile(path).pinned.bytes, first.pinned.bytes);
+  EXPECT_EQ(read_profile(path).needs[kDeviceRow].bytes, first.needs[kDeviceRow].bytes);
+  EXPECT_EQ(read_profile(path).needs[kPinnedRow].bytes, first.needs[kPinnedRow].bytes);
 }
 
 TEST_P(Profiles, TheSampleOfVersion1OpensWholeAlsoAsEditorsSaveIt) {
@@ -161,7 +161,7 @@ TEST_P(Profiles, OneOfANewerReleaseIsNotSavedOver) {
 
 TEST_P(Profiles, OneWithoutBlocksWarnsTheBackingThatNeedsThem) {
   Profile profile = read_profile(SAMPLES "profile-v1.json");
-  profile.device.blocks.clear();
+  profile.needs[kDeviceRow].blocks.clear();
   write_profile(path, profile);
   warm_up_from(path);
   EXPECT_EQ(folder.read("log").find("lists no blocks") != std::string::npos,

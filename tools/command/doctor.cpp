@@ -31,7 +31,7 @@ bool holds(const void* block, std::size_t bytes, std::uint32_t word, const GpuSt
 }
 
 std::string backing_reason_of(const Pool& pool) {
-  return detail::LocalPool::of(pool).memory.arenas().open().backing_reason();
+  return detail::LocalPool::of(pool).device_memory().arenas().open().backing_reason();
 }
 
 // All blocks are written before any is read, so that two that overlap show.

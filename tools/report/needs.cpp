@@ -6,7 +6,7 @@
 
 #include "heap/size_class.hpp"
 #include "memory/page_sizes.hpp"
-#include "pool/ceilings.hpp"
+#include "pool/arena/ceilings.hpp"
 #include "report/trials.hpp"
 
 namespace warmpool::report {

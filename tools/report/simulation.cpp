@@ -138,7 +138,7 @@ std::uint64_t model_layout(PoolRun& run, Simulator& simulator) {
   {
     Simulation simulation(run, simulator.settings());
     const Footprint& footprint =
-        detail::LocalPool::of(simulation.pool()).memory.arenas().open().footprint();
+        detail::LocalPool::of(simulation.pool()).device_memory().arenas().open().footprint();
     std::uint64_t departures = 0;
     TouchedPages pages;
     command::Progress progress("modelling the pool");

@@ -88,7 +88,7 @@ using namespace warmpool;  // NOLINT(google-build-using-namespace)
 int warmpool_malloc(void** block, size_t bytes) {
   return allocate_into(block, bytes, [&] {
     LocalPool* pool = shortcut();
-    return pool != nullptr ? pool->memory.allocate(bytes) : default_pool().allocate(bytes);
+    return pool != nullptr ? pool->device_memory().allocate(bytes) : default_pool().allocate(bytes);
   });
 }
 
@@ -96,14 +96,14 @@ int warmpool_free(void* block) {
   if (block == nullptr) return 0;
   return code_of([&] {
     LocalPool* pool = shortcut();
-    pool != nullptr ? pool->memory.deallocate(block) : pool_of(block).deallocate(block);
+    pool != nullptr ? pool->device_memory().deallocate(block) : pool_of(block).deallocate(block);
   });
 }
 
 int warmpool_malloc_async(void** block, size_t bytes, CUstream stream) {
   return allocate_into(block, bytes, [&] {
     LocalPool* pool = shortcut();
-    return pool != nullptr ? pool->memory.allocate(bytes, stream)
+    return pool != nullptr ? pool->device_memory().allocate(bytes, stream)
                            : default_pool().allocate(bytes, stream);
   });
 }
@@ -112,7 +112,7 @@ int warmpool_free_async(void* block, CUstream stream) {
   if (block == nullptr) return 0;
   return code_of([&] {
     LocalPool* pool = shortcut();
-    pool != nullptr ? pool->memory.deallocate(block, stream)
+    pool != nullptr ? pool->device_memory().deallocate(block, stream)
                     : pool_of(block).deallocate(block, stream);
   });
 }
@@ -121,7 +121,7 @@ int warmpool_malloc_aligned_async(void** block, size_t bytes, size_t alignment, 
   return allocate_into(block, bytes, [&] {
     LocalPool* pool = shortcut();
     return pool != nullptr
-               ? pool->memory.allocate_aligned(bytes, Alignment(alignment), Stream(stream))
+               ? pool->device_memory().allocate_aligned(bytes, Alignment(alignment), Stream(stream))
                : default_pool().allocate(bytes, Alignment(alignment), stream);
   });
 }
@@ -129,7 +129,7 @@ int warmpool_malloc_aligned_async(void** block, size_t bytes, size_t alignment, 
 int warmpool_try_malloc_async(void** block, size_t bytes, CUstream stream) {
   return try_allocate_into(block, bytes, [&] {
     LocalPool* pool = shortcut();
-    return pool != nullptr ? pool->memory.allocate(bytes, stream, Effort::no_growth)
+    return pool != nullptr ? pool->device_memory().allocate(bytes, stream, Effort::no_growth)
                            : default_pool().try_allocate(bytes, stream);
   });
 }
@@ -146,7 +146,7 @@ int warmpool_malloc_pitch_async(void** block, size_t* pitch, size_t width_bytes,
 int warmpool_host_alloc(void** block, size_t bytes, unsigned flags) {
   return allocate_into(block, bytes, [&] {
     LocalPool* pool = shortcut();
-    return pool != nullptr ? pool->pinned.allocate(bytes, flags)
+    return pool != nullptr ? pool->pools.allocate_pinned(bytes, flags)
                            : default_pool().allocate_pinned(bytes, flags);
   });
 }
@@ -154,7 +154,7 @@ int warmpool_host_alloc(void** block, size_t bytes, unsigned flags) {
 int warmpool_try_host_alloc(void** block, size_t bytes, unsigned flags) {
   return try_allocate_into(block, bytes, [&] {
     LocalPool* pool = shortcut();
-    return pool != nullptr ? pool->pinned.allocate(bytes, flags, Effort::no_growth)
+    return pool != nullptr ? pool->pools.allocate_pinned(bytes, flags, Effort::no_growth)
                            : default_pool().try_allocate_pinned(bytes, flags);
   });
 }
@@ -163,8 +163,8 @@ int warmpool_host_free(void* block) {
   if (block == nullptr) return 0;
   return code_of([&] {
     LocalPool* pool = shortcut();
-    pool != nullptr ? pool->pinned.kind_of(block).deallocate(block)
-                    : pinned_pool_of(block).deallocate_pinned(block);
+    pool != nullptr ? pool->pools.pool_of(MemoryKind::pinned, block).deallocate(block)
+                    : pool_of(block, MemoryKind::pinned).deallocate_pinned(block);
   });
 }
 
@@ -172,8 +172,8 @@ int warmpool_host_free_async(void* block, CUstream stream) {
   if (block == nullptr) return 0;
   return code_of([&] {
     LocalPool* pool = shortcut();
-    pool != nullptr ? pool->pinned.kind_of(block).deallocate(block, stream)
-                    : pinned_pool_of(block).deallocate_pinned(block, stream);
+    pool != nullptr ? pool->pools.pool_of(MemoryKind::pinned, block).deallocate(block, stream)
+                    : pool_of(block, MemoryKind::pinned).deallocate_pinned(block, stream);
   });
 }
 
@@ -202,17 +202,17 @@ int warmpool_copy_batch_to_host(const warmpool_copy* pieces, size_t count, CUstr
 int warmpool_record_use(void* block, CUstream stream) {
   if (block == nullptr) return 0;
   return code_of([&] {
-    (warmpool_host_owns(block) != 0 ? pinned_pool_of(block) : pool_of(block))
+    (warmpool_host_owns(block) != 0 ? pool_of(block, MemoryKind::pinned) : pool_of(block))
         .record_use(block, stream);
   });
 }
 
 int warmpool_owns(const void* pointer) {
-  return is_owned_by_a_default_pool(owner::Kind::device, pointer) ? 1 : 0;
+  return is_owned_by_a_default_pool(MemoryKind::device, pointer) ? 1 : 0;
 }
 
 int warmpool_host_owns(const void* pointer) {
-  return is_owned_by_a_default_pool(owner::Kind::pinned, pointer) ? 1 : 0;
+  return is_owned_by_a_default_pool(MemoryKind::pinned, pointer) ? 1 : 0;
 }
 
 int warmpool_contains(const void* pointer) {

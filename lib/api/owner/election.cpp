@@ -75,7 +75,7 @@ void find_or_claim(Candidates& candidates) {
 
 // The log's lock may be held for ever, and this copy's own driver table need not know of the fork.
 void on_fork_in_child() noexcept {
-  if (ask(table().answer, Question::has_started_cuda, Kind{}, nullptr) != 0) {
+  if (ask(table().answer, Question::has_started_cuda, MemoryKind{}, nullptr) != 0) {
     log::set_level(LogLevel::off);
   }
 }

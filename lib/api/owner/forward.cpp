@@ -63,7 +63,7 @@ void release_callback(void* user) noexcept { delete static_cast<OutOfMemoryCallb
 
 }  // namespace
 
-int answer(Question question, Kind kind, const void* pointer) {
+int answer(Question question, MemoryKind kind, const void* pointer) {
   return ask(table().answer, question, kind, pointer);
 }
 
@@ -100,15 +100,15 @@ void* allocate_aligned(const Pool& pool, std::size_t bytes, Alignment alignment,
 
 void* allocate_pinned(const Pool& pool, std::size_t bytes, unsigned flags,
                       Allocation::Manner manner) {
-  return request(pool,
-                 {.kind = Kind::pinned, .manner = manner, .bytes = bytes, .pinned_flags = flags});
+  return request(
+      pool, {.kind = MemoryKind::pinned, .manner = manner, .bytes = bytes, .pinned_flags = flags});
 }
 
-void deallocate(const Pool& pool, void* block, Kind kind) {
+void deallocate(const Pool& pool, void* block, MemoryKind kind) {
   ask(table().deallocate, device_of(pool), kind, block, nullptr);
 }
 
-void deallocate(const Pool& pool, void* block, Stream stream, Kind kind) {
+void deallocate(const Pool& pool, void* block, Stream stream, MemoryKind kind) {
   const PlainStream plain = Parts::plain(stream);
   ask(table().deallocate, device_of(pool), kind, block, &plain);
 }
@@ -120,8 +120,8 @@ void make_buffer(RawBuffer& empty, int device, std::size_t bytes, Alignment alig
 
 void make_buffer(RawBuffer& empty, int device, std::size_t bytes, detail::PinnedFlags flags,
                  Stream stream) {
-  request_buffer(empty, device, {.kind = Kind::pinned, .bytes = bytes, .pinned_flags = flags.bits},
-                 stream);
+  request_buffer(empty, device,
+                 {.kind = MemoryKind::pinned, .bytes = bytes, .pinned_flags = flags.bits}, stream);
 }
 
 void use_buffer(RawBuffer& buffer, Stream stream, BufferCall which) {
@@ -145,7 +145,7 @@ void detach(int device, Stream stream) noexcept {
   ask(table().call, device, Call::detach, &operands);
 }
 
-void set_limit(const Pool& pool, Kind kind, std::optional<Amount> limit) {
+void set_limit(const Pool& pool, MemoryKind kind, std::optional<Amount> limit) {
   if (!limit) {
     call(pool, Call::remove_limit, {.kind = kind});
   } else if (const std::optional<double> share = limit->as_share()) {
@@ -160,7 +160,7 @@ void copy(const Pool& pool, bool to_device, const Copy* pieces, std::size_t coun
   ask(table().copy, device_of(pool), to_device, pieces, count, Parts::plain(stream));
 }
 
-Stats stats(const Pool& pool, Kind kind) {
+Stats stats(const Pool& pool, MemoryKind kind) {
   Stats all;
   auto hear = [&](std::string_view name, const char* /*text*/, std::uint64_t number) {
     for (const NamedStat& stat : kNamedStats) {

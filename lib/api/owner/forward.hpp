@@ -7,7 +7,7 @@
 
 namespace warmpool::owner::forward {
 
-int answer(Question question, Kind kind = {}, const void* pointer = nullptr);
+int answer(Question question, MemoryKind kind = {}, const void* pointer = nullptr);
 
 // As warmpool_host_share_with_children. An owner that is too old for it is logged.
 void share_with_children() noexcept;
@@ -22,8 +22,8 @@ void* allocate_aligned(const Pool& pool, std::size_t bytes, Alignment alignment,
                        std::optional<Stream> stream);
 void* allocate_pinned(const Pool& pool, std::size_t bytes, unsigned flags,
                       Allocation::Manner manner = Allocation::Manner::plain);
-void deallocate(const Pool& pool, void* block, Kind kind);
-void deallocate(const Pool& pool, void* block, Stream stream, Kind kind);
+void deallocate(const Pool& pool, void* block, MemoryKind kind);
+void deallocate(const Pool& pool, void* block, Stream stream, MemoryKind kind);
 
 void make_buffer(detail::RawBuffer& empty, int device, std::size_t bytes, Alignment alignment,
                  Stream stream);
@@ -36,9 +36,9 @@ Operands call(const Pool& pool, Call which, Operands operands);
 
 Attachment attach(const Pool& pool, Stream stream);
 void detach(int device, Stream stream) noexcept;
-void set_limit(const Pool& pool, Kind kind, std::optional<Amount> limit);
+void set_limit(const Pool& pool, MemoryKind kind, std::optional<Amount> limit);
 void copy(const Pool& pool, bool to_device, const Copy* pieces, std::size_t count, Stream stream);
-Stats stats(const Pool& pool, Kind kind);
+Stats stats(const Pool& pool, MemoryKind kind);
 WarmUpReport warm_up(const Pool& pool, const WarmUp& plan, bool in_background = false);
 std::future<WarmUpReport> warm_up_in_background(const Pool& pool, WarmUp plan);
 void on_out_of_memory(const Pool& pool, OutOfMemoryCallback callback);

@@ -7,15 +7,15 @@
 
 namespace warmpool::owner {
 
-// A pointer to another copy's pool is odd, and never followed. That costs the owner's fast path one
-// test, and the public types no field.
+// A pointer to another copy's pool has its low bit set, and is never followed. That costs the
+// owner's fast path one test, and the public types no field.
 inline constexpr std::uintptr_t kForeign = 1;
 
 inline bool is_foreign(const void* pool) noexcept {
   return (reinterpret_cast<std::uintptr_t>(pool) & kForeign) != 0;
 }
 
-// That of a Pool or an Attachment holds the device, by which the owner knows the pool.
+// In a Pool or an Attachment such a pointer holds the device, by which the owner knows the pool.
 inline detail::LocalPool* foreign_pool(int device) noexcept {
   return reinterpret_cast<detail::LocalPool*>(static_cast<std::uintptr_t>(device) << 1 | kForeign);
 }

@@ -28,14 +28,14 @@ LocalPool& pool_on(int device) { return LocalPool::of(default_pool(device)); }
 }
 
 // A newer copy may know more kinds, which must not be served as device memory.
-bool is_pinned(Kind kind) {
-  if (kind != Kind::device && kind != Kind::pinned) refuse_unknown_call();
-  return kind == Kind::pinned;
+MemoryKind known(MemoryKind kind) {
+  if (kind > MemoryKind::pinned) refuse_unknown_call();
+  return kind;
 }
 
-int answer(Question question, Kind kind, const void* pointer, Errors errors) noexcept {
+int answer(Question question, MemoryKind kind, const void* pointer, Errors errors) noexcept {
   return reply(errors, [&]() -> int {
-    static_cast<void>(is_pinned(kind));
+    known(kind);
     switch (question) {
       case Question::current_device:
         return current_default_device();
@@ -59,10 +59,10 @@ void open(int device, Listener settings, Errors errors) noexcept {
   reply(errors, [&] {
     LocalPool& pool = pool_on(device);
     // The preload only borrows the context, but whoever calls the pool may count on it to last.
-    for (detail::KindPool* kind : pool.kinds()) kind->arenas().keep_context();
+    for (detail::KindPool& kind : pool.pools) kind.arenas().keep_context();
     for (const SettingInfo& setting : list_settings()) {
       ask(settings.hear, settings.user, setting.name.c_str(),
-          pool.made_with.get(setting.name).c_str(), std::uint64_t{0});
+          pool.device.settings.get(setting.name).c_str(), std::uint64_t{0});
     }
   });
 }
@@ -74,21 +74,20 @@ void* allocate(int device, const Allocation* wanted, Errors errors) noexcept {
     if (manner > Allocation::Manner::no_growth) refuse_unknown_call();
     const Effort effort =
         manner == Allocation::Manner::no_growth ? Effort::no_growth : Effort::full;
-    if (is_pinned(kind)) return pool.pinned.allocate(bytes, flags, effort);
+    if (known(kind) == MemoryKind::pinned) return pool.pools.allocate_pinned(bytes, flags, effort);
     const auto stream = plain != nullptr ? std::optional(Parts::stream(*plain)) : std::nullopt;
     if (manner == Allocation::Manner::aligned) {
-      return pool.memory.allocate_aligned(bytes, Alignment(alignment), stream);
+      return pool.device_memory().allocate_aligned(bytes, Alignment(alignment), stream);
     }
-    return stream ? pool.memory.allocate(bytes, *stream, effort)
-                  : pool.memory.allocate(bytes, effort);
+    return stream ? pool.device_memory().allocate(bytes, *stream, effort)
+                  : pool.device_memory().allocate(bytes, effort);
   });
 }
 
-void deallocate(int device, Kind kind, void* block, const PlainStream* stream,
+void deallocate(int device, MemoryKind kind, void* block, const PlainStream* stream,
                 Errors errors) noexcept {
   reply(errors, [&] {
-    LocalPool& pool = pool_on(device);
-    detail::KindPool& memory = is_pinned(kind) ? pool.pinned.kind_of(block) : pool.memory;
+    detail::KindPool& memory = pool_on(device).pools.pool_of(known(kind), block);
     stream != nullptr ? memory.deallocate(block, Parts::stream(*stream)) : memory.deallocate(block);
   });
 }
@@ -98,7 +97,7 @@ void make_buffer(int device, const Allocation* wanted, PlainBuffer* made, Errors
     Pool& pool = default_pool(device);
     const Stream stream = Parts::stream(*wanted->stream);
     RawBuffer buffer =
-        is_pinned(wanted->kind)
+        known(wanted->kind) == MemoryKind::pinned
             ? RawBuffer(pool, wanted->bytes, 1, detail::PinnedFlags{wanted->pinned_flags}, stream)
             : RawBuffer(pool, wanted->bytes, 1, Alignment(wanted->alignment), stream);
     *made = Parts::plain(buffer);
@@ -120,52 +119,37 @@ void use_buffer(BufferCall which, PlainBuffer* plain, PlainStream stream, Errors
   buffer.release();
 }
 
-detail::KindPool& memory_of(Pool& pool, Kind kind, void* block) {
-  LocalPool& parts = LocalPool::of(pool);
-  return is_pinned(kind) ? parts.pinned.kind_of(block) : parts.memory;
-}
-
 std::uint64_t life_of(const detail::KindPool& memory) {
   const std::uint64_t serial = memory.arena_serial();
   return memory.was_reset_since(serial) ? 0 : serial;
 }
 
-// As on the default stream of a thread that has ended, which only a wait for the device finishes.
-void deallocate_behind_all(detail::KindPool& memory, void* block) {
-  const Arena* arena = memory.arenas().latest();
-  if (arena == nullptr) return memory.deallocate(block);
-  memory.deallocate_on(block,
-                       {CU_STREAM_PER_THREAD, arena->context().handle, ThreadSerial{UINT64_MAX}});
-}
-
 void perform(Pool& pool, Call which, Operands& operands) {
-  const bool pinned = is_pinned(operands.kind);
+  const MemoryKind kind = known(operands.kind);
+  detail::KindPools& pools = LocalPool::of(pool).pools;
   const Stream stream = Parts::stream(operands.stream);
   void* const block = const_cast<void*>(operands.pointer);
   std::uint64_t& number = operands.number;
-  const auto set_limit = [&](std::optional<Amount> limit) {
-    pinned ? pool.set_pinned_limit(limit) : pool.set_limit(limit);
-  };
   switch (which) {
     case Call::record_use:
       return pool.record_use(block, stream);
     case Call::attach:
-      operands.stream = Parts::plain(LocalPool::of(pool).memory.attach(stream));
+      operands.stream = Parts::plain(LocalPool::of(pool).attach_plainly(stream));
       return;
     case Call::detach:
       return LocalPool::of(pool).detach(stream);
     case Call::owns:
-      number = (pinned ? pool.owns_pinned(block) : pool.owns(block)) ? 1 : 0;
+      number = pools.owns(kind, block) ? 1 : 0;
       return;
     case Call::trim:
-      number = pinned ? pool.trim_pinned(number) : pool.trim(number);
+      number = pools.trim(kind, number);
       return;
     case Call::set_limit_in_bytes:
-      return set_limit(Amount(number));
+      return pools.set_limit(kind, Amount(number));
     case Call::set_limit_as_share:
-      return set_limit(Amount::share(std::bit_cast<double>(number)));
+      return pools.set_limit(kind, Amount::share(std::bit_cast<double>(number)));
     case Call::remove_limit:
-      return set_limit(std::nullopt);
+      return pools.set_limit(kind, std::nullopt);
     case Call::warm_up_thread:
       return pool.warm_up_thread();
     case Call::warm_up_thread_on_stream:
@@ -186,9 +170,9 @@ void perform(Pool& pool, Call which, Operands& operands) {
       number = pool.backing() == Backing::whole ? 1 : 0;
       return;
     case Call::deallocate_behind_all:
-      return deallocate_behind_all(memory_of(pool, operands.kind, block), block);
+      return pools.pool_of(kind, block).deallocate_behind_all(block);
     case Call::life_of_memory:
-      number = life_of(memory_of(pool, operands.kind, block));
+      number = life_of(pools.pool_of(kind, block));
       return;
   }
   refuse_unknown_call();
@@ -206,10 +190,9 @@ void copy(int device, bool to_device, const Copy* pieces, std::size_t count, Pla
   });
 }
 
-void stats(int device, Kind kind, Listener figures, Errors errors) noexcept {
+void stats(int device, MemoryKind kind, Listener figures, Errors errors) noexcept {
   reply(errors, [&] {
-    const Pool& pool = default_pool(device);
-    const Stats all = is_pinned(kind) ? pool.pinned_stats() : pool.stats();
+    const Stats all = pool_on(device).pools.stats(known(kind));
     for (const NamedStat& stat : kNamedStats) {
       // The names are whole literals, so they end in a zero.
       ask(figures.hear, figures.user, stat.name.data(), "", all.*stat.field);

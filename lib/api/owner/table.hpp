@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/memory_kind.hpp"
 #include "warmpool/pool.hpp"
 
 namespace warmpool::owner {
@@ -15,8 +16,8 @@ namespace warmpool::owner {
 inline constexpr std::uint32_t kVersion = 1;
 
 // These pass as they are.
-static_assert(sizeof(Copy) == 24 && sizeof(Blocks) == 16 && sizeof(Kernel) == 16 &&
-              sizeof(ExportedBlock) == 192);
+static_assert(sizeof(MemoryKind) == 4 && sizeof(Copy) == 24 && sizeof(Blocks) == 16 &&
+              sizeof(Kernel) == 16 && sizeof(ExportedBlock) == 192);
 
 // Each function's last argument. It is called once if the function fails, with a cudaError_t.
 struct Errors {
@@ -31,8 +32,6 @@ struct Listener {
   void* user;
 };
 
-enum class Kind : std::uint32_t { device, pinned };
-
 struct PlainStream {
   CUstream_st* handle;
   std::uint64_t id;
@@ -41,7 +40,7 @@ struct PlainStream {
 struct Allocation {
   enum class Manner : std::uint32_t { plain, aligned, no_growth };
 
-  Kind kind = Kind::device;
+  MemoryKind kind = MemoryKind::device;
   Manner manner = Manner::plain;
   std::size_t bytes = 0;
   std::size_t alignment = 0;
@@ -49,8 +48,8 @@ struct Allocation {
   const PlainStream* stream = nullptr;
 };
 
-// Only the owner can read the last four. `pool` is odd, and the origin is zero unless the stream is
-// a default one.
+// Only the owner can interpret the members from `pool` on. `pool` has its low bit set, and the
+// origin is zero unless the stream is a default one.
 struct PlainBuffer {
   void* data;
   std::size_t bytes;
@@ -100,7 +99,7 @@ enum class Call : std::uint32_t {
 
 // A result replaces the operand of its type.
 struct Operands {
-  Kind kind = Kind::device;
+  MemoryKind kind = MemoryKind::device;
   const void* pointer = nullptr;
   std::uint64_t number = 0;
   PlainStream stream{};
@@ -141,17 +140,17 @@ struct Table {
   std::uint32_t version;
   std::uint32_t size;
 
-  int (*answer)(Question, Kind, const void* pointer, Errors) noexcept;
+  int (*answer)(Question, MemoryKind, const void* pointer, Errors) noexcept;
   // Makes the device's pool if need be, and lists its settings. It comes before the calls below.
   void (*open)(int device, Listener settings, Errors) noexcept;
   void* (*allocate)(int device, const Allocation*, Errors) noexcept;
-  void (*deallocate)(int device, Kind, void* block, const PlainStream*, Errors) noexcept;
+  void (*deallocate)(int device, MemoryKind, void* block, const PlainStream*, Errors) noexcept;
   void (*make_buffer)(int device, const Allocation*, PlainBuffer*, Errors) noexcept;
   void (*use_buffer)(BufferCall, PlainBuffer*, PlainStream, Errors) noexcept;
   void (*call)(int device, Call, Operands*, Errors) noexcept;
   void (*copy)(int device, bool to_device, const Copy*, std::size_t count, PlainStream,
                Errors) noexcept;
-  void (*stats)(int device, Kind, Listener figures, Errors) noexcept;
+  void (*stats)(int device, MemoryKind, Listener figures, Errors) noexcept;
   void (*warm_up)(int device, const Plan*, Listener steps, Outcome*, Errors) noexcept;
   void (*on_out_of_memory)(int device, const Callback*, Errors) noexcept;
 

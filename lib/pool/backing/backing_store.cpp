@@ -2,7 +2,7 @@
 
 namespace warmpool {
 
-Bytes BackingStore::give_back(SharedHeap& shared, const std::function<std::vector<Extent>()>& take,
+Bytes BackingStore::give_back(const std::function<std::vector<Extent>()>& take,
                               const std::function<void(Extent)>& free) {
   struct Transit {
     explicit Transit(std::atomic<int>& its_count) : count(its_count) { ++count; }
@@ -19,9 +19,8 @@ Bytes BackingStore::give_back(SharedHeap& shared, const std::function<std::vecto
       released += extents.back().size;
     }
   } catch (...) {
-    const auto spans = shared.lock();
-    for (const Extent extent : extents)
-      spans->zones[zone_of(extent.size)].insert(Span::finished(extent));
+    const auto shared = shared_.lock();
+    for (const Extent extent : extents) shared->put_finished(extent);
     throw;
   }
   return released;

@@ -28,9 +28,10 @@ enum class Means {
   wait_for_device,  // Also give back memory whose release waits for the device.
 };
 
-// How far one growth may go. The first two are figures for the reserved bytes.
+// How far one growth may go. `preferred` and `most` are figures for the reserved bytes.
 struct Leeway {
-  // It prefers new memory to its means up to here, and while `leave_free` stays free on the device.
+  // Up to here, and while `leave_free` stays free on the device, the growth takes new memory rather
+  // than use its means.
   Bytes preferred = Footprint::kNoLimit;
   // What its means cannot provide may be new memory up to here.
   Bytes most = Footprint::kNoLimit;
@@ -40,16 +41,41 @@ struct Leeway {
   bool for_warm_up = false;  // The block will be split into smaller ones.
 };
 
-// What lies behind a stream heap's miss, for one backing. Call it with no lock held.
+struct BackingTraits {
+  const char* name = "";  // As snapshots and the log have it.
+  Fit fit = Fit::split;
+  // Otherwise a freed block goes back to the driver, and there are no hits.
+  bool keeps_blocks = true;
+  // It has pages, which outlast a reset at addresses that nobody else can get.
+  bool is_mapped = false;
+};
+
+// What a backing is made from.
+struct BackingSite {
+  ArenaParts& parts;
+  SharedHeap& shared;
+  std::optional<std::string> transport;  // From `find_transport`.
+  std::string reason{};                  // Gets why this backing was chosen, if there was a choice.
+};
+
+// Where an arena's memory comes from, and goes back to. Call it with no lock held.
 class BackingStore {
  public:
-  BackingStore() = default;
+  BackingStore(const BackingSite& site, const BackingTraits& its_traits)
+      : traits(its_traits), parts_(site.parts), shared_(site.shared) {}
   BackingStore(const BackingStore&) = delete;
   BackingStore& operator=(const BackingStore&) = delete;
   virtual ~BackingStore() = default;
 
-  // These two give a block that `stream` may use at once, or none. The first neither asks the
-  // driver for memory nor waits.
+  const BackingTraits traits;
+
+  // The block that serves 1 to kLargestBlock bytes.
+  [[nodiscard]] virtual Request request_for(Bytes bytes, Bytes alignment) const noexcept {
+    return {block_size_for(bytes), alignment};
+  }
+
+  // These two give a block that `stream` may use at once, or none. `reuse` neither asks the driver
+  // for memory nor waits.
   virtual Extent reuse(const Request& request, StreamHeap& stream, Reach reach) = 0;
   virtual Extent grow(const Request& request, const std::shared_ptr<StreamHeap>& stream,
                       const Leeway& leeway) = 0;
@@ -57,15 +83,15 @@ class BackingStore {
   // Returns how much went back to the driver.
   virtual Bytes release(const Release& release) = 0;
 
-  // See Note [Huge pages]. The second is for those that lie finished in the stream's or the shared
-  // heap.
+  // See Note [Huge pages]. `replace_huge_pages` takes those that lie finished in the stream's heap
+  // or the shared heap.
   [[nodiscard]] virtual bool is_on_huge_pages(Extent /*block*/) { return false; }
   virtual void replace_huge_pages(StreamHeap& /*stream*/) {}
 
   // True if the block went straight back to the driver, in the order of the stream.
   virtual bool free_in_order(Address /*block*/, CUstream /*stream*/) { return false; }
 
-  // Waits until such blocks are really free.
+  // Waits until the blocks of `free_in_order` are really free.
   virtual void finish_ordered_frees() {}
 
   // Forgets a block that is a driver allocation of its own, without freeing it.
@@ -77,14 +103,10 @@ class BackingStore {
   // Whether a moved page is still mapped at its old address. `release` unmaps what has finished.
   [[nodiscard]] virtual bool has_stale_mappings() { return false; }
 
-  // For after a change of the limit or of the warm bytes.
-  virtual void review_budget() {}
-
   // The blocks that were needed at most of each size, where only their own size serves them.
   [[nodiscard]] virtual std::vector<Blocks> needed_blocks() const { return {}; }
 
-  // See Note [Inheritance]. The first takes live blocks in order of address, and the second undoes
-  // it.
+  // See Note [Inheritance]. `let_children_have` takes live blocks in order of address.
   virtual void let_children_have(const std::vector<Extent>& /*blocks*/) {}
   virtual void withhold_from_children() noexcept {}
 
@@ -107,18 +129,14 @@ class BackingStore {
 
  protected:
   // Takes finished memory out of the shared heap and frees it. What fails goes back there.
-  Bytes give_back(SharedHeap& shared, const std::function<std::vector<Extent>()>& take,
+  Bytes give_back(const std::function<std::vector<Extent>()>& take,
                   const std::function<void(Extent)>& free);
+
+  ArenaParts& parts_;
+  SharedHeap& shared_;
 
  private:
   std::atomic<int> in_transit_ = 0;  // Threads in `give_back`. It guards no data.
 };
-
-// Null if the device has no virtual memory that works, or too few addresses can be reserved;
-// `reason` then says which. Otherwise it gains what the pages had to do without.
-std::unique_ptr<BackingStore> make_mapped_backing(ArenaParts& parts, SharedHeap& shared,
-                                                  std::string& reason);
-std::unique_ptr<BackingStore> make_whole_backing(ArenaParts& parts, SharedHeap& shared);
-std::unique_ptr<BackingStore> make_slab_backing(ArenaParts& parts, SharedHeap& shared);
 
 }  // namespace warmpool

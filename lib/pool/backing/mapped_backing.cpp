@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "memory/transports.hpp"
+#include "pool/backing/backings.hpp"
 #include "pool/backing/mapped_growth.hpp"
 #include "pool/heaps/refill.hpp"
 
@@ -10,8 +11,9 @@ namespace {
 
 class MappedBacking final : public BackingStore {
  public:
-  MappedBacking(ArenaParts& parts, SharedHeap& shared, const PageSizes& sizes, Bytes capacity)
-      : parts_(parts), shared_(shared), store_(parts, sizes, capacity) {}
+  MappedBacking(const BackingSite& site, const PageSizes& sizes, Bytes capacity)
+      : BackingStore(site, {.name = "mapped", .is_mapped = true}),
+        store_(parts_, sizes, capacity) {}
 
   bool open(Bytes granularity, std::string& reason) {
     if (!store_.space.open()) {
@@ -162,8 +164,6 @@ class MappedBacking final : public BackingStore {
     return idle;
   }
 
-  ArenaParts& parts_;
-  SharedHeap& shared_;
   LateTransportWatch late_transports_;
 
   std::mutex mutex_;  // The growth mutex; it guards what follows.
@@ -173,19 +173,19 @@ class MappedBacking final : public BackingStore {
 
 }  // namespace
 
-std::unique_ptr<BackingStore> make_mapped_backing(ArenaParts& parts, SharedHeap& shared,
-                                                  std::string& reason) {
+std::unique_ptr<BackingStore> make_mapped_backing(BackingSite& site) {
+  const ArenaParts& parts = site.parts;
   const std::optional<Bytes> granularity = Pages::granularity(parts.context);
   if (!granularity) {
-    reason = "the device has no virtual memory";
+    site.reason = "the device has no virtual memory";
     return nullptr;
   }
   const Bytes capacity = std::min(parts.context.device_bytes, parts.footprint.limit());
   const PageSizes sizes =
       PageSizes::choose(capacity, *granularity, parts.settings.page_size, parts.settings.compact);
-  auto supply = std::make_unique<MappedBacking>(parts, shared, sizes, capacity);
-  if (!supply->open(*granularity, reason)) return nullptr;
-  return supply;
+  auto backing = std::make_unique<MappedBacking>(site, sizes, capacity);
+  if (!backing->open(*granularity, site.reason)) return nullptr;
+  return backing;
 }
 
 }  // namespace warmpool

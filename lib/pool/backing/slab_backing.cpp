@@ -4,7 +4,7 @@
 
 #include "memory/host.hpp"
 #include "memory/slabs.hpp"
-#include "pool/backing/backing_store.hpp"
+#include "pool/backing/backings.hpp"
 #include "pool/heaps/refill.hpp"
 
 namespace warmpool {
@@ -23,17 +23,12 @@ constexpr Bytes kWorthPadding = 8 * kMiB;
 constexpr Bytes kGrowthShare = 4;
 constexpr std::size_t kSpansCompared = 16;
 
-// Of a limit or a warm pool, no more than this share may wait for a fence.
-constexpr Bytes kUnfencedShare = 4;
-
 class SlabBacking final : public BackingStore {
  public:
-  SlabBacking(ArenaParts& parts, SharedHeap& shared)
-      : parts_(parts),
-        shared_(shared),
-        most_unfenced_(parts.budget.most()),
-        slabs_(parts.context, parts.footprint, parts.memory.kind) {
-    parts.blocks.expect_sparse();
+  SlabBacking(const BackingSite& site, bool write_combined)
+      : BackingStore(site, {.name = "slabs"}),
+        slabs_(parts_.context, parts_.footprint, write_combined) {
+    parts_.blocks.expect_sparse();
   }
 
   Extent reuse(const Request& request, StreamHeap& stream, Reach reach) override {
@@ -59,7 +54,6 @@ class SlabBacking final : public BackingStore {
     Extent slab = usual + padding <= allowed ? slabs_.allocate(usual, small) : Extent{};
     if (!slab && least < usual) slab = slabs_.allocate(least, small);
     if (!slab) return {};
-    review_budget();
     return serve(request, *stream, slab);
   }
 
@@ -82,18 +76,7 @@ class SlabBacking final : public BackingStore {
       }
       return taken;
     };
-    return give_back(shared_, take, [&](Extent slab) { slabs_.free(slab.begin); });
-  }
-
-  void review_budget() override {
-    const Footprint& footprint = parts_.footprint;
-    const bool warm_is_enough = parts_.warm() != 0 && parts_.warm() >= footprint.reserved();
-    const Bytes bound = warm_is_enough ? footprint.reserved() : footprint.limit();
-    const Bytes total = std::min(most_unfenced_, bound / kUnfencedShare);
-    if (total == parts_.budget.most()) return;
-    const auto shared = shared_.lock();
-    parts_.budget.set_most(total);
-    shared->streams.share_out_budget();
+    return give_back(take, [&](Extent slab) { slabs_.free(slab.begin); });
   }
 
   void let_children_have(const std::vector<Extent>& blocks) override {
@@ -182,19 +165,18 @@ class SlabBacking final : public BackingStore {
         .from_regions(Span::finished(piece));
   }
 
-  ArenaParts& parts_;
-  SharedHeap& shared_;
-  const Bytes most_unfenced_;
   std::mutex mutex_;  // The growth mutex: threads that miss together share one slab.
   Slabs slabs_;
 };
 
 }  // namespace
 
-std::unique_ptr<BackingStore> make_slab_backing(ArenaParts& parts, SharedHeap& shared) {
-  auto supply = std::make_unique<SlabBacking>(parts, shared);
-  supply->review_budget();
-  return supply;
+std::unique_ptr<BackingStore> make_slab_backing(BackingSite& site) {
+  return std::make_unique<SlabBacking>(site, false);
+}
+
+std::unique_ptr<BackingStore> make_write_combined_backing(BackingSite& site) {
+  return std::make_unique<SlabBacking>(site, true);
 }
 
 }  // namespace warmpool

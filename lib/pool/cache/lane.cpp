@@ -1,6 +1,7 @@
 #include "pool/cache/lane.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 namespace warmpool {
@@ -20,8 +21,8 @@ Lane::Lane(ArenaParts& parts, std::shared_ptr<StreamHeap> stream,
       blocks_(parts.blocks),
       counters_(std::move(counters)),
       stream_(std::move(stream)),
-      // Unfinished pinned blocks serve nobody.
-      most_cached_(parts.memory.is_pinned() && stream_->kind != StreamKind::streamless
+      // Nothing would be allocated from a stream's cache of such memory.
+      most_cached_(parts.kind.reuse_needs_finished && stream_->kind != StreamKind::streamless
                        ? 0
                        : parts.settings.thread_cache),
       parts_(parts) {}
@@ -45,6 +46,7 @@ Address Lane::take_from_heap(Bytes size) {
 }
 
 void Lane::hand_out(Extent block) noexcept {
+  assert(owner_ == this_thread_serial());
   if (block.size > kLargestSmall) last_large_ = Address::null;
   blocks_.add(block, stamp());
   counters_->allocated(block.size, counters_->misses);
@@ -114,6 +116,7 @@ void Lane::flush_large(StreamSpans& spans) {
 }
 
 void Lane::flush() {
+  assert(owner_ == this_thread_serial());
   const AsymmetricLock::Entered entered(gate_);
   if (!entered) return;
   const auto spans = stream_->lock();
@@ -126,6 +129,7 @@ void Lane::drain() {
   flush_small(*spans);
   flush_large(*spans);
   if (stream_->kind != StreamKind::streamless) spans->lease.repay(borrowed());
+  assert(cache_.bytes() == 0);
   cache_.set_capacity(0);
   cache_.large_capacity = 0;
 }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <boost/intrusive/slist.hpp>
+#include <cassert>
 
 #include "heap/block_map.hpp"
 #include "record/thread_counters.hpp"
@@ -9,7 +10,7 @@
 namespace warmpool {
 
 // Blocks that one thread freed on one stream: a free list for each small size class, within a
-// byte budget, and one large block. All of them are unfenced. Its owner guards it.
+// byte budget, and one large block. All of them are unfenced. Its lane's gate guards it.
 class ThreadCache {
  public:
   struct Block {
@@ -59,8 +60,10 @@ class ThreadCache {
 
   [[nodiscard]] Bytes capacity() const noexcept { return capacity_; }
   [[nodiscard]] Bytes room() const noexcept { return capacity_ - small_bytes_.get(); }
-  // Not below what it holds.
-  void set_capacity(Bytes capacity) noexcept { capacity_ = capacity; }
+  void set_capacity(Bytes capacity) noexcept {
+    assert(capacity >= small_bytes_.get());
+    capacity_ = capacity;
+  }
 
   // Any thread may ask this.
   [[nodiscard]] Bytes bytes() const noexcept { return small_bytes_.get() + large_bytes_.get(); }
@@ -70,6 +73,7 @@ class ThreadCache {
   // the same place, so this saves time and leaves best fit as it is.
   [[nodiscard]] Bytes large_bytes() const noexcept { return large_bytes_.get(); }
   void push_large(const Block& block) noexcept {
+    assert(large_bytes() == 0);
     large_ = block;
     large_bytes_.set(block.record.size());
   }

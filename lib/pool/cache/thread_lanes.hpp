@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 
-#include "pool/arena.hpp"
+#include "pool/arena/arena.hpp"
 
 namespace warmpool {
 
@@ -15,7 +15,7 @@ class ThreadLanes {
   static Lane* find(const Arena& arena, StreamId id) noexcept {
     ThreadLanes* lanes = current;
     if (lanes == nullptr) return nullptr;
-    const Key key{arena.fast_serial(), id};
+    const Key key{arena.hits().key(), id};
     const Recent& recent = lanes->recent_for(key);
     if (recent.key.first == key.first && recent.key.second == key.second) [[likely]] {
       return recent.lane;

@@ -89,7 +89,7 @@ Extent Refill::run_small() {
 // More than the request is taken, so that misses are rare; others can take the rest back.
 Bytes Refill::batch_from(Extent span) const {
   if (request_.zone() != kLargeZone) return kChunk[request_.zone()];
-  if (parts_.memory.is_pinned()) return 0;  // It never moves, so it is packed closely.
+  if (!parts_.kind.movable) return 0;
   const Bytes blocks = span.size / request_.padded();
   // Halving a span of a few blocks would leave two useless ends.
   if (parts_.warm() == 0)
@@ -111,7 +111,7 @@ Extent Refill::from_shared() {
   const auto spans = stream_.lock();
   spans->adopt(zone, heap.cut(extent.begin, part));
   if (zone == kLargeZone && part != extent) spans->zones[zone].set_frontier(part.end());
-  if (is_warm_device()) follow_frontier(spans->zones[zone], part);
+  if (places_as_when_cold()) follow_frontier(spans->zones[zone], part);
   return spans->take(request_);
 }
 
@@ -145,13 +145,13 @@ Extent Refill::from_adjacent_spans() {
   WindowSearch search({&spans->zones[zone], &shared_.zones[zone]}, request_.padded(), kRegion);
   if (!search.window().extent) return {};
   for (const Span& span : search.claim().spans) spans->adopt(zone, span);
-  if (is_warm_device()) follow_frontier(spans->zones[zone], search.window().extent);
+  if (places_as_when_cold()) follow_frontier(spans->zones[zone], search.window().extent);
   return spans->take(request_);
 }
 
 Extent Refill::from_large_zone(bool own_too) {
   const Request regions = regions_for(request_);
-  const auto cut = is_warm_device() ? cut_top_regions : cut_regions;
+  const auto cut = places_as_when_cold() ? cut_top_regions : cut_regions;
   std::optional<Span> span = cut(shared_.zones[kLargeZone], regions);
   if (!span && own_too) span = cut(stream_.lock()->zones[kLargeZone], regions);
   return span ? from_regions(*span) : Extent{};

@@ -36,8 +36,9 @@ class Refill {
   Extent run_large();
   Extent run_small();
   [[nodiscard]] Bytes batch_from(Extent span) const;
-  [[nodiscard]] bool is_warm_device() const {
-    return parts_.warm() != 0 && !parts_.memory.is_pinned();
+  // See Note [Warm placement].
+  [[nodiscard]] bool places_as_when_cold() const {
+    return parts_.warm() != 0 && parts_.kind.movable;
   }
 
   ArenaParts& parts_;

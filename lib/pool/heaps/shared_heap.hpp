@@ -14,6 +14,14 @@ class SharedSpans {
     for (const Zone zone : kAllZones) zones[zone].watch_cuts(idle);
   }
 
+  // Before the first span.
+  void set_fit(Fit fit) noexcept {
+    for (const Zone zone : kAllZones) zones[zone].set_fit(fit);
+  }
+
+  // Adds a block that no work can still be using.
+  void put_finished(Extent block) { zones[zone_of(block.size)].insert(Span::finished(block)); }
+
   // Brings finished spans of the request's zone here from streams other than `asker`, until one
   // serves the request.
   void gather_for(const Request& request, const StreamHeap& asker, Reach reach);

@@ -1,5 +1,6 @@
 #include "pool/heaps/stream_heap.hpp"
 
+#include <cassert>
 #include <utility>
 
 namespace warmpool {
@@ -18,7 +19,7 @@ StreamSpans::StreamSpans(ArenaParts& parts, StreamKind kind)
     : lease(parts.budget), kind_(kind), parts_(parts), fences(parts.events), zones(parts.fit) {
   if (kind == StreamKind::streamless) {
     zones.open.epoch = Epoch::finished;
-  } else if (kind == StreamKind::orphans || parts.memory.is_pinned()) {
+  } else if (kind == StreamKind::orphans || parts.kind.reuse_needs_finished) {
     // Nothing is allocated from these, so merging gains nothing.
     for (const Zone zone : kAllZones) zones[zone].keep_epochs_apart(true);
   }
@@ -61,6 +62,7 @@ Bytes StreamSpans::unfenced_bytes() const noexcept {
 }
 
 Epoch StreamSpans::close_epoch() noexcept {
+  assert(kind_ != StreamKind::streamless);
   const Epoch closed = zones.open.epoch;
   zones.open = {next(closed), 0};
   fence_wanted = false;

@@ -76,9 +76,9 @@ class StreamSpans {
   // Moves one finished span that serves the request to `into`, if it finds one.
   void hand_over_one(const Request& request, SpanHeap& into);
 
-  // Note [Recycling]: pinned memory is freed on a stream but allocated without one. A thread that
-  // does both takes its stream's finished spans straight into its own heap, with no shared lock,
-  // and both heaps then keep from other threads what that cycle needs.
+  // Note [Recycling]: some kinds of memory are freed on a stream but allocated without one. A
+  // thread that does both takes its stream's finished spans straight into its own heap, with no
+  // shared lock, and both heaps then keep from other threads what that cycle needs.
   void recycle(Zone zone, StreamHeap& own);
 
   [[nodiscard]] bool is_finished(Epoch epoch) const noexcept { return epoch <= fences.finished(); }
@@ -101,7 +101,7 @@ class StreamSpans {
   Lease lease;
   // Something outside the heap waits for the open epoch.
   bool fence_wanted = false;
-  // With none, the stream is dead or no thread uses it.
+  // How many threads have a lane into the stream. With none, it is dead or unused.
   int lanes = 0;
 
  private:
@@ -120,7 +120,7 @@ class StreamSpans {
 
   Bytes put_off_ = 0;  // In epochs that were closed with no event, because a wait was in the way.
   ThreadSerial missed_by_ = ThreadSerial::none;
-  Bytes recycled_lease_ = 0;  // Of the stream whose frees this heap last recycled.
+  Bytes recycled_lease_ = 0;  // The lease of the stream that this heap last recycled from.
 
   // What `is_active` saw when it last noticed a change.
   std::uint64_t calls_seen_ = 0;

@@ -1,6 +1,7 @@
 #include "pool/heaps/stream_table.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 namespace warmpool {
 namespace {
@@ -59,6 +60,7 @@ std::shared_ptr<Lane> StreamTable::open_lane(StreamId id, const StreamRef& ref,
 }
 
 void StreamTable::close_lane(Lane& lane) {
+  assert(lane.owner() == this_thread_serial() && lane.stream()->lock()->lanes > 0);
   lane.drain();
   slots.leave(lane.slot());
   --lane.stream()->lock()->lanes;

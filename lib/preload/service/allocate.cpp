@@ -43,15 +43,15 @@ constexpr Bytes kSlackShare = 512;
 bool admit_slack(Entry& entry) {
   Arena& arena = *entry.kind->arenas().latest();
   const Address block{entry.block.begin};
-  if (arena.is_pinned() || arena.backing() == Backing::mapped || process_settings().limit)
-    return true;
+  if (arena.backing().traits.fit == Fit::split || process_settings().limit) return true;
   entry.slack =
       round_up(arena.blocks().at(block).size(), kRegion) - round_up(entry.block.bytes, kRegion);
   if (entry.slack == 0 ||
       block_table().slack() + entry.slack <= arena.context().device_bytes / kSlackShare)
     return true;
   // Nothing has used it, so it is still finished.
-  static_cast<void>(arena.deallocate(*KindPool::streamless_lane(arena), block));
+  static_cast<void>(
+      arena.freer.free(*KindPool::streamless_lane(arena), block, after::LanesStream{}));
   return false;
 }
 
@@ -71,9 +71,9 @@ void zero(ServedContext& context, const Entry& entry) {
 // Null if the driver should serve it.
 void* take(const Served& context, Bytes bytes, std::optional<unsigned> flags) {
   detail::LocalPool& pool = context->pool();
-  void* const block =
-      flags ? pool.pinned.allocate(in_whole_pages(bytes), *flags) : pool.memory.allocate(bytes);
-  KindPool& kind = flags ? pool.pinned.kind_of(block) : pool.memory;
+  void* const block = flags ? pool.pools.allocate_pinned(in_whole_pages(bytes), *flags)
+                            : pool.device_memory().allocate(bytes);
+  KindPool& kind = pool.pools.pool_of(flags ? MemoryKind::pinned : MemoryKind::device, block);
   // With unified addressing the driver calls all pinned memory mapped.
   if (flags) *flags |= CU_MEMHOSTALLOC_DEVICEMAP;
   Entry entry{{number(address_of(block)), bytes, flags}, context, &kind, kind.arena_serial()};

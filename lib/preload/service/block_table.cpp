@@ -3,14 +3,15 @@
 namespace warmpool::preload::service {
 
 bool Entry::is_stale() const {
-  const detail::KindPool& pool = kind != nullptr ? *kind : context->pool().memory;
+  const detail::KindPool& pool = kind != nullptr ? *kind : context->pool().device_memory();
   return pool.arena_serial() != arena || (kind != nullptr && !pool.holds(pointer()));
 }
 
 bool Entry::disown() {
   Arena* its_arena = kind->arenas().living();
   if (its_arena == nullptr ||
-      !its_arena->disown(*detail::KindPool::streamless_lane(*its_arena), Address{block.begin}))
+      !its_arena->freer.disown(*detail::KindPool::streamless_lane(*its_arena),
+                               Address{block.begin}))
     return false;
   kind = nullptr;
   return true;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "memory/host.hpp"
-
 namespace warmpool::preload::service {
 namespace {
 
@@ -13,7 +11,7 @@ constexpr Bytes kShareOfMemory = 4;
 }  // namespace
 
 void CacheBound::enforce(Arena& arena, Patience patience) {
-  const Bytes memory = arena.is_pinned() ? host::total_bytes() : arena.context().device_bytes;
+  const Bytes memory = total_bytes(arena.kind().home, arena.context());
   const Bytes reserved = arena.footprint().reserved();
   Bytes bound = 0;
   {
@@ -35,7 +33,7 @@ void CacheBound::enforce(Arena& arena, Patience patience) {
     if (cached <= std::max(bound, stuck_ + bound / 2)) return;
   }
   // To half of the bound, so that not every free goes to the driver.
-  const Bytes released = arena.shrink(in_use + bound / 2, patience);
+  const Bytes released = arena.trimmer.shrink(in_use + bound / 2, patience);
   const std::lock_guard lock(mutex_);
   given_back_ += released;
   reserved_ = left_of(reserved_, released);

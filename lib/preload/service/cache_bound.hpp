@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "pool/arena.hpp"
+#include "pool/arena/arena.hpp"
 
 namespace warmpool::preload::service {
 

@@ -24,6 +24,7 @@ Guarded<Contexts>& contexts() {
   return *instance;
 }
 
+constinit std::atomic<bool> may_synchronize = false;  // Set by `choose_wait`. It guards no data.
 constinit WaitGate context_ends;
 constinit std::mutex one_end_at_a_time;  // Comes before the gate.
 
@@ -48,7 +49,7 @@ Served find_ending(const ContextEnd& end) {
 // which the driver's free may wait, as it takes the block from that peer.
 void choose_wait(const Contexts& known) {
   const Served only = known.by_handle.size() == 1 ? known.by_handle.begin()->second : nullptr;
-  ContextWait::prefer(only && !only->has_peers ? captures::wait_unless_any : nullptr);
+  may_synchronize = only && !only->has_peers;
 }
 
 // Contexts may not have had their peaks together, so the highest stands.
@@ -68,6 +69,10 @@ void merge(PoolFigures& into, const PoolFigures& more) {
 }  // namespace
 
 ContextsLast::ContextsLast() noexcept : pass_(context_ends, WaitGate::Insist{}) {}
+
+std::optional<CUresult> quick_wait() noexcept {
+  return may_synchronize ? captures::wait_unless_any() : std::nullopt;
+}
 
 Served served(CUcontext context) {
   if (context == nullptr || process::cuda_is_gone()) return nullptr;
@@ -153,10 +158,9 @@ CUresult after_peer_access(CUcontext owner) noexcept {
     if (!context) return;
     context->has_peers = true;
     choose_wait(*contexts().lock());
-    Arenas& arenas = context->pool().memory.arenas();
+    Arenas& arenas = context->pool().device_memory().arenas();
     // The driver's grant covers whole blocks, but not mapped pages.
-    if (process_settings().backing == Backing::mapped &&
-        arenas.open().backing() == Backing::mapped) {
+    if (process_settings().backing == Backing::mapped && arenas.open().backing().traits.is_mapped) {
       arenas.enable_peer_access(driver::device_of(current_context()));
     }
   }));

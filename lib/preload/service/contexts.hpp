@@ -32,4 +32,7 @@ std::vector<CUcontext> created_contexts();
 // Whether the pool's code may run: it has been used, and this is no forked child.
 inline bool may_hold_memory() noexcept { return driver::loaded() != nullptr && !process::forked(); }
 
+// The pools' `Embedding::quick_wait`: cuCtxSynchronize, where that harms nobody.
+std::optional<CUresult> quick_wait() noexcept;
+
 }  // namespace warmpool::preload::service

@@ -15,7 +15,7 @@ using detail::KindPool;
 // The driver would really free a cached block, so freeing one again must not reach it.
 bool is_in_a_pool(CUdeviceptr address) {
   // A linked copy of the library may use a default pool that no hook has.
-  for (const owner::Kind kind : {owner::Kind::device, owner::Kind::pinned}) {
+  for (const MemoryKind kind : kMemoryKinds) {
     if (is_owned_by_a_default_pool(kind, pointer_to(Address{address}))) return true;
   }
   const auto find = [&](bool certainly) {
@@ -34,7 +34,7 @@ bool is_in_a_pool(CUdeviceptr address) {
 // The pool's driver calls have ended, but the program's still work.
 Answer free_at_exit(const Entry& entry, bool waits) {
   const Arena* arena = entry.kind->arenas().latest();
-  if (!arena->is_pinned() && arena->backing() == Backing::whole) return std::nullopt;
+  if (arena->backing().traits.fit == Fit::whole) return std::nullopt;
   if (waits) allocate_and_free();
   return CUDA_SUCCESS;
 }
@@ -59,19 +59,19 @@ bool free_deferred(const Entry& entry) {
   if (arena == nullptr) return false;
   const std::shared_ptr<Lane> lane = KindPool::streamless_lane(*arena);
   const captures::Exclusion no_capture;
-  return arena->deallocate_behind_all(*lane, Address{entry.block.begin},
-                                      static_cast<bool>(no_capture));
+  return arena->freer.free(*lane, Address{entry.block.begin},
+                           after::Context{static_cast<bool>(no_capture)});
 }
 
 // Every context can reach pinned memory. The pool waits only for the other devices' primary ones.
 void wait_for_contexts_unknown_to_the_pool(const Entry& entry, const ContextsLast& /*lasting*/) {
   std::vector<CUcontext> others = created_contexts();
   if (!entry.context->is_primary()) others.push_back(primary_context(entry.context->device()));
-  const Arena* arena = entry.kind->arenas().living();
+  Arena* arena = entry.kind->arenas().living();
   if (arena == nullptr) return;
   for (CUcontext other : others) {
     if (other != nullptr && other != entry.context->handle())
-      arena->context_wait().wait_for_foreign(other);
+      arena->finisher.context_wait().wait_for_foreign(other);
   }
 }
 

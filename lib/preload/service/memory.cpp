@@ -23,12 +23,14 @@ Bytes sum_over(bool current_device, Visit visit) noexcept {
 }
 
 Bytes shrink_without_wait(ServedContext& context) {
-  Arena* arena = context.pool().memory.arenas().living();
-  return arena != nullptr ? arena->shrink(0, Patience::never_wait) : 0;
+  Arena* arena = context.pool().device_memory().arenas().living();
+  return arena != nullptr ? arena->trimmer.shrink(0, Patience::never_wait) : 0;
 }
 
 Bytes trim(ServedContext& context) {
-  return context.pool().memory.trim(0) + context.pool().pinned.trim(0);
+  Bytes released = 0;
+  for (detail::KindPool& kind : context.pool().pools) released += kind.trim(0);
+  return released;
 }
 
 }  // namespace
@@ -42,7 +44,7 @@ std::optional<Block> block_around(CUdeviceptr address) noexcept {
 std::size_t free_bytes(std::size_t in_driver, std::size_t total) noexcept {
   Bytes live = 0;
   Bytes free = in_driver + sum_over(true, [&](ServedContext& context) {
-                 const Stats now = context.pool().memory.stats();
+                 const Stats now = context.pool().device_memory().stats();
                  if (context.handle() == current_context()) live = now.live_bytes;
                  return now.cached_bytes + now.waiting_bytes;
                });

@@ -2,9 +2,8 @@
 
 #include "api/c/errors.hpp"
 #include "api/default_pools.hpp"
-#include "inspect/identity.hpp"
-#include "memory/host.hpp"
 #include "preload/mode.hpp"
+#include "preload/service/contexts.hpp"
 
 namespace warmpool::preload::service {
 namespace {
@@ -13,19 +12,11 @@ using detail::KindPool;
 using detail::LocalPool;
 
 std::unique_ptr<Pool> make_pool(int device, CUcontext context) {
-  host::share_with_children();
   Settings settings = process_settings();
-  // The hooks have loaded the program's. If a linked copy comes first, WARMPOOL_DRIVER counts.
+  // The hooks have loaded the program's driver. If a linked copy comes first, WARMPOOL_DRIVER
+  // counts.
   settings.driver.clear();
-  inspect::is_the_preload = true;
-  auto pool = std::make_unique<Pool>(device, settings);
-  LocalPool::of(*pool).memory.arenas().borrow_context(context);
-  return pool;
-}
-
-Pool& shared_pool(int device) {
-  default_pool_maker = make_default_pool;
-  return default_pool(device);
+  return LocalPool::wrap(LocalPool::create(device, settings, Embedding{context, quick_wait}));
 }
 
 void add(std::optional<Figures>& sum, KindPool& kind) {
@@ -41,39 +32,36 @@ void add(std::optional<Figures>& sum, KindPool& kind) {
 
 }  // namespace
 
-std::unique_ptr<Pool> make_default_pool(int device) { return make_pool(device, nullptr); }
-
 ServedContext::ServedContext(CUcontext handle, int device, bool is_primary)
     : handle_(handle),
       device_(device),
       own_pool_(is_primary ? nullptr : make_pool(device, handle)),
-      pool_(LocalPool::of(is_primary ? shared_pool(device) : *own_pool_)),
-      own_streams_(pool_.memory) {}
+      pool_(LocalPool::of(is_primary ? default_pool(device) : *own_pool_)),
+      own_streams_(pool_.device, pool_.device_memory().arenas()) {}
 
 bool ServedContext::around_end(const std::function<bool()>& call) {
-  pool_.memory.arenas().pause();
+  pool_.pools.pause();
   const bool ended = call();
   if (is_primary()) {
     // Asked, since another thread may have given the context a new life already.
     code_of(LogLevel::info, [&] { notice_reset(); });
   } else if (ended) {
-    for (KindPool* kind : pool_.kinds()) kind->arenas().close_ended_context();
+    for (KindPool& kind : pool_.pools) kind.arenas().close_ended_context();
     own_streams_.close();
   }
-  pool_.memory.arenas().resume();
+  pool_.pools.resume();
   return ended;
 }
 
 bool ServedContext::contains(Address address) const {
-  const auto kinds = pool_.kinds();
-  return std::any_of(kinds.begin(), kinds.end(), [&](KindPool* kind) {
-    Arena* arena = kind->arenas().latest();
+  return std::ranges::any_of(pool_.pools, [&](KindPool& kind) {
+    const Arena* arena = kind.arenas().latest();
     return arena != nullptr && arena->contains(address);
   });
 }
 
 void ServedContext::notice_reset() {
-  for (KindPool* kind : pool_.kinds()) kind->arenas().living();
+  for (KindPool& kind : pool_.pools) kind.arenas().living();
 }
 
 void ServedContext::release_idle_pinned_memory() {
@@ -81,15 +69,15 @@ void ServedContext::release_idle_pinned_memory() {
   const auto now = std::chrono::steady_clock::now();
   if (!age || now < next_idle_round_.load()) return;
   next_idle_round_ = now + *age / 4;
-  for (KindPool* kind : pool_.pinned.kinds()) {
-    if (Arena* arena = kind->arenas().living()) arena->release_aged(*age, true, Patience::may_wait);
+  for (KindPool& kind : pool_.pools) {
+    // The background thread tends the other kinds.
+    Arena* arena = kind.traits().release_waits ? kind.arenas().living() : nullptr;
+    if (arena != nullptr) arena->trimmer.release_aged(*age, true, Patience::may_wait);
   }
 }
 
 CacheBound& ServedContext::cache_bound(const KindPool& kind) {
-  const auto kinds = pool_.kinds();
-  return cache_bounds_.at(
-      static_cast<std::size_t>(std::ranges::find(kinds, &kind) - kinds.begin()));
+  return cache_bounds_.at(row_of(kind.traits()));
 }
 
 void ServedContext::zero(void* block, Bytes bytes) {
@@ -102,9 +90,13 @@ void ServedContext::zero(void* block, Bytes bytes) {
 
 PoolFigures ServedContext::figures() const {
   PoolFigures figures;
-  add(figures.device, pool_.memory);
-  for (KindPool* kind : pool_.pinned.kinds()) add(figures.pinned, *kind);
+  add(figures.device, pool_.device_memory());
+  for (const KindRow row : {kPinnedRow, kWriteCombinedRow}) add(figures.pinned, pool_.pools[row]);
   return figures;
 }
 
 }  // namespace warmpool::preload::service
+
+std::unique_ptr<warmpool::Pool> warmpool::make_owned_default_pool(int device) {
+  return preload::service::make_pool(device, nullptr);
+}

@@ -9,9 +9,6 @@
 
 namespace warmpool::preload::service {
 
-// A device's default pool as the preload makes it: with its settings, in a borrowed context.
-std::unique_ptr<Pool> make_default_pool(int device);
-
 // The pool of one of the program's contexts. A primary context's is the device's default pool, and
 // outlasts its resets.
 class ServedContext {
@@ -45,7 +42,7 @@ class ServedContext {
   std::atomic<bool> has_peers = false;
 
  private:
-  std::array<CacheBound, 3> cache_bounds_;
+  std::array<CacheBound, kKindRows> cache_bounds_;
   CUcontext handle_;
   int device_;
   std::unique_ptr<Pool> own_pool_;

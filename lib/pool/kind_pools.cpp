@@ -1,0 +1,137 @@
+#include "pool/kind_pools.hpp"
+
+#include <algorithm>
+#include <cassert>
+#include <utility>
+
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "settings/table.hpp"
+
+namespace warmpool::detail {
+namespace {
+
+constexpr unsigned kKnownFlags =
+    CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED;
+
+template <std::size_t... kRows>
+std::array<KindPool, kKindRows> make_pools(Device& device, std::index_sequence<kRows...> /*rows*/) {
+  return {KindPool(device, kKinds[kRows])...};
+}
+
+}  // namespace
+
+KindPools::KindPools(Device& device)
+    : pools_(make_pools(device, std::make_index_sequence<kKindRows>())), device_(device) {
+  for (KindPool& pool : pools_) {
+    assert((*this)[pool.traits().kind].traits().kind == pool.traits().kind);
+    pool.make_room = [this](Arena& arena, Bytes bytes) { return make_room(arena, bytes); };
+  }
+}
+
+void* KindPools::allocate_with_flags(Bytes bytes, unsigned flags, Effort effort) {
+  if ((flags & ~kKnownFlags) != 0) {
+    fail(Code::invalid_value,
+         formatted("cannot allocate pinned memory with the flags {}\n  they are cudaHostAlloc's: 1 "
+                   "portable, 2 mapped, 4 write-combined",
+                   flags));
+  }
+  KindPool& plain = pools_[kPinnedRow];
+  if ((flags & CU_MEMHOSTALLOC_WRITECOMBINED) == 0) return plain.allocate(bytes, effort);
+  // After a reset the new block may get the address of an old one, which `pool_of` would find.
+  if (bytes != 0) plain.arenas().living();
+  return pools_[kWriteCombinedRow].allocate(bytes, effort);
+}
+
+KindPool& KindPools::look_up(MemoryKind kind, const void* pointer) {
+  KindPool& first = (*this)[kind];
+  const bool may_ask = pointer != nullptr && !process::cuda_is_gone();
+  for (KindPool& pool : pools_) {
+    if (pool.traits().kind != kind || &pool == &first) continue;
+    if (pool.holds(pointer) || (may_ask && !pool.explain_pointer(address_of(pointer)).empty()))
+      return pool;
+  }
+  return first;
+}
+
+KindPool& KindPools::pool_of(const void* pointer) {
+  // Device memory is the answer if no other is, so it need not be asked.
+  for (KindPool& pool : pools_) {
+    if (pool.traits().kind != MemoryKind::device && pool.owns(pointer)) return pool;
+  }
+  return pools_[kDeviceRow];
+}
+
+bool KindPools::owns(MemoryKind kind, const void* pointer) const noexcept {
+  return std::ranges::any_of(pools_, [&](const KindPool& pool) {
+    return pool.traits().kind == kind && pool.owns(pointer);
+  });
+}
+
+// The first row of a kind is the one most used, so it is trimmed last.
+Bytes KindPools::trim(MemoryKind kind, Bytes keep) {
+  if (process::cuda_is_gone()) return 0;
+  Bytes released = 0;
+  for (auto pool = pools_.rbegin(); pool != pools_.rend(); ++pool) {
+    if (pool->traits().kind != kind) continue;
+    Bytes in_others = 0;
+    for (KindPool& other : pools_) {
+      if (other.traits().kind == kind && &other != &*pool)
+        in_others += other.stats().reserved_bytes;
+    }
+    released += pool->trim(left_of(keep, in_others));
+  }
+  return released;
+}
+
+void KindPools::set_limit(MemoryKind kind, std::optional<Amount> limit) {
+  Settings changed;
+  changed.*(*this)[kind].traits().limit = limit;
+  settings::validate(changed);
+  for (auto pool = pools_.rbegin(); pool != pools_.rend(); ++pool) {
+    if (pool->traits().kind == kind) pool->arenas().set_limit(limit);
+  }
+}
+
+Stats KindPools::stats(MemoryKind kind) {
+  Stats sum;
+  for (KindPool& pool : pools_) {
+    if (pool.traits().kind == kind) add_kind(sum, pool.stats());
+  }
+  return sum;
+}
+
+// Another row under the same limit gives back the free memory that is in the way.
+bool KindPools::make_room(Arena& arena, Bytes bytes) {
+  const Bytes limit = arena.footprint().limit_as_set();
+  bool made = false;
+  for (KindPool& other : pools_) {
+    if (&other.traits() == &arena.kind() || other.arenas().latest() == nullptr) continue;
+    if (other.traits().kind != arena.kind().kind) continue;
+    const Stats own = arena.stats();
+    // This notices a reset too, which may be all that it takes.
+    if (own.live_bytes + other.stats().live_bytes + bytes > limit) continue;
+    other.trim(left_of(limit, own.reserved_bytes + bytes + 2 * kRegion));
+    made = true;
+  }
+  return made;
+}
+
+void KindPools::pause() {
+  device_.pauses.begin();
+  for (KindPool& pool : pools_) pool.arenas().stop_tending();
+}
+
+void KindPools::resume() {
+  device_.pauses.end();
+  for (KindPool& pool : pools_) pool.arenas().resume_tending();
+}
+
+bool KindPools::destroy() noexcept {
+  bool named = false;
+  for (auto pool = pools_.rbegin(); pool != pools_.rend(); ++pool)
+    named |= pool->arenas().destroy();
+  return named || !device_.attachments.empty();
+}
+
+}  // namespace warmpool::detail

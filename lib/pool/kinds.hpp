@@ -1,0 +1,67 @@
+// What differs between the kinds of memory. The rest of the pool asks a row for a capability, and
+// never which row it is. A new kind is a row in kinds.cpp, a backing, and its public names.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+
+#include "base/memory_kind.hpp"
+#include "memory/home.hpp"
+#include "order/lease_policy.hpp"
+#include "warmpool/settings.hpp"
+
+namespace warmpool {
+
+class BackingStore;
+struct BackingSite;
+
+struct KindTraits {
+  // For messages.
+  struct Words {
+    const char* memory = "";          // "pinned memory"
+    const char* limit_variable = "";  // "WARMPOOL_PINNED_LIMIT"
+    const char* home_has = "";        // "the host has"
+    const char* refusal = "";         // The driver has refused, although there is room.
+    const char* other_row = "";       // What the other row under the same limit holds.
+  };
+
+  const char* name = "";  // Its key in a profile.
+  // Rows with the same value have one limit, and one set of figures.
+  MemoryKind kind = MemoryKind::device;
+  Home home = Home::device;
+  std::optional<Amount> Settings::*limit = nullptr;
+
+  // The host may use a new block at once, so no stream can order its reuse. Such memory is
+  // allocated without a stream, and serves nobody while it is in flight.
+  bool reuse_needs_finished = false;
+  // Every device can reach it, so a free without a stream waits for all of them.
+  bool reached_by_other_devices = false;
+  // The driver takes it back only after a wait for the device, which the background thread may not
+  // make.
+  bool release_waits = false;
+  // Its pages can move to other addresses, so blocks need not be packed closely.
+  bool movable = false;
+
+  LeaseRules leases{};
+  Bytes most_unfenced = ~Bytes{0};
+  std::unique_ptr<BackingStore> (*make_backing)(BackingSite& site) = nullptr;
+  Words words{};
+};
+
+// The first row of each `MemoryKind` comes in the order of that type.
+enum KindRow : std::size_t { kDeviceRow, kPinnedRow, kWriteCombinedRow, kKindRows };
+
+extern const std::array<KindTraits, kKindRows> kKinds;
+
+inline KindRow row_of(const KindTraits& traits) noexcept {
+  return static_cast<KindRow>(&traits - kKinds.data());
+}
+
+// Whether another row counts against this one's limit.
+bool shares_limit(const KindTraits& traits) noexcept;
+
+// The settings that hold for this kind of memory, with its own limit as `limit`.
+Settings settings_for(const KindTraits& traits, const Settings& all);
+
+}  // namespace warmpool
