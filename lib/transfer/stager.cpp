@@ -86,7 +86,7 @@ bool Stager::stage(Direction direction, Runs runs, Marks& marks, CopyWorkers* he
   const transfer::StagingBlock block(pinned_, transfer::bytes_of(runs), marks);
   if (block.data() == nullptr) return false;
   needed_.store(true, std::memory_order_relaxed);
-  transfer::stage(direction, runs, block.ring(), block.data(), marks, helpers);
+  transfer::stage(direction, runs, block.plan(), block.data(), marks, helpers);
   return true;
 }
 

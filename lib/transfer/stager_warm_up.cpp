@@ -47,7 +47,7 @@ void Stager::reserve_ring() {
     if (reserved != 0 && reserved == reserved_after_warm_up_.load(std::memory_order_relaxed))
       return;
     arena.reserver.reserve_as_before(*detail::KindPool::streamless_lane(arena),
-                                     {reserved + transfer::Ring::kLargest});
+                                     {reserved + transfer::ChunkPlan::kLargest});
     reserved_after_warm_up_.store(arena.stats().reserved_bytes, std::memory_order_relaxed);
   } catch (const OutOfMemory&) {
     log::write_current_exception(LogLevel::info);  // Copies do with what there is.
