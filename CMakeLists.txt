@@ -28,6 +28,8 @@ add_subdirectory(tools/formats/trace)
 if(WARMPOOL_BUILD_TOOLS)
   add_subdirectory(tools)
   add_subdirectory(examples)
+  # Unlike the rest of bench/, these programs need no CUDA toolkit.
+  add_subdirectory(bench/report EXCLUDE_FROM_ALL)
 endif()
 if(SKBUILD OR WARMPOOL_BUILD_TESTS)
   add_subdirectory(lib/python)

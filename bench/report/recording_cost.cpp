@@ -7,7 +7,7 @@
 #include <ctime>
 #include <vector>
 
-#include "command/gpu.hpp"
+#include "replay/gpu.hpp"
 #include "warmpool/pool.hpp"
 
 namespace {

@@ -6,10 +6,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "command/stats/survey.hpp"
 #include "inspect/snapshot/published.hpp"
 #include "stats/child.hpp"
 #include "stats/sample.hpp"
+#include "stats/survey.hpp"
 #include "trace/scratch_folder.hpp"
 
 namespace warmpool {

@@ -4,9 +4,9 @@
 #include <random>
 
 #include "base/files.hpp"
-#include "command/stats/views.hpp"
 #include "record/stat_names.hpp"
 #include "stats/sample.hpp"
+#include "stats/views.hpp"
 #include "trace/scratch_folder.hpp"
 
 namespace warmpool {

@@ -1,4 +1,4 @@
-#include "command/stats/views.hpp"
+#include "stats/views.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -7,10 +7,10 @@
 #include <set>
 
 #include "base/units.hpp"
-#include "command/stats/figures.hpp"
-#include "command/stats/table.hpp"
 #include "inspect/snapshot/published_folder.hpp"
+#include "stats/figures.hpp"
 #include "stats/sample.hpp"
+#include "term/table.hpp"
 #include "trace/scratch_folder.hpp"
 
 namespace warmpool::command {

@@ -28,7 +28,7 @@ class CraftedTrace {
   }
 
   CraftedTrace& events(std::uint32_t thread, const std::vector<Event>& events) {
-    std::vector<recorder::Slot> slots;
+    std::vector<recorder::RawEvent> slots;
     slots.reserve(events.size());
     for (const Event& event : events) {
       slots.push_back({event.ticks, event.address, event.bytes, event.stream, 0, 0, event.pool,

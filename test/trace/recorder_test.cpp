@@ -25,7 +25,7 @@ using namespace std::chrono_literals;
 using testing::HasSubstr;
 using Op = RecordedEvent::Op;
 
-constexpr std::uint64_t kManyPairs = 5 * recorder::Ring::kSlots;
+constexpr std::uint64_t kManyPairs = 5 * recorder::EventRing::kSlots;
 
 void allocate(std::uint64_t address, std::uint32_t label = 0) {
   recorder::record({.label = label, .address = address, .bytes = 512});

@@ -12,8 +12,8 @@
 #include "base/log.hpp"
 #include "base/paths.hpp"
 #include "base/printable.hpp"
-#include "command/exit_status.hpp"
 #include "settings/table.hpp"
+#include "term/exit_status.hpp"
 #include "warmpool/error.hpp"
 
 namespace warmpool::command {

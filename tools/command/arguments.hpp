@@ -3,10 +3,10 @@
 
 #include <string>
 
-#include "command/replay.hpp"
 #include "command/run.hpp"
-#include "command/stats/stats.hpp"
+#include "replay/replay.hpp"
 #include "report/command.hpp"
+#include "stats/stats.hpp"
 #include "warmpool/settings.hpp"
 
 namespace warmpool::command {

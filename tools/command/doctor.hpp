@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "command/gpu.hpp"
+#include "replay/gpu.hpp"
 #include "warmpool/settings.hpp"
 
 namespace warmpool::command {

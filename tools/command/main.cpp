@@ -3,9 +3,9 @@
 #include <string_view>
 
 #include "command/arguments.hpp"
-#include "command/exit_status.hpp"
 #include "command/results.hpp"
 #include "inspect/snapshot/json.hpp"
+#include "term/exit_status.hpp"
 
 namespace warmpool::command {
 namespace {

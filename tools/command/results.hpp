@@ -4,7 +4,7 @@
 #include <string>
 
 #include "command/doctor.hpp"
-#include "command/replay.hpp"
+#include "replay/replay.hpp"
 
 namespace warmpool::command {
 

@@ -15,7 +15,7 @@
 #include "base/paths.hpp"
 #include "base/printable.hpp"
 #include "command/executable.hpp"
-#include "command/exit_status.hpp"
+#include "term/exit_status.hpp"
 
 namespace warmpool::command {
 namespace {

@@ -11,12 +11,6 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(warmpool_report STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/page_text.cpp)
 warmpool_join_sources(warmpool_report)
 target_link_libraries(warmpool_report
-  PUBLIC warmpool_command_parts warmpool_trace
+  PUBLIC warmpool_replay
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(warmpool_report warmpool_sim)
-
-# Here, since they need no CUDA toolkit and the rest of bench/ does.
-add_executable(long-trace EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/report/long_trace.cpp)
-target_link_libraries(long-trace PRIVATE warmpool_report)
-add_executable(recording-cost EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/report/recording_cost.cpp)
-target_link_libraries(recording-cost PRIVATE warmpool_report)

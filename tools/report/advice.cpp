@@ -48,13 +48,13 @@ Advice compact_advice(const std::string& backing, Bytes plain, Bytes compact, Ba
       basis};
 }
 
-Advice limit_advice(const PoolRun& run, const PoolReport& pool, const Needs& needs) {
-  const Bytes limit = needs.limit.bytes;
+Advice limit_advice(const PoolRun& run, const PoolReport& pool, const Findings& found) {
+  const Bytes limit = found.limit.bytes;
   Advice advice{"Smallest limit", to_text(limit), "", limit_line(pool.pinned, limit)};
   advice.basis = pool.pinned            ? Basis::recorded
-                 : needs.limit.replayed ? Basis::replayed
+                 : found.limit.replayed ? Basis::replayed
                                         : Basis::estimated;
-  if (needs.covers_a_failure) {
+  if (found.covers_a_failure) {
     advice.reason =
         "This gets past the failed allocation; the program may need more later. With no limit "
         "set, this much must be free for the pool.";
@@ -98,22 +98,22 @@ Bytes live_beside(const PoolRun& run) {
   return at_failure;
 }
 
-std::vector<Advice> settings_advice(const PoolRun& run, const PoolReport& pool, const Needs& needs,
-                                    const std::string& path) {
+std::vector<Advice> settings_advice(const PoolRun& run, const PoolReport& pool,
+                                    const Findings& found, const std::string& path) {
   if (run.most_asked() == 0) return {};
   if (pool.unplaced_blocks != 0) return {too_large_advice(pool, run.most_asked())};
-  if (pool.failures != 0 && pool.total_bytes != 0 && needs.limit.bytes > pool.total_bytes) {
-    return {too_large_advice(pool, needs.limit.bytes)};
+  if (pool.failures != 0 && pool.total_bytes != 0 && found.limit.bytes > pool.total_bytes) {
+    return {too_large_advice(pool, found.limit.bytes)};
   }
-  Advice limit = limit_advice(run, pool, needs);
+  Advice limit = limit_advice(run, pool, found);
   if (pool.pinned)
-    return {limit, warm_up_advice(pool.backing, true, needs.warm_up.bytes, Basis::recorded)};
+    return {limit, warm_up_advice(pool.backing, true, found.warm_up.bytes, Basis::recorded)};
 
-  const auto basis = [](const Figure& figure) {
+  const auto basis = [](const Finding& figure) {
     return figure.replayed ? Basis::replayed : Basis::estimated;
   };
   Advice compact =
-      compact_advice(pool.backing, needs.plain.bytes, needs.compact.bytes, basis(needs.compact));
+      compact_advice(pool.backing, found.plain.bytes, found.compact.bytes, basis(found.compact));
   const Bytes device = device_for(run.most_asked());
   const bool has_other_devices = std::ranges::any_of(
       run.recording().pools, [&](const auto& other) { return other.device != run.pool().device; });
@@ -121,30 +121,30 @@ std::vector<Advice> settings_advice(const PoolRun& run, const PoolReport& pool, 
       (device == kUsualDevice ? "" : "WARMPOOL_SIM_DEVICE_BYTES=" + std::to_string(device) + " ") +
       "warmpool replay " + shell_word(path) + " --sim" +
       (has_other_devices ? " --trace-device " + std::to_string(run.pool().device) : "");
-  limit.check = replay + " --limit " + mebibytes(needs.limit.bytes) + "MiB";
+  limit.check = replay + " --limit " + mebibytes(found.limit.bytes) + "MiB";
   compact.check = replay + (pool.backing == "whole" ? " --backing mapped" : "") + " --compact";
   // A larger warm-up would itself run out of memory.
-  const bool warm_up_fits = pool.total_bytes == 0 || needs.warm_up.bytes < pool.total_bytes;
-  const Figure warm_up = warm_up_fits ? needs.warm_up : Figure{needs.limit.bytes, false};
+  const bool warm_up_fits = pool.total_bytes == 0 || found.warm_up.bytes < pool.total_bytes;
+  const Finding warm_up = warm_up_fits ? found.warm_up : Finding{needs.limit.bytes, false};
   return {limit, warm_up_advice(pool.backing, false, warm_up.bytes, basis(warm_up)), compact};
 }
 
 }  // namespace
 
-std::vector<Advice> advise(const PoolRun& run, const PoolReport& pool, const Needs& needs,
+std::vector<Advice> advise(const PoolRun& run, const PoolReport& pool, const Findings& found,
                            const std::string& path) {
-  if (needs.beyond_device != 0 && !needs.went_on) {
-    return {too_large_advice(pool, needs.beyond_device)};
+  if (found.beyond_device != 0 && !found.went_on) {
+    return {too_large_advice(pool, found.beyond_device)};
   }
-  std::vector<Advice> advice = settings_advice(run, pool, needs, path);
-  if (needs.beyond_device != 0) {
+  std::vector<Advice> advice = settings_advice(run, pool, found, path);
+  if (found.beyond_device != 0) {
     advice.insert(advice.begin(),
                   {"Failed allocation", "Could never fit",
-                   "It needed " + to_text(needs.beyond_device) +
+                   "It needed " + to_text(found.beyond_device) +
                        " at once. The program went on without it, and so does this advice."});
   }
-  const Bytes beside = needs.covers_a_failure ? live_beside(run) : 0;
-  if (beside != 0 && pool.total_bytes != 0 && beside + needs.limit.bytes > pool.total_bytes) {
+  const Bytes beside = found.covers_a_failure ? live_beside(run) : 0;
+  if (beside != 0 && pool.total_bytes != 0 && beside + found.limit.bytes > pool.total_bytes) {
     advice.insert(advice.begin(),
                   {"Other pools", "Held " + to_text(beside),
                    "Beside that, the " + to_text(pool.total_bytes) +

@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "inspect/snapshot/snapshot.hpp"
-#include "report/needs.hpp"
+#include "report/findings.hpp"
 #include "report/report.hpp"
 
 namespace warmpool::report {
 
 // `path` is the trace's, as the user gave it.
-std::vector<Advice> advise(const PoolRun& run, const PoolReport& pool, const Needs& needs,
+std::vector<Advice> advise(const PoolRun& run, const PoolReport& pool, const Findings& found,
                            const std::string& path);
 
 std::vector<Advice> advise(const PoolSnapshot& pool);

@@ -5,13 +5,13 @@
 
 #include "base/paths.hpp"
 #include "base/printable.hpp"
-#include "command/exit_status.hpp"
-#include "command/progress.hpp"
 #include "formats/trace/trace.hpp"
 #include "inspect/snapshot/json.hpp"
 #include "report/analysis.hpp"
 #include "report/page.hpp"
 #include "report/perfetto.hpp"
+#include "term/exit_status.hpp"
+#include "term/progress.hpp"
 
 namespace warmpool::report {
 namespace {

@@ -3,12 +3,12 @@
 #include <deque>
 #include <map>
 
-#include "command/progress.hpp"
 #include "report/address_map.hpp"
 #include "report/advice.hpp"
 #include "report/analysis.hpp"
 #include "report/largest.hpp"
 #include "report/timeline.hpp"
+#include "term/progress.hpp"
 
 namespace warmpool::report {
 namespace {
@@ -19,7 +19,7 @@ constexpr std::uint32_t kSlices = 240;
 Origin origin_of(const RecordedEvent& event) { return {event.bytes, event.label, event.stream}; }
 
 // What one pass over a pool's events finds.
-struct Survey {
+struct CallCounts {
   struct Noted {
     std::uint32_t position = 0;
     Bytes live = 0;
@@ -30,27 +30,27 @@ struct Survey {
   std::deque<Noted> failures;
 };
 
-Survey survey_of(const PoolRun& run, PoolReport& pool) {
-  Survey survey;
+CallCounts count_calls(const PoolRun& run, PoolReport& pool) {
+  CallCounts counts;
   Bytes live = 0;
   for (std::uint32_t position = 0; position < run.size(); ++position) {
     const RecordedEvent& event = run[position];
     if (event.op == Op::allocate) {
       live += event.bytes;
       ++pool.allocations;
-      ++survey.allocations[size_bits(event.bytes)];
+      ++counts.allocations[size_bits(event.bytes)];
     } else if (event.op == Op::free) {
       live -= event.bytes;
     } else if (event.op == Op::failure) {
-      if (++pool.failures > kMostRows) survey.failures.pop_front();
-      survey.failures.push_back({position, live});
+      if (++pool.failures > kMostRows) counts.failures.pop_front();
+      counts.failures.push_back({position, live});
     }
     if (event.took_nanoseconds != 0) {
       ++pool.slow_calls;
-      survey.slowest.offer(event.took_nanoseconds, {position, live});
+      counts.slowest.offer(event.took_nanoseconds, {position, live});
     }
   }
-  return survey;
+  return counts;
 }
 
 template <class Visit>
@@ -63,9 +63,9 @@ void each_live_block(const PoolRun& run, const FreePositions& freed, std::uint32
 }
 
 std::vector<SizeBand> size_bands(const PoolRun& run, const FreePositions& freed,
-                                 const Survey& survey, std::uint32_t peak) {
+                                 const CallCounts& counts, std::uint32_t peak) {
   std::vector<SizeBand> bands;
-  for (const std::uint64_t count : survey.allocations) {
+  for (const std::uint64_t count : counts.allocations) {
     bands.push_back({Bytes{1} << bands.size(), count});
   }
   each_live_block(run, freed, peak, [&](const RecordedEvent& event) {
@@ -83,13 +83,13 @@ PoolReport describe(const PoolRun& run, const FreePositions& freed, const Holder
   PoolReport pool;
   pool.name = pool_name(run.pool().pinned, run.pool().device, run.pool().device_name);
   pool.pinned = run.pool().pinned;
-  pool.backing = shortened(run.pool().backing, 16);
+  pool.backing = clipped(run.pool().backing, 16);
   pool.total_bytes = run.pool().total_bytes;
   pool.peak_live = run.peak_live();
 
-  Survey survey = survey_of(run, pool);
+  CallCounts counts = count_calls(run, pool);
   std::vector<std::uint32_t> failures;
-  for (const Survey::Noted& failure : survey.failures) failures.push_back(failure.position);
+  for (const CallCounts::Noted& failure : counts.failures) failures.push_back(failure.position);
   pool.columns = timeline(run, run.recording().has_times ? kSlices : 2 * kSlices, failures);
   pool.peak_reserved = std::ranges::max(pool.columns, {}, &Column::most_reserved).most_reserved;
   pool.peak_column = peak_of(pool.columns);
@@ -98,17 +98,17 @@ PoolReport describe(const PoolRun& run, const FreePositions& freed, const Holder
   progress.show(0.3);
   Names names(holders, pool, kPageBytesForText / pools);
   const auto holdings_at = [&](std::uint32_t moment) {
-    Tally tally(names);
-    each_live_block(run, freed, moment, [&](const auto& event) { tally.add(origin_of(event)); });
-    return tally.finish();
+    HolderSums sums(names);
+    each_live_block(run, freed, moment, [&](const auto& event) { sums.add(origin_of(event)); });
+    return sums.finish();
   };
   // The first to be named get the colours.
   if (!failures.empty()) pool.at_failure = holdings_at(failures.back());
   pool.at_peak = holdings_at(peak);
   pool.at_end = holdings_at(run.size() - 1);
-  pool.sizes = size_bands(run, freed, survey, peak);
+  pool.sizes = size_bands(run, freed, counts, peak);
 
-  const auto call_for = [&](const Survey::Noted& noted) {
+  const auto call_for = [&](const CallCounts::Noted& noted) {
     const RecordedEvent& event = run[noted.position];
     return Call{run.when(noted.position),
                 moments_before(pool.columns, noted.position),
@@ -120,8 +120,9 @@ PoolReport describe(const PoolRun& run, const FreePositions& freed, const Holder
                 names.holder(origin_of(event)),
                 names.stack(event.label)};
   };
-  for (const Survey::Noted& noted : survey.failures) pool.failed.push_back(call_for(noted));
-  for (const Survey::Noted& noted : survey.slowest.take()) pool.slowest.push_back(call_for(noted));
+  for (const CallCounts::Noted& noted : counts.failures) pool.failed.push_back(call_for(noted));
+  for (const CallCounts::Noted& noted : counts.slowest.take())
+    pool.slowest.push_back(call_for(noted));
 
   progress.show(0.6);
   pool.map = address_map(layout_of(run, freed, pool.columns), names, pools);
@@ -141,7 +142,7 @@ Bytes device_for_all(const std::vector<PoolRun>& runs) {
 
 std::string pool_name(bool pinned, int device, const std::string& device_name) {
   std::string name = (pinned ? "Pinned memory of device " : "Device ") + std::to_string(device);
-  return pinned || device_name.empty() ? name : name + " (" + shortened(device_name, 60) + ")";
+  return pinned || device_name.empty() ? name : name + " (" + clipped(device_name, 60) + ")";
 }
 
 void number_namesakes(std::vector<PoolReport>& pools) {
@@ -166,8 +167,8 @@ Analysis::Analysis(Recording& recording)
 
 Report Analysis::report(const std::string& path, double replay_seconds) {
   Report report;
-  report.file = shortened(path, 1000);
-  report.command = shortened(recording_.command, 1000);
+  report.file = clipped(path, 1000);
+  report.command = clipped(recording_.command, 1000);
   report.events = recording_.events.size();
   report.has_times = recording_.has_times;
   report.modelled = !recording_.has_layout;
@@ -178,8 +179,8 @@ Report Analysis::report(const std::string& path, double replay_seconds) {
   for (const PoolRun& run : runs_) {
     PoolReport pool = describe(run, freed_, holders_, runs_.size());
     pool.unplaced_blocks = unplaced_[report.pools.size()];
-    const Needs needs = find_needs(run, pool.peak_reserved, simulator_, replay_seconds);
-    pool.advice = advise(run, pool, needs, path);
+    const Findings found = examine(run, pool.peak_reserved, simulator_, replay_seconds);
+    pool.advice = advise(run, pool, found, path);
     report.pools.push_back(std::move(pool));
   }
   number_namesakes(report.pools);

@@ -16,7 +16,7 @@ std::string error_text(const std::string& error) {
   std::string text;
   std::string line;
   for (std::size_t count = 0; count < kMostErrorLines && std::getline(lines, line); ++count) {
-    text += (count == 0 ? "" : "\n") + shortened(line, 1000);
+    text += (count == 0 ? "" : "\n") + clipped(line, 1000);
   }
   return text;
 }
@@ -37,12 +37,11 @@ std::vector<Part> parts_of(const PoolSnapshot& pool) {
 
 // The blocks say more than the tables, but a very large snapshot has only those.
 Holdings holdings_of(const PoolSnapshot& pool, Names& names) {
-  Tally tally(names);
-  for (const BlockRow& block : pool.blocks) tally.add({block.bytes, block.label});
-  if (!pool.blocks.empty()) return tally.finish();
-  for (const LabelRow& row : pool.holders)
-    tally.add_all(row.label, row.live.bytes, row.live.blocks);
-  return tally.finish();
+  HolderSums sums(names);
+  for (const BlockRow& block : pool.blocks) sums.add({block.bytes, block.label});
+  if (!pool.blocks.empty()) return sums.finish();
+  for (const LabelRow& row : pool.holders) sums.add_all(row.label, row.live.bytes, row.live.blocks);
+  return sums.finish();
 }
 
 std::vector<SizeBand> size_bands(const PoolSnapshot& pool) {
@@ -76,7 +75,7 @@ PoolReport describe(const PoolSnapshot& source, const Holders& holders, std::siz
   PoolReport pool;
   pool.name = pool_name(source.pinned, source.device, source.device_name);
   pool.pinned = source.pinned;
-  pool.backing = shortened(source.backing, 16);
+  pool.backing = clipped(source.backing, 16);
   pool.total_bytes = source.total_bytes;
   pool.peak_live = stats.peak_live_bytes;
   pool.peak_reserved = stats.peak_reserved_bytes;
@@ -92,7 +91,7 @@ PoolReport describe(const PoolSnapshot& source, const Holders& holders, std::siz
   std::ranges::stable_sort(calls, std::greater(), &DriverCallRow::nanoseconds);
   calls.resize(std::min(calls.size(), kMostRows));
   for (const DriverCallRow& row : calls) {
-    pool.driver_calls.push_back({shortened(row.name, 60), row.calls, row.nanoseconds});
+    pool.driver_calls.push_back({clipped(row.name, 60), row.calls, row.nanoseconds});
   }
 
   Names names(holders, pool, kPageBytesForText / pools);
@@ -106,11 +105,11 @@ PoolReport describe(const PoolSnapshot& source, const Holders& holders, std::siz
 
 Report report_on(const Snapshot& snapshot, const std::string& path) {
   Report report;
-  report.file = shortened(path, 1000);
-  report.command = shortened(snapshot.command, 1000);
-  report.snapshot_reason = snapshot.reason.empty() ? "request" : shortened(snapshot.reason, 20);
+  report.file = clipped(path, 1000);
+  report.command = clipped(snapshot.command, 1000);
+  report.snapshot_reason = snapshot.reason.empty() ? "request" : clipped(snapshot.reason, 20);
   report.origin = "process " + std::to_string(snapshot.pid);
-  if (!snapshot.host.empty()) report.origin += " on " + shortened(snapshot.host);
+  if (!snapshot.host.empty()) report.origin += " on " + clipped(snapshot.host);
   if (snapshot.rank) report.origin += ", rank " + std::to_string(*snapshot.rank);
   report.error = error_text(snapshot.error);
   report.simulated = snapshot.simulated;

@@ -47,7 +47,7 @@ void keep_largest(std::vector<std::pair<Bytes, Key>>& rows, std::size_t most) {
 
 }  // namespace
 
-std::string shortened(std::string_view text, std::size_t most) {
+std::string clipped(std::string_view text, std::size_t most) {
   if (text.size() <= most) return printable(text);
   // Not in the middle of a character.
   for (int back = 0; back < 3 && (static_cast<unsigned char>(text[most]) & 0xc0U) == 0x80U;
@@ -107,10 +107,10 @@ std::string Holders::name_of(HolderKey key) const {
   if (bits == 0) return "untagged blocks";
   if ((bits & kUnlabelled) == 0) {
     const Label& label = labels_[bits];
-    if (!label.tag.empty()) return shortened(label.tag);
+    if (!label.tag.empty()) return clipped(label.tag);
     const std::size_t telling = telling_frame_[bits];
-    return "from " + shortened(label.stack[telling]) +
-           (telling == 0 ? "" : " through " + shortened(label.stack.front()));
+    return "from " + clipped(label.stack[telling]) +
+           (telling == 0 ? "" : " through " + clipped(label.stack.front()));
   }
   const Bytes up_to = Bytes{1} << (bits & 0xffU);
   std::string name = labels_.size() > 1 ? "untagged blocks of " : "blocks of ";
@@ -139,7 +139,7 @@ std::int32_t Names::stack(std::uint32_t label) {
   if (all.empty() || stack_bytes_ == 0) return kNone;
   std::vector<std::string> frames;
   for (std::size_t i = 0; i < std::min(all.size(), kMostFrames); ++i) {
-    frames.push_back(shortened(all[i]));
+    frames.push_back(clipped(all[i]));
     if (!spend(stack_bytes_, page_bytes_of(frames.back()))) return kNone;
   }
   report_.stacks.push_back(std::move(frames));
@@ -152,14 +152,14 @@ std::uint32_t Names::colour(const Origin& block) const {
   return std::min(static_cast<std::uint32_t>(found->second), kColours);
 }
 
-void Tally::add(HolderKey key, std::uint32_t label, Sum more) {
+void HolderSums::add(HolderKey key, std::uint32_t label, Sum more) {
   Sum& sum = by_holder_[key];
   sum.bytes += more.bytes;
   sum.blocks += more.blocks;
   if (!names_.holders().stack_of(label).empty()) by_stack_[label] += more.bytes;
 }
 
-Holdings Tally::finish() {
+Holdings HolderSums::finish() {
   Holdings holdings;
   std::vector<std::pair<Bytes, HolderKey>> rows;
   for (const auto& [key, sum] : by_holder_) {

@@ -12,7 +12,7 @@
 namespace warmpool::report {
 
 // `printable`, of at most the first `most` bytes.
-std::string shortened(std::string_view text, std::size_t most = 200);
+std::string clipped(std::string_view text, std::size_t most = 200);
 
 // The power of two at or above a size, from 512 B.
 unsigned size_bits(Bytes bytes);
@@ -76,9 +76,9 @@ class Names {
 };
 
 // Sums blocks by holder.
-class Tally {
+class HolderSums {
  public:
-  explicit Tally(Names& names) : names_(names) {}
+  explicit HolderSums(Names& names) : names_(names) {}
 
   void add(const Origin& block) {
     add(names_.holders().key_of(block), block.label, {block.bytes, 1});

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "api/local_pool.hpp"
-#include "command/progress.hpp"
-#include "command/replay_selection.hpp"
+#include "replay/selection.hpp"
+#include "term/progress.hpp"
 
 namespace warmpool::report {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "command/gpu.hpp"
+#include "replay/gpu.hpp"
 #include "report/pool_run.hpp"
 #include "warmpool/pool.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <ctime>
 
-#include "command/progress.hpp"
 #include "heap/size_class.hpp"
+#include "term/progress.hpp"
 
 namespace warmpool::report {
 namespace {
@@ -17,16 +17,16 @@ double processor_seconds() { return static_cast<double>(std::clock()) / CLOCKS_P
 
 }  // namespace
 
-std::optional<Outcome> Trials::run(const char* stage, const Trial& trial) {
+std::optional<TrialResult> Trials::run(const char* stage, const Trial& trial) {
   if (given_up_ || seconds_ <= 0) return std::nullopt;
   const double start = processor_seconds();
-  const std::optional<Outcome> outcome = replay(stage, trial, start);
+  const std::optional<TrialResult> result = replay(stage, trial, start);
   seconds_ -= processor_seconds() - start;
-  given_up_ = !outcome;
-  return outcome;
+  given_up_ = !result;
+  return result;
 }
 
-std::optional<Outcome> Trials::replay(const char* stage, const Trial& trial, double start) {
+std::optional<TrialResult> Trials::replay(const char* stage, const Trial& trial, double start) {
   if (std::max(trial.limit, trial.warm_up) > simulator_.device_bytes()) return std::nullopt;
   Settings settings = simulator_.settings();
   settings.backing = trial.backing;
@@ -72,7 +72,7 @@ std::optional<Outcome> Trials::replay(const char* stage, const Trial& trial, dou
       if (!make_room_for([&] { return simulation.probe(event); })) return {};
     }
   }
-  return Outcome{simulation.pool().stats(), limit};
+  return TrialResult{simulation.pool().stats(), limit};
 }
 
 }  // namespace warmpool::report

@@ -15,7 +15,7 @@ struct Trial {
   unsigned passes = 1;
 };
 
-struct Outcome {
+struct TrialResult {
   Stats stats;
   Bytes limit = 0;
 };
@@ -27,10 +27,10 @@ class Trials {
 
   // The run's failed allocations that could fit are made too, and freed at once. Gives nothing if
   // the time is too short or the simulated device too small; so do all later trials.
-  std::optional<Outcome> run(const char* stage, const Trial& trial);
+  std::optional<TrialResult> run(const char* stage, const Trial& trial);
 
  private:
-  std::optional<Outcome> replay(const char* stage, const Trial& trial, double start);
+  std::optional<TrialResult> replay(const char* stage, const Trial& trial, double start);
 
   const PoolRun& run_;
   Simulator& simulator_;

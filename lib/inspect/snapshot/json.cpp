@@ -13,9 +13,9 @@ namespace {
 
 // Appends as it goes: a tree of a million blocks would take several times the memory of the text,
 // in a process that may be short of it.
-class Writer {
+class SnapshotWriter {
  public:
-  explicit Writer(bool with_blocks) : with_blocks_(with_blocks) {}
+  explicit SnapshotWriter(bool with_blocks) : with_blocks_(with_blocks) {}
 
   std::string write(const Snapshot& snapshot) && {
     text_ = "{\n \"format\": \"" + std::string(kSnapshotFormat) + "\",\n \"version\": ";
@@ -111,7 +111,7 @@ std::string to_json(const Snapshot& snapshot) {
   std::size_t blocks = 0;
   for (const PoolSnapshot& pool : snapshot.pools)
     blocks += pool.blocks.size() + pool.reserved.size();
-  return Writer(blocks <= kMostSnapshotBlocks).write(snapshot);
+  return SnapshotWriter(blocks <= kMostSnapshotBlocks).write(snapshot);
 }
 
 }  // namespace warmpool

@@ -24,7 +24,7 @@ constexpr std::size_t kMostPools = 4096;
 constexpr std::uint64_t kMostBytes = std::uint64_t{1} << 50;
 constexpr std::uint64_t kLastAddress = UINT64_MAX - kMostBytes;
 
-class Reader {
+class SnapshotReader {
  public:
   static Snapshot read(const Value& root) {
     Snapshot snapshot;
@@ -127,7 +127,7 @@ class Reader {
 
 Snapshot parse_snapshot(std::string_view text, const std::filesystem::path& origin) {
   try {
-    return Reader::read(json::parse(text, kFormat));
+    return SnapshotReader::read(json::parse(text, kFormat));
   } catch (const std::invalid_argument& error) {
     refuse(origin, error.what());
   }

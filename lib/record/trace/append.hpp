@@ -9,21 +9,21 @@
 namespace warmpool::recorder {
 
 // The initial-exec model makes this one load, with no call, also from a shared library.
-[[gnu::tls_model("initial-exec")]] inline thread_local constinit Ring* own_ring = nullptr;
+[[gnu::tls_model("initial-exec")]] inline thread_local constinit EventRing* own_ring = nullptr;
 
 // Called for a thread's first event, and then at each half of its ring. Null if it cannot record.
-Ring* make_room() noexcept;
+EventRing* make_room() noexcept;
 
 [[gnu::always_inline]] inline void append(const Event& event, Follows follows) noexcept {
   if (!on()) return;
-  Ring* ring = own_ring;
+  EventRing* ring = own_ring;
   if (ring == nullptr || ring->head.load(std::memory_order_relaxed) == ring->stop) [[unlikely]] {
     ring = make_room();
     if (ring == nullptr) return;
   }
   const std::uint64_t head = ring->head.load(std::memory_order_relaxed);
   ring->prefetch_after(head);
-  ring->slots[head % Ring::kSlots] = {
+  ring->slots[head % EventRing::kSlots] = {
       ring->clock.ticks(follows),
       event.address,
       event.bytes,

@@ -79,21 +79,21 @@ std::string mark_block(const Clock& clock, BlockKind kind, std::uint64_t ticks) 
   return block;
 }
 
-void EventEncoder::add(std::span<const Slot> slots) {
+void EventEncoder::add(std::span<const RawEvent> slots) {
   for (std::size_t first = 0; first < slots.size(); first += kBatch) {
     add_batch(slots.subspan(first, std::min(kBatch, slots.size() - first)));
   }
 }
 
-void EventEncoder::add_batch(std::span<const Slot> slots) {
+void EventEncoder::add_batch(std::span<const RawEvent> slots) {
   constexpr std::size_t kMostFields = 6;
   constexpr auto kFree = static_cast<unsigned>(RecordedEvent::Op::free);
   std::array<char, kBatch * kMaxNumberBytes> time_bytes;
   std::array<char, kBatch * kMaxNumberBytes * kMostFields> field_bytes;
   char* times = time_bytes.data();
   char* fields = field_bytes.data();
-  Slot last = last_;  // A copy, which the bytes written cannot alias.
-  for (const Slot& slot : slots) {
+  RawEvent last = last_;  // A copy, which the bytes written cannot alias.
+  for (const RawEvent& slot : slots) {
     const std::uint64_t ticks = std::max(slot.ticks, last.ticks);
     times = put_number(times, ticks - last.ticks);
     last.ticks = ticks;

@@ -23,7 +23,7 @@ std::string mark_block(const Clock& clock, BlockKind kind, std::uint64_t ticks);
 // Gathers one thread's events into a block.
 class EventEncoder {
  public:
-  void add(std::span<const Slot> slots);
+  void add(std::span<const RawEvent> slots);
   void clear() noexcept;
 
   [[nodiscard]] std::size_t bytes() const { return times_.size() + fields_.size(); }
@@ -33,13 +33,13 @@ class EventEncoder {
   void make_block(std::string& block, const Clock& clock, std::uint32_t thread) const;
 
  private:
-  void add_batch(std::span<const Slot> slots);
+  void add_batch(std::span<const RawEvent> slots);
 
   // Times are kept apart: they never repeat, and would cut short every match among the rest.
   std::string times_;
   std::string fields_;
   std::size_t count_ = 0;
-  Slot last_{};
+  RawEvent last_{};
   std::vector<std::uint32_t> labels_;
 };
 

@@ -41,7 +41,7 @@ inline constexpr unsigned kAligned = 0x80;
 inline constexpr std::int64_t kAlignment = 512;
 
 // An event, before it is encoded and after it is decoded.
-struct Slot {
+struct RawEvent {
   std::uint64_t ticks;
   std::uint64_t address;
   std::uint64_t bytes;

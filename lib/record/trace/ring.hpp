@@ -10,15 +10,15 @@
 namespace warmpool::recorder {
 
 // Its thread adds at `head`, with no lock. Whoever holds `draining` takes from `tail`.
-struct Ring {
+struct EventRing {
   static constexpr std::uint64_t kSlots = 8192;
 
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): see `slots`.
-  explicit Ring(const Clock& its_clock) : clock(its_clock) {}
+  explicit EventRing(const Clock& its_clock) : clock(its_clock) {}
 
   // The drainer's core read the slots last, so a store to one would wait for that core's cache.
   void prefetch_after(std::uint64_t position) const noexcept {
-    const Slot& slot = slots[(position + 16) % kSlots];
+    const RawEvent& slot = slots[(position + 16) % kSlots];
 #if defined(__x86_64__)
     // For any x86-64, the built-in would ask for the line only to read it.
     asm("prefetchw %0" : : "m"(slot));
@@ -39,7 +39,7 @@ struct Ring {
   std::uint32_t thread = 0;  // Set while both are empty, so `head` publishes it.
 
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): left uninitialised, so unused slots take no memory.
-  alignas(128) Slot slots[kSlots];
+  alignas(128) RawEvent slots[kSlots];
 };
 
 }  // namespace warmpool::recorder

@@ -32,17 +32,17 @@ std::uint16_t Writer::add_pool(const RecordedPool& pool) noexcept {
 }
 
 // zstd takes three times as long for each byte of a block a quarter this size.
-void Writer::drain(Ring& ring) noexcept { drain(ring, 96 << 10); }
+void Writer::drain(EventRing& ring) noexcept { drain(ring, 96 << 10); }
 
-void Writer::flush(Ring& ring) noexcept { drain(ring, 1); }
+void Writer::flush(EventRing& ring) noexcept { drain(ring, 1); }
 
-void Writer::drain(Ring& ring, std::size_t block_bytes) noexcept {
+void Writer::drain(EventRing& ring, std::size_t block_bytes) noexcept {
   const std::lock_guard lock(ring.draining);
   const std::uint64_t head = ring.head.load(std::memory_order_acquire);
   try {
     for (std::uint64_t tail = ring.tail.load(std::memory_order_relaxed); tail != head;) {
-      const std::uint64_t first = tail % Ring::kSlots;
-      const std::uint64_t count = std::min(head - tail, Ring::kSlots - first);
+      const std::uint64_t first = tail % EventRing::kSlots;
+      const std::uint64_t count = std::min(head - tail, EventRing::kSlots - first);
       ring.encoder.add({&ring.slots[first], count});
       tail += count;
     }
@@ -63,7 +63,7 @@ std::unique_ptr<Writer::Packer> Writer::take_packer() {
   return packer;
 }
 
-void Writer::write_events(Ring& ring) {
+void Writer::write_events(EventRing& ring) {
   std::unique_ptr<Packer> packer = take_packer();
   ring.encoder.make_block(packer->block, clock_, ring.thread);
   append(packer->compressor.frame(packer->block));
@@ -86,9 +86,9 @@ void Writer::write_new_labels() {
   }
 }
 
-void Writer::write_round(std::uint64_t ticks, std::span<Ring* const> rings,
+void Writer::write_round(std::uint64_t ticks, std::span<EventRing* const> rings,
                          BlockKind kind) noexcept {
-  for (Ring* ring : rings) flush(*ring);
+  for (EventRing* ring : rings) flush(*ring);
   try {
     write_new_labels();
     if (const std::lock_guard lock(mutex_);

@@ -30,11 +30,11 @@ class Writer {
 
   // Empties the ring's slots, and writes a block once it is full. Threads that find their ring full
   // do so themselves, and so compress in parallel.
-  void drain(Ring& ring) noexcept;
+  void drain(EventRing& ring) noexcept;
   // Also writes a block that is not full.
-  void flush(Ring& ring) noexcept;
+  void flush(EventRing& ring) noexcept;
   // For one thread at a time. `rings` were listed after `ticks` was read.
-  void write_round(std::uint64_t ticks, std::span<Ring* const> rings, BlockKind kind) noexcept;
+  void write_round(std::uint64_t ticks, std::span<EventRing* const> rings, BlockKind kind) noexcept;
 
   // Call it while handling an exception, which gives the cause.
   void stop() noexcept;
@@ -48,8 +48,8 @@ class Writer {
   };
 
   std::unique_ptr<Packer> take_packer();
-  void drain(Ring& ring, std::size_t block_bytes) noexcept;
-  void write_events(Ring& ring);
+  void drain(EventRing& ring, std::size_t block_bytes) noexcept;
+  void write_events(EventRing& ring);
   void write_new_labels();
   void append(std::string_view frame);
 

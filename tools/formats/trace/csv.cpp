@@ -1,7 +1,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "formats/trace/ledger.hpp"
+#include "formats/trace/row_checker.hpp"
 #include "formats/trace/tables.hpp"
 
 namespace warmpool {
@@ -22,12 +22,12 @@ class CsvTrace {
     if (!frees) event.bytes = parse_size(rows_.cell(bytes_));
     event.address = key_of(parse_name(id, "id"), frees);
     event.stream = streams_(stream_ ? parse_name(rows_.cell(*stream_), "stream") : "");
-    frees ? ledger_.free(event, id, rows_.cell(bytes_)) : ledger_.allocate(event, id);
+    frees ? checker_.free(event, id, rows_.cell(bytes_)) : checker_.allocate(event, id);
   }
 
   Recording finish() {
     Recording recording;
-    ledger_.builder().finish(recording);
+    checker_.builder().finish(recording);
     for (RecordedEvent& event : recording.events) event.address = 0;
     recording.streams = streams_.size();
     return recording;
@@ -49,7 +49,7 @@ class CsvTrace {
   std::size_t id_ = rows_.column("id").value_or(0);
   std::size_t bytes_ = rows_.column("bytes").value_or(0);
   std::optional<std::size_t> stream_ = rows_.column("stream");
-  Ledger ledger_{rows_, "id"};
+  RowChecker checker_{rows_, "id"};
   Numbering<std::string> streams_{"streams"};
   std::unordered_map<std::string, std::uint64_t> texts_;
   std::uint64_t texts_seen_ = 0;

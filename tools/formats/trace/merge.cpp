@@ -16,7 +16,7 @@ namespace {
 
 using Op = RecordedEvent::Op;
 using recorder::kFreeTook;
-using recorder::Slot;
+using recorder::RawEvent;
 
 struct Thread : ThreadReader {
   using ThreadReader::ThreadReader;
@@ -103,14 +103,14 @@ class Merger {
     return true;
   }
 
-  [[nodiscard]] bool fits(const Slot& slot) const {
+  [[nodiscard]] bool fits(const RawEvent& slot) const {
     const auto op = static_cast<Op>(slot.op);
     if (op != Op::allocate && op != Op::free) return true;
     return (builder_.live(slot.pool, slot.address) != nullptr) == (op == Op::free);
   }
 
   void add(Thread& thread) {
-    const Slot& slot = thread.slot();
+    const RawEvent& slot = thread.slot();
     if (slot.op == kFreeTook) {
       if (thread.last_free) builder_.at(*thread.last_free).took_nanoseconds = slot.took_nanoseconds;
       return;
@@ -137,7 +137,7 @@ class Merger {
   }
 
   RecordedEvent event_of(Thread& thread) {
-    const Slot& slot = thread.slot();
+    const RawEvent& slot = thread.slot();
     const auto op = static_cast<Op>(slot.op);
     if (slot.pool >= recording_.pools.size()) {
       throw TraceFault{0, "an event names the unknown pool " + std::to_string(slot.pool)};

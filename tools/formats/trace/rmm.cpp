@@ -2,7 +2,7 @@
 #include <optional>
 #include <string>
 
-#include "formats/trace/ledger.hpp"
+#include "formats/trace/row_checker.hpp"
 #include "formats/trace/tables.hpp"
 
 namespace warmpool {
@@ -25,22 +25,22 @@ class RmmLog {
     event.stream = stream_of(event.thread);
     const std::string_view size = rows_.cell(size_);
     if (event.op != Op::free) event.bytes = parse_size(size, event.op == Op::failure);
-    if (event.op == Op::failure) return ledger_.builder().add(event);
+    if (event.op == Op::failure) return checker_.builder().add(event);
 
     const std::string_view pointer = rows_.cell(pointer_);
     event.address = parse_pointer(pointer, "pointer");
     if (event.address == 0 && event.bytes != 0) {
       event.op = Op::failure;
-      return ledger_.builder().add(event);
+      return checker_.builder().add(event);
     }
     // Allocating zero bytes gives null, and freeing that does nothing.
     if (event.address == 0) return;
-    event.op == Op::free ? ledger_.free(event, pointer, size) : ledger_.allocate(event, pointer);
+    event.op == Op::free ? checker_.free(event, pointer, size) : checker_.allocate(event, pointer);
   }
 
   Recording finish() {
     Recording recording;
-    ledger_.builder().finish(recording);
+    checker_.builder().finish(recording);
     // Afresh, since rows that gave no event may have named some.
     Numbering<std::uint32_t> streams("streams");
     Numbering<std::uint32_t> threads("threads");
@@ -108,7 +108,7 @@ class RmmLog {
   std::optional<std::size_t> thread_ = rows_.column("thread");
   std::optional<std::size_t> time_ = rows_.column("time");
   std::optional<std::size_t> stream_ = rows_.column("stream");
-  Ledger ledger_{rows_, "pointer"};
+  RowChecker checker_{rows_, "pointer"};
   Numbering<std::uint64_t> threads_{"threads"};
   Numbering<std::uint64_t> streams_{"streams"};
   std::optional<std::uint64_t> latest_;

@@ -12,7 +12,7 @@ class ThreadReader {
  public:
   explicit ThreadReader(const std::vector<EventBlock>& blocks) : blocks_(&blocks) {}
 
-  [[nodiscard]] const recorder::Slot& slot() const { return slot_; }
+  [[nodiscard]] const recorder::RawEvent& slot() const { return slot_; }
   [[nodiscard]] std::size_t block_number() const { return (*blocks_)[opened_ - 1].number; }
 
   bool advance() {
@@ -52,7 +52,7 @@ class ThreadReader {
   std::size_t left_ = 0;
   BlockReader times_;
   BlockReader fields_;
-  recorder::Slot slot_{};
+  recorder::RawEvent slot_{};
 };
 
 }  // namespace warmpool

@@ -1,0 +1,79 @@
+#include "replay/selection.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "term/exit_status.hpp"
+
+namespace warmpool::command {
+namespace {
+
+using Op = RecordedEvent::Op;
+
+class Renumbering {
+ public:
+  Renumbering(std::size_t before, std::size_t most) : numbers_(before), most_(most) {}
+
+  std::uint32_t operator()(std::uint32_t number) {
+    if (numbers_[number] == 0) numbers_[number] = ++seen_;
+    return static_cast<std::uint32_t>((numbers_[number] - 1) % most_);
+  }
+
+  std::size_t count(const std::string& plural, std::vector<std::string>& notes) const {
+    if (seen_ > most_) {
+      notes.push_back("the trace's " + std::to_string(seen_) + " " + plural + " share " +
+                      std::to_string(most_));
+    }
+    return std::min(seen_, most_);
+  }
+
+ private:
+  std::vector<std::size_t> numbers_;  // From 1.
+  std::size_t most_;
+  std::size_t seen_ = 0;
+};
+
+std::string listed(const std::set<int>& devices) {
+  std::string text;
+  for (const int device : devices) text += (text.empty() ? "" : ", ") + std::to_string(device);
+  return text;
+}
+
+}  // namespace
+
+std::vector<std::string> select_for_replay(Recording& trace, std::optional<int> device) {
+  const auto device_of = [&](const RecordedEvent& event) { return trace.pools[event.pool].device; };
+  std::erase_if(trace.events, [](const RecordedEvent& event) {
+    return event.op == Op::reserve || event.op == Op::release;
+  });
+  if (trace.events.empty()) throw Failure(ExitStatus::bad_input, "the trace has no allocations");
+
+  std::set<int> devices;
+  for (const RecordedEvent& event : trace.events) devices.insert(device_of(event));
+  const int chosen = device.value_or(device_of(trace.events.front()));
+  if (!devices.contains(chosen)) {
+    throw Failure(ExitStatus::bad_input, "the trace has no calls for device " +
+                                             std::to_string(chosen) + ", only for " +
+                                             listed(devices));
+  }
+  std::vector<std::string> notes;
+  if (devices.size() > 1 && !device) {
+    notes.push_back("replaying device " + std::to_string(chosen) + " of the trace's " +
+                    listed(devices) + "; --trace-device chooses another");
+  }
+  if (trace.cut_off) notes.emplace_back("the trace is cut off, so the run went on for longer");
+  std::erase_if(trace.events,
+                [&](const RecordedEvent& event) { return device_of(event) != chosen; });
+
+  Renumbering threads(trace.threads, kMostReplayThreads);
+  Renumbering streams(trace.streams, kMostReplayStreams);
+  for (RecordedEvent& event : trace.events) {
+    event.thread = threads(event.thread);
+    if (event.stream != RecordedEvent::kNoStream) event.stream = streams(event.stream);
+  }
+  trace.threads = threads.count("threads", notes);
+  trace.streams = streams.count("streams", notes);
+  return notes;
+}
+
+}  // namespace warmpool::command

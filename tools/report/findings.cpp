@@ -1,0 +1,150 @@
+#include "report/findings.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_map>
+
+#include "heap/size_class.hpp"
+#include "memory/page_sizes.hpp"
+#include "pool/ceilings.hpp"
+#include "report/trials.hpp"
+
+namespace warmpool::report {
+namespace {
+
+constexpr int kMostAttempts = 6;
+constexpr std::uint32_t kMostEventsToRepeat = 250'000;
+
+Bytes rounded(Bytes bytes) {
+  return bytes == 0 || bytes > kLargestBlock ? bytes : block_size_for(bytes);
+}
+
+// The most that was live at once as the pool rounds it, which no limit can go below.
+Bytes find_demand(const PoolRun& run, Findings& found) {
+  Bytes live = 0;
+  Bytes live_rounded = 0;
+  Bytes most = 0;
+  for (std::uint32_t position = 0; position < run.size(); ++position) {
+    const RecordedEvent& event = run[position];
+    Bytes wanted = 0;
+    if (event.op == Op::allocate) {
+      found.went_on = true;
+      live += event.bytes;
+      live_rounded += rounded(event.bytes);
+    } else if (event.op == Op::free) {
+      live -= event.bytes;
+      live_rounded -= rounded(event.bytes);
+    } else if (event.op == Op::failure) {
+      const bool fits = run.could_fit(live, event.bytes);
+      found.beyond_device = fits ? 0 : live + std::min(event.bytes, SIZE_MAX - live);
+      found.went_on = false;
+      found.covers_a_failure |= fits;
+      wanted = fits ? event.bytes : 0;
+    }
+    most = std::max(most, live_rounded + rounded(wanted));
+  }
+  return most;
+}
+
+// A page with a live byte cannot move, so the most such pages are about what a limit must hold.
+Bytes most_in_held_pages(const PoolRun& run, Bytes page) {
+  std::unordered_map<std::uint64_t, std::uint32_t> blocks_in_page;
+  Bytes pages = 0;
+  Bytes most = 0;
+  for (std::uint32_t position = 0; position < run.size(); ++position) {
+    const RecordedEvent& event = run[position];
+    if (event.bytes == 0 || (event.op != Op::allocate && event.op != Op::free)) continue;
+    if (event.address == 0) continue;
+    const std::uint64_t first = event.address / page;
+    const std::uint64_t last = (event.address + event.bytes - 1) / page;
+    const bool adds = event.op == Op::allocate;
+    const auto changes = [&](std::uint64_t edge) -> Bytes {
+      std::uint32_t& blocks = blocks_in_page[edge];
+      return (adds ? blocks++ : --blocks) == 0 ? 1 : 0;
+    };
+    const Bytes change = changes(first) + (last > first ? last - first - 1 + changes(last) : 0);
+    pages = adds ? pages + change : pages - change;
+    most = std::max(most, pages);
+  }
+  return most * page;
+}
+
+// So that the limit still fits when other threads or timing place blocks a little differently.
+Bytes with_margin(Bytes bytes, const PoolRun& run) {
+  const Bytes threads = std::min<Bytes>(run.recording().threads, 64);
+  return round_up(bytes + bytes / (threads > 1 ? 64 : 256) + threads * kRegion, 4 * kRegion);
+}
+
+// A trial that had to raise its limit ends with a better guess, which must then hold from the
+// start.
+Finding smallest_limit(const PoolRun& run, Trials& trials, Backing backing, Bytes demand) {
+  // A trace is often part of a longer run, whose later rounds find the pool less tidy.
+  const unsigned passes = run.size() <= kMostEventsToRepeat ? 2 : 1;
+  Bytes limit = with_margin(demand, run);
+  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+    const auto result =
+        trials.run("trying a limit", {.backing = backing, .limit = limit, .passes = passes});
+    if (!result) break;
+    if (result->limit == limit) return {limit, true};
+    limit = with_margin(result->limit, run);
+  }
+  return {limit, false};
+}
+
+// A warm pool places blocks differently, so what a cold one reserved may not be enough. The steps
+// up double, and then the last one is halved.
+Finding enough_warm_up(Trials& trials, Bytes cold) {
+  Bytes bytes = with_warm_margin(cold);
+  Bytes too_little = bytes;
+  std::optional<Bytes> enough;
+  Bytes step = bytes / 64;
+  for (int attempt = 0; attempt < 2 * kMostAttempts; ++attempt, step *= 2) {
+    const auto result = trials.run("trying a warm-up", {.warm_up = bytes});
+    if (!result) break;
+    if (result->stats.driver_allocations_since_warm_up == 0) {
+      enough = bytes;
+    } else {
+      too_little = bytes;
+    }
+    if (enough && *enough - too_little <= *enough / 32 + 2 * kRegion) break;
+    const Bytes higher = std::max(bytes + step, result->stats.peak_reserved_bytes);
+    bytes = round_up(enough ? std::midpoint(too_little, *enough) : higher, kRegion);
+  }
+  return {enough.value_or(bytes), enough.has_value()};
+}
+
+}  // namespace
+
+Findings examine(const PoolRun& run, Bytes peak_reserved, Simulator& simulator, double& seconds) {
+  Findings found;
+  const Bytes demand = std::min(find_demand(run, found), SIZE_MAX / 4);
+  const Bytes failed = left_of(run.most_asked(), run.peak_live());
+  const Bytes sufficed = round_up(std::min(peak_reserved, SIZE_MAX / 4) + failed, kRegion);
+  found.limit = found.warm_up = found.plain = found.compact = {std::max(sufficed, demand), false};
+  // Even simulated, pinned memory is the host's own.
+  if (run.pool().pinned || demand == 0) return found;
+
+  const Backing backing = run.pool().backing == "whole" ? Backing::whole : Backing::mapped;
+  Trials trials(run, simulator, seconds);
+  found.limit = smallest_limit(run, trials, backing, demand);
+  if (!found.limit.replayed) {
+    const Bytes page = PageSizes::choose(demand, kRegion, std::nullopt, false).middle;
+    const Bytes held = backing == Backing::whole ? std::min(sufficed, demand + demand / 7)
+                                                 : most_in_held_pages(run, page) + failed;
+    found.limit.bytes =
+        std::max(found.limit.bytes, with_margin(std::min(held + held / 50, sufficed), run));
+  }
+
+  if (const auto plain = trials.run("trying no limit", {.backing = backing})) {
+    found.plain = {plain->stats.peak_reserved_bytes, true};
+  }
+  found.compact.bytes = std::min(found.plain.bytes, demand + demand / 50);
+  if (const auto compact = trials.run("trying compact", {.compact = true})) {
+    found.compact = {compact->stats.peak_reserved_bytes, true};
+  }
+  found.warm_up =
+      backing == Backing::whole ? found.plain : enough_warm_up(trials, found.plain.bytes);
+  return found;
+}
+
+}  // namespace warmpool::report

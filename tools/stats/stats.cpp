@@ -1,0 +1,107 @@
+#include "stats/stats.hpp"
+
+#include <sys/stat.h>
+
+#include <csignal>
+#include <filesystem>
+#include <iostream>
+#include <thread>
+
+#include "base/files.hpp"
+#include "base/paths.hpp"
+#include "base/printable.hpp"
+#include "stats/views.hpp"
+
+namespace warmpool::command {
+namespace {
+
+std::string render(const Survey& survey, const StatsOptions& options) {
+  if (options.prometheus) return prometheus_text(survey);
+  if (!options.target.empty()) {
+    const Process& process = survey.processes.front();
+    return options.json ? process_json(process) : process_text(process);
+  }
+  if (options.json) return list_json(survey);
+  if (!survey.processes.empty()) return list_text(survey);
+  return std::string(survey.unreadable == 0 ? "no" : "no readable") +
+         " process publishes a pool in " + printable(options.folder) + '\n';
+}
+
+// Signals wait, so that they leave no draft beside the file.
+void replace_output(const std::string& path, const std::string& text) {
+  sigset_t all{};
+  sigset_t before{};
+  sigfillset(&all);
+  sigprocmask(SIG_BLOCK, &all, &before);
+  std::string cause;
+  try {
+    replace_file(path, text);
+  } catch (const std::invalid_argument& error) {
+    cause = error.what();
+  }
+  sigprocmask(SIG_SETMASK, &before, nullptr);
+  if (!cause.empty()) {
+    throw Failure(ExitStatus::failed, "cannot write " + printable(path) + ": " + cause);
+  }
+}
+
+void deliver(const Survey& survey, const StatsOptions& options) {
+  for (const Process& process : survey.processes) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(process.file, options.output, ignored)) {
+      throw Failure(ExitStatus::bad_input,
+                    printable(options.output) + " is the input; give -o another file");
+    }
+  }
+  const std::string text = render(survey, options);
+  if (!options.output.empty()) return replace_output(options.output, text);
+  const bool spaced = options.watch && !options.json && !options.prometheus;
+  if (!(std::cout << text << (spaced ? "\n" : "") << std::flush)) {
+    throw Failure(ExitStatus::failed, "cannot write to standard output");
+  }
+}
+
+// Says each thing once for as long as it lasts.
+void complain(const std::vector<std::string>& notes, std::vector<std::string>& said) {
+  if (notes == said) return;
+  for (const std::string& note : notes) std::cerr << "warmpool: " << note << '\n';
+  said = notes;
+}
+
+}  // namespace
+
+ExitStatus run_stats(StatsOptions options) {
+  if (options.command == StatsOptions::Command::top) return run_top(options);
+  options.output = paths::expand(options.output);
+  // The node exporter runs as another user. A file that is there already keeps its mode.
+  if (options.prometheus) umask(022);
+  std::signal(SIGXFSZ, SIG_IGN);  // For standard output.
+
+  Surveyor surveyor(options);
+  std::vector<std::string> said;
+  const Survey first = surveyor.look();
+  deliver(first, options);
+  complain(first.notes, said);
+
+  while (options.watch) {
+    std::this_thread::sleep_for(options.interval);
+    try {
+      const Survey survey = surveyor.look();
+      if (!options.target.empty() && survey.processes.empty()) {
+        // Otherwise its last figures would be scraped for ever.
+        if (options.prometheus) deliver(survey, options);
+        complain({"the process has ended"}, said);
+        break;
+      }
+      deliver(survey, options);
+      complain(survey.notes, said);
+    } catch (const std::runtime_error& error) {
+      // An exporter should outlast a disk that is full for a while.
+      if (options.output.empty()) throw;
+      complain({error.what()}, said);
+    }
+  }
+  return ExitStatus::ok;
+}
+
+}  // namespace warmpool::command

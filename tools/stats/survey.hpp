@@ -1,0 +1,50 @@
+// Finds the figures that the command line asks for.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "inspect/snapshot/published_folder.hpp"
+#include "stats/stats.hpp"
+
+namespace warmpool::command {
+
+struct Process {
+  std::string file;
+  bool running = false;
+  Snapshot snapshot;
+};
+
+struct Survey {
+  std::vector<Process> processes;
+  std::size_t unreadable = 0;
+  std::vector<std::string> notes;  // Why those cannot be read.
+};
+
+// Reads the same target again and again, and watches the running processes in it.
+class Surveyor {
+ public:
+  explicit Surveyor(const StatsOptions& options);
+
+  // With a target, one process; or none, once it has been seen running and has ended.
+  // Throws Failure or SnapshotError.
+  Survey look();
+
+ private:
+  Survey read();
+  std::vector<std::string> watch(const Survey& survey);
+  [[nodiscard]] Survey look_at_all() const;
+  [[nodiscard]] Process find_pid() const;
+
+  std::string target_;  // A PID becomes its file, which a later process with that PID cannot have.
+  std::string folder_;
+  bool was_running_ = false;
+  std::vector<std::string> watched_;
+  std::unique_ptr<Watch> watch_;
+};
+
+// As in a message: "4121 on node7 (./app)".
+std::string name_of(const Snapshot& snapshot);
+
+}  // namespace warmpool::command

@@ -1,0 +1,27 @@
+// The forms of output. In each, the user's text stays text.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "stats/survey.hpp"
+
+namespace warmpool::command {
+
+// Allocations a second, by the process's file and the pool's place in its snapshot.
+using Rates = std::map<std::pair<std::string, std::size_t>, std::uint64_t>;
+
+// A line for each pool. With `rates` it is the live view's: the largest come first.
+std::string list_text(const Survey& survey, const Rates* rates = nullptr);
+std::string process_text(const Process& process);
+std::string pool_text(const Snapshot& snapshot, const PoolSnapshot& pool);
+
+std::string list_json(const Survey& survey);
+std::string process_json(const Process& process);
+
+std::string prometheus_text(const Survey& survey);
+
+// How old the figures are.
+std::uint64_t age_in_milliseconds(const Snapshot& snapshot);
+
+}  // namespace warmpool::command

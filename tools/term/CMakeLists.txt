@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(warmpool_term STATIC ${sources})
+warmpool_join_sources(warmpool_term)
+target_include_directories(warmpool_term PUBLIC ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(warmpool_term PUBLIC warmpool_internals)

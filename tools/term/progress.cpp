@@ -1,0 +1,57 @@
+#include "term/progress.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+#include <string_view>
+
+#include "base/printable.hpp"
+
+namespace warmpool::command {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+
+bool can_erase_lines() {
+  const char* kind = std::getenv("TERM");  // NOLINT(concurrency-mt-unsafe): nothing sets it.
+  return isatty(STDERR_FILENO) != 0 && kind != nullptr && std::string_view(kind) != "dumb";
+}
+
+// A line that wraps could not be erased.
+std::string fitted(std::string line) {
+  winsize size{};
+  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) size.ws_col = 80;
+  if (line.size() < size.ws_col) return line;
+  std::size_t end = size.ws_col - 1U;
+  while (end > 0 && (line[end] & 0xc0) == 0x80) --end;
+  line.resize(end);
+  return line;
+}
+
+}  // namespace
+
+Progress::Progress(const std::string& work)
+    : work_(printable(work)),
+      on_terminal_(can_erase_lines()),
+      next_(std::chrono::steady_clock::now() + (on_terminal_ ? 300ms : 1000ms)) {}
+
+Progress::~Progress() {
+  if (shown_ && on_terminal_) std::cerr << kEraseLine;
+}
+
+void Progress::show(double done) {
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_) return;
+  next_ = now + (on_terminal_ ? 100ms : 5000ms);
+  shown_ = true;
+  const int percent = static_cast<int>(std::clamp(done, 0.0, 1.0) * 100);
+  const std::string line = "warmpool: " + std::to_string(percent) + "% of " + work_;
+  std::cerr << (on_terminal_ ? std::string(kEraseLine) + fitted(line) : line + "\n");
+}
+
+}  // namespace warmpool::command
