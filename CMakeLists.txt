@@ -24,7 +24,7 @@ endif()
 
 add_subdirectory(lib)
 add_subdirectory(tools/sim ${WARMPOOL_ONLY_IF_NEEDED})
-add_subdirectory(tools/formats/trace)
+add_subdirectory(tools/formats)
 if(WARMPOOL_BUILD_TOOLS)
   add_subdirectory(tools)
   add_subdirectory(examples)

@@ -15,8 +15,9 @@ add_library(warmpool_objects OBJECT ${sources})
 warmpool_join_sources(warmpool_objects)
 # It inlines all that it can see, and must not see the slow paths.
 set_property(SOURCE pool/kind_pool_out_of_line.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
-# The trace reader has this file too, and a program that links both must take only one.
-set_property(SOURCE base/printable.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+# The trace reader has these files too, and a program that links both must take only one of each.
+set(text_sources base/printable.cpp base/text.cpp)
+set_property(SOURCE ${text_sources} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(warmpool_objects PRIVATE . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(warmpool_objects PRIVATE
   warmpool_cuda_headers warmpool_text Boost::headers nlohmann_json::nlohmann_json)

@@ -4,7 +4,7 @@
 #include <map>
 #include <thread>
 
-#include "inspect/snapshot/json.hpp"
+#include "formats/snapshot/file.hpp"
 #include "pool/fixture.hpp"
 #include "trace/scratch_folder.hpp"
 

@@ -2,8 +2,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "formats/snapshot/published.hpp"
 #include "inspect/fixture.hpp"
-#include "inspect/snapshot/published_folder.hpp"
 #include "pool/graph.hpp"
 #include "warm/profile.hpp"
 

@@ -1,6 +1,6 @@
 // Statistics of a program that knows nothing of the pool.
+#include "formats/snapshot/file.hpp"
 #include "formats/trace/trace.hpp"
-#include "inspect/snapshot/json.hpp"
 #include "preload/clients.hpp"
 #include "trace/scratch_folder.hpp"
 

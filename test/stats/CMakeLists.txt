@@ -1,5 +1,5 @@
 warmpool_add_test(published_test SOURCES published_test.cpp
-  LIBRARIES warmpool_internals Threads::Threads LABEL concurrent)
+  LIBRARIES warmpool_snapshot_files Threads::Threads LABEL concurrent)
 
 if(NOT TARGET warmpool_cli)
   return()

@@ -9,7 +9,7 @@
 
 #include <atomic>
 
-#include "inspect/snapshot/published_folder.hpp"
+#include "formats/snapshot/published.hpp"
 #include "stats/child.hpp"
 #include "trace/scratch_folder.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "inspect/snapshot/json.hpp"
+#include "formats/snapshot/file.hpp"
 
 namespace warmpool {
 

@@ -11,6 +11,6 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(warmpool_report STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/page_text.cpp)
 warmpool_join_sources(warmpool_report)
 target_link_libraries(warmpool_report
-  PUBLIC warmpool_replay
+  PUBLIC warmpool_replay warmpool_snapshot_files
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(warmpool_report warmpool_sim)

@@ -5,8 +5,8 @@
 
 #include "base/paths.hpp"
 #include "base/printable.hpp"
+#include "formats/snapshot/file.hpp"
 #include "formats/trace/trace.hpp"
-#include "inspect/snapshot/json.hpp"
 #include "report/analysis.hpp"
 #include "report/page.hpp"
 #include "report/perfetto.hpp"

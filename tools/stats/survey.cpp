@@ -12,7 +12,7 @@
 #include "base/printable.hpp"
 #include "base/stopwatch.hpp"
 #include "base/text.hpp"
-#include "inspect/snapshot/json.hpp"
+#include "formats/snapshot/file.hpp"
 
 namespace warmpool::command {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "inspect/snapshot/published_folder.hpp"
+#include "formats/snapshot/published.hpp"
 #include "stats/stats.hpp"
 
 namespace warmpool::command {

@@ -1,12 +1,10 @@
 #include <algorithm>
-#include <array>
 #include <concepts>
-#include <fstream>
 #include <limits>
 
-#include "base/files.hpp"
 #include "base/json_reading.hpp"
 #include "base/printable.hpp"
+#include "base/text.hpp"
 #include "inspect/snapshot/fields.hpp"
 #include "inspect/snapshot/json.hpp"
 
@@ -20,7 +18,7 @@ using Type = Value::value_t;
 constexpr json::Format kFormat{kSnapshotFormat, "a snapshot", kSnapshotVersion,
                                5 * kMostSnapshotBlocks};
 constexpr std::size_t kMostPools = 4096;
-// The sizes of all pools can be added up.
+// This limit lets the sizes of all pools be added up without overflow.
 constexpr std::uint64_t kMostBytes = std::uint64_t{1} << 50;
 constexpr std::uint64_t kLastAddress = UINT64_MAX - kMostBytes;
 
@@ -39,13 +37,13 @@ class SnapshotReader {
   static void complete(PoolSnapshot& pool, std::size_t labels) {
     const auto check = [labels](std::uint32_t label, const char* key) {
       if (label < labels) return;
-      reject(std::string("\"") + key + "\" refers to label " + std::to_string(label) +
-             ", and the last label is " + std::to_string(labels - 1));
+      reject(formatted(R"("{}" refers to label {}, and the last label is {})", key, label,
+                       labels - 1));
     };
     for (const LabelRow& row : pool.holders) check(row.label, "holders");
     for (const BlockRow& row : pool.blocks) check(row.label, "blocks");
     if (pool.slow_paths.buckets.size() > Latency::kBuckets) {
-      reject("\"buckets\" has more than " + std::to_string(Latency::kBuckets) + " numbers");
+      reject(formatted(R"("buckets" has more than {} numbers)", Latency::kBuckets));
     }
     pool.slow_paths.buckets.resize(Latency::kBuckets);
     put_in_order(pool.blocks);
@@ -82,8 +80,7 @@ class SnapshotReader {
 
   static RangeRow range_in(const Value& value, std::string_view key, std::size_t numbers) {
     if (!value.is_array() || value.size() < numbers) {
-      reject("a row of \"" + std::string(key) + "\" is not a list of " + std::to_string(numbers) +
-             " numbers");
+      reject(formatted(R"(a row of "{}" is not a list of {} numbers)", key, numbers));
     }
     return {json::whole_number(value[0], "address", kLastAddress),
             json::whole_number(value[1], "bytes", kMostBytes)};
@@ -103,7 +100,7 @@ class SnapshotReader {
   static void get(const Value& value, std::string_view key, std::vector<Row>& rows) {
     const std::size_t most = std::is_same_v<Row, PoolSnapshot> ? kMostPools : kMostSnapshotBlocks;
     if (json::of_type(value, key, Type::array).size() > most) {
-      reject("it has more than " + std::to_string(most) + " " + std::string(key));
+      reject(formatted("it has more than {} {}", most, key));
     }
     rows.assign(value.size(), Row{});
     for (std::size_t i = 0; i < rows.size(); ++i) get(value[i], key, rows[i]);
@@ -119,39 +116,17 @@ class SnapshotReader {
   }
 };
 
-[[noreturn]] void refuse(const std::filesystem::path& path, const char* cause) {
-  throw SnapshotError("cannot read the snapshot " + printable(path.string()) + ": " + cause);
-}
-
 }  // namespace
 
-Snapshot parse_snapshot(std::string_view text, const std::filesystem::path& origin) {
+SnapshotError::SnapshotError(std::string_view origin, std::string_view cause)
+    : std::runtime_error(formatted("cannot read the snapshot {}: {}", printable(origin), cause)) {}
+
+Snapshot parse_snapshot(std::string_view text, std::string_view origin) {
   try {
     return SnapshotReader::read(json::parse(text, kFormat));
   } catch (const std::invalid_argument& error) {
-    refuse(origin, error.what());
+    throw SnapshotError(origin, error.what());
   }
-}
-
-Snapshot read_snapshot(const std::filesystem::path& path) {
-  try {
-    return parse_snapshot(read_file(path, kLargestSnapshotFile), path);
-  } catch (const std::invalid_argument& error) {
-    refuse(path, error.what());
-  }
-}
-
-bool is_snapshot(const std::filesystem::path& path) {
-  std::error_code ignored;
-  // Looking into a pipe would take its first bytes from whoever reads it next.
-  if (!std::filesystem::is_regular_file(path, ignored)) return false;
-  std::array<char, 256> start{};
-  std::ifstream(path, std::ios::binary).read(start.data(), start.size());
-  using namespace std::string_view_literals;
-  constexpr std::string_view kSpacesAndByteOrderMarks = " \t\r\n\0\xef\xbb\xbf\xfe\xff"sv;
-  const std::string_view text(start.data(), start.size());
-  const std::size_t first = text.find_first_not_of(kSpacesAndByteOrderMarks);
-  return first != std::string_view::npos && text[first] == '{';
 }
 
 }  // namespace warmpool

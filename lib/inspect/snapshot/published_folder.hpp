@@ -7,53 +7,65 @@
 //   dead, and since nobody else will ever use that name, anyone may remove it.
 // - A sweep can take a draft in the instant before it is locked. The writer then makes another.
 // - A reader that wants the driver's figures watches the file: it holds a read lock on the byte of
-//   the folder that the name's random part gives. That needs no right to write, and ends with it.
+//   the folder that the name's random part gives. That needs no right to write, and the lock
+//   ends with the reader.
 #pragma once
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
-#include <vector>
-
-#include "inspect/snapshot/snapshot.hpp"
 
 namespace warmpool {
 
 inline constexpr std::size_t kLargestPublishedFile = std::size_t{16} << 20;
 
-struct PublishedFile {
-  std::string path;
-  std::int64_t pid = 0;  // From the name, as the process's own container counts.
-  bool forbidden = false;
-  std::string problem;  // Why it cannot be read; if empty, `snapshot` holds its figures.
-  Snapshot snapshot;
+// Returns the path of each published file and draft, with the PID in its name. Throws
+// std::system_error if the folder cannot be listed.
+std::map<std::string, std::int64_t> list_published(const std::string& folder);
+bool is_draft(std::string_view path);
+
+// Opens a published file and finds out whether its writer still runs. It follows no link and waits
+// for no pipe, since anyone may put those in the folder.
+class WriterProbe {
+ public:
+  enum class State { running, abandoned, absent, unknown };
+
+  explicit WriterProbe(const std::string& path);
+  WriterProbe(const WriterProbe&) = delete;
+  WriterProbe& operator=(const WriterProbe&) = delete;
+  ~WriterProbe();
+
+  [[nodiscard]] State state() const { return state_; }
+  // The errno that made the state unknown.
+  [[nodiscard]] int error() const { return error_; }
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(status_.st_size); }
+
+ private:
+  State judge(const std::string& path);
+
+  int descriptor_;
+  struct stat status_ {};
+  State state_;
+  int error_;
 };
 
-// The files of running processes, and those that cannot be opened to tell, in order of PID. Sweeps
-// the others, where it may. Throws std::system_error if the folder cannot be listed.
-std::vector<PublishedFile> read_published(const std::string& folder);
-
-// Removes what ended processes have left, where it may.
+// Removes the files of ended processes, where it has the right to.
 void sweep_published(const std::string& folder);
 
 // Whether the file is there, and no process holds it.
 bool is_abandoned(const std::string& path);
 
-// Watches published files of one folder for as long as it lives. A failure leaves them unwatched.
-class Watch {
- public:
-  explicit Watch(const std::vector<std::string>& paths);
-  Watch(const Watch&) = delete;
-  Watch& operator=(const Watch&) = delete;
-  ~Watch();
-
- private:
-  int folder_ = -1;
-};
-
+// A reader that watches `path` holds this lock on the folder's descriptor.
+struct flock watch_lock_for(const std::string& path, short type);
+int open_folder_of(const std::string& path);
 bool is_watched(const std::string& path);
 
-// The random part of a published file's name; empty for another file.
+// Returns the random part of a published file's name, or "" for another file.
 std::string publisher_of(std::string_view path);
 
 std::string new_published_path(const std::string& folder);

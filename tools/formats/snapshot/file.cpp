@@ -1,0 +1,32 @@
+#include "formats/snapshot/file.hpp"
+
+#include <array>
+#include <fstream>
+
+#include "base/files.hpp"
+
+namespace warmpool {
+
+Snapshot read_snapshot(const std::filesystem::path& path) {
+  constexpr Bytes kLargestFile = 256 * kMiB;
+  try {
+    return parse_snapshot(read_file(path, kLargestFile), path.native());
+  } catch (const std::invalid_argument& error) {
+    throw SnapshotError(path.native(), error.what());
+  }
+}
+
+bool is_snapshot(const std::filesystem::path& path) {
+  std::error_code ignored;
+  // Looking into a pipe would take its first bytes from whoever reads it next.
+  if (!std::filesystem::is_regular_file(path, ignored)) return false;
+  std::array<char, 256> start{};
+  std::ifstream(path, std::ios::binary).read(start.data(), start.size());
+  using namespace std::string_view_literals;
+  constexpr std::string_view kSpacesAndByteOrderMarks = " \t\r\n\0\xef\xbb\xbf\xfe\xff"sv;
+  const std::string_view text(start.data(), start.size());
+  const std::size_t first = text.find_first_not_of(kSpacesAndByteOrderMarks);
+  return first != std::string_view::npos && text[first] == '{';
+}
+
+}  // namespace warmpool
