@@ -1,5 +1,6 @@
 find_package(Boost CONFIG REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
+find_path(WARMPOOL_RAPIDJSON_INCLUDE_DIR rapidjson/encodedstream.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(FILTER sources EXCLUDE REGEX "^(preload|python)/")
@@ -16,9 +17,10 @@ warmpool_join_sources(warmpool_objects)
 # It inlines all that it can see, and must not see the slow paths.
 set_property(SOURCE pool/kind_pool_out_of_line.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # The trace reader has these files too, and a program that links both must take only one of each.
-set(text_sources base/printable.cpp base/text.cpp)
+set(text_sources base/printable.cpp base/text.cpp base/text_decoder.cpp)
 set_property(SOURCE ${text_sources} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(warmpool_objects PRIVATE . ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(warmpool_objects SYSTEM PRIVATE ${WARMPOOL_RAPIDJSON_INCLUDE_DIR})
 target_link_libraries(warmpool_objects PRIVATE
   warmpool_cuda_headers warmpool_text Boost::headers nlohmann_json::nlohmann_json)
 # Vectorised copies of small structs stall on the scalar stores just before them.

@@ -73,6 +73,7 @@ install_build_dependencies() {
     libboost-dev:boost/intrusive/list.hpp \
     libcli11-dev:CLI/CLI.hpp \
     nlohmann-json3-dev:nlohmann/json.hpp \
+    rapidjson-dev:rapidjson/encodedstream.h \
     libzstd-dev:zstd.h \
     libgtest-dev:gtest/gtest.h \
     libgmock-dev:gmock/gmock.h; do

@@ -1,18 +1,19 @@
 #include "base/json_reading.hpp"
 
-#include <iconv.h>
-
 #include <stdexcept>
 
 #include "base/printable.hpp"
+#include "base/text.hpp"
+#include "base/text_decoder.hpp"
 
 namespace warmpool::json {
 namespace {
 
 constexpr int kDeepest = 16;
 
-// A first pass, which builds nothing, so that a small file cannot become a huge tree. The library's
-// parser with a callback could check the same, but takes quadratic time on a list of objects.
+// Checks the limits in a first pass that builds nothing, so that a small file cannot become a huge
+// tree. nlohmann's parser with a callback could check the same, but takes quadratic time on a list
+// of objects.
 class Limits final : public nlohmann::json_sax<Value> {
  public:
   explicit Limits(const Format& format) : format_(format) {}
@@ -39,14 +40,13 @@ class Limits final : public nlohmann::json_sax<Value> {
  private:
   bool count() {
     if (++values_ <= format_.most_values) return true;
-    reject("it has more than " + std::to_string(format_.most_values) + " keys and values");
+    reject(formatted("it has more than {} keys and values", format_.most_values));
   }
 
   bool nest(int change) {
     depth_ += change;
     if (depth_ <= kDeepest) return true;
-    reject("it is not " + std::string(format_.noun) + ": it is nested more than " +
-           std::to_string(kDeepest) + " deep");
+    reject(formatted("it is not {}: it is nested more than {} deep", format_.noun, kDeepest));
   }
 
   Format format_;
@@ -54,34 +54,14 @@ class Limits final : public nlohmann::json_sax<Value> {
   int depth_ = 0;
 };
 
-// Windows PowerShell saves a command's output as UTF-16, with a byte-order mark.
-std::string utf8_from_utf16(std::string_view bytes) {
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) reject("it is UTF-16; save it as UTF-8");
-  std::string text(bytes.size() / 2 * 3, '\0');
-  char* in = const_cast<char*>(bytes.data());
-  char* out = text.data();
-  std::size_t in_left = bytes.size();
-  std::size_t out_left = text.size();
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  if (in_left != 0) reject("it is not valid UTF-16");
-  text.resize(text.size() - out_left);
-  return text;
-}
-
-std::string in_quotes(std::string_view key) { return '"' + std::string(key) + '"'; }
-
 }  // namespace
 
 void reject(const std::string& reason) { throw std::invalid_argument(reason); }
 
-Value parse(std::string_view text, const Format& format) {
-  std::string converted;
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    converted = utf8_from_utf16(text);
-    text = converted;
-  }
+Value parse(std::string_view bytes, const Format& format) {
+  TextDecoder decoder(bytes);
+  const std::string text = decoder.rest();
+  if (decoder.failed()) reject("it is not valid in the encoding that its byte-order mark names");
   if (text.empty()) reject("it is empty");
   Limits limits(format);
   Value::sax_parse(text, &limits, Value::input_format_t::json, true, true);
@@ -89,7 +69,7 @@ Value parse(std::string_view text, const Format& format) {
 
   const auto name = root.find("format");
   if (name == root.end() || !name->is_string() || name->get<std::string>() != format.name) {
-    reject("it is not " + std::string(format.noun));
+    reject(formatted("it is not {}", format.noun));
   }
   const std::uint64_t version = whole_number(member(root, "version"), "version", UINT32_MAX);
   if (version != format.version) {
@@ -103,13 +83,14 @@ Value parse(std::string_view text, const Format& format) {
 
 const Value& member(const Value& object, const char* key) {
   const auto found = object.find(key);
-  if (found == object.end()) reject("it lacks " + in_quotes(key));
+  if (found == object.end()) reject(formatted(R"(it lacks "{}")", key));
   return *found;
 }
 
 const Value& of_type(const Value& value, std::string_view key, Value::value_t type) {
   if (value.type() == type) return value;
-  reject(in_quotes(key) + " is of type " + value.type_name() + ", not " + Value(type).type_name());
+  reject(
+      formatted(R"("{}" is of type {}, not {})", key, value.type_name(), Value(type).type_name()));
 }
 
 std::uint64_t whole_number(const Value& value, std::string_view key, std::uint64_t most) {
@@ -125,8 +106,7 @@ std::uint64_t whole_number(const Value& value, std::string_view key, std::uint64
   }
   const std::string found =
       value.is_string() ? "the text " + excerpt(value.get<std::string>()) : excerpt(value.dump());
-  reject(in_quotes(key) + " is " + found + ", not a whole number from 0 to " +
-         std::to_string(most));
+  reject(formatted(R"("{}" is {}, not a whole number from 0 to {})", key, found, most));
 }
 
 }  // namespace warmpool::json

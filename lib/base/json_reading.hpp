@@ -26,7 +26,7 @@ struct NewerVersion : std::invalid_argument {
 [[noreturn]] void reject(const std::string& reason);
 
 // An object of that format and version.
-Value parse(std::string_view text, const Format& format);
+Value parse(std::string_view bytes, const Format& format);
 
 const Value& member(const Value& object, const char* key);
 

@@ -90,7 +90,9 @@ TEST_F(TraceReader, TheWayAFileIsSavedDoesNotChangeItsEvents) {
       "\xef\xbb\xbf" + kSample,
       "\xff\xfe" + utf16(kSample, false),
       "\xfe\xff" + utf16(kSample, true),
-      utf16(kSample, false),
+      "Gr\xf6\xdf"
+      "en in Windows-1252\n" +
+          kSample,
       "Allocations on a 12\" wafer, run 3\n\n" + kSample,
       "# " + kSample,
       "Stream,BYTES,Id,Op\n5,4096,7,ALLOC\n2,100,9,Alloc\n2,4096,7,Free\n5,0,7,alloc\n",
@@ -145,7 +147,9 @@ TEST_F(TraceReader, AFileThatIsNoTraceSaysWhy) {
   EXPECT_THAT(error("\nalloc,1,8,0\n"), HasSubstr("t.csv:2: no header with the columns"));
   EXPECT_THAT(error("op,id,bytes,ID\n"), HasSubstr("t.csv:1: the header has two columns"));
   EXPECT_THAT(error("\x1f\x8b\x08"), HasSubstr("gzip"));
-  EXPECT_THAT(error(utf16(kSample, false) + "a"), HasSubstr("t.csv:6: the text is not valid UTF"));
+  EXPECT_THAT(error("\xff\xfe" + utf16(kSample, false) + "a"),
+              HasSubstr("t.csv:6: the text is not valid"));
+  EXPECT_THAT(error(utf16(kSample, false)), HasSubstr("t.csv:1: no header with the columns"));
   EXPECT_THAT(error_at(folder.path()), HasSubstr("it is a directory"));
   EXPECT_THAT(error_at(folder.path() / "absent"), HasSubstr("absent: cannot open it: No such"));
 }
@@ -203,7 +207,7 @@ TEST_F(TraceReader, EachFreeOfALongTraceFindsItsAllocation) {
     }
   }
   EXPECT_TRUE(read(text).events == expected);
-  EXPECT_TRUE(read(compressed(utf16(text, true))).events == expected);
+  EXPECT_TRUE(read(compressed("\xfe\xff" + utf16(text, true))).events == expected);
   EXPECT_THAT(error(text + "free,x,,0"), HasSubstr(":40002: free of the unknown id"));
 }
 

@@ -21,5 +21,6 @@ add_library(warmpool_trace STATIC ${trace_sources} ${text_sources})
 warmpool_join_sources(warmpool_trace)
 set_property(SOURCE ${text_sources} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(warmpool_trace PUBLIC ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/tools)
-target_include_directories(warmpool_trace SYSTEM PRIVATE ${WARMPOOL_ZSTD_INCLUDE_DIR})
+target_include_directories(warmpool_trace SYSTEM PRIVATE
+  ${WARMPOOL_ZSTD_INCLUDE_DIR} ${WARMPOOL_RAPIDJSON_INCLUDE_DIR})
 target_link_libraries(warmpool_trace PUBLIC warmpool_text PRIVATE ${WARMPOOL_ZSTD_LIBRARY})

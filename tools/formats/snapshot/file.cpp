@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "base/files.hpp"
+#include "base/text_decoder.hpp"
 
 namespace warmpool {
 
@@ -22,11 +23,9 @@ bool is_snapshot(const std::filesystem::path& path) {
   if (!std::filesystem::is_regular_file(path, ignored)) return false;
   std::array<char, 256> start{};
   std::ifstream(path, std::ios::binary).read(start.data(), start.size());
-  using namespace std::string_view_literals;
-  constexpr std::string_view kSpacesAndByteOrderMarks = " \t\r\n\0\xef\xbb\xbf\xfe\xff"sv;
-  const std::string_view text(start.data(), start.size());
-  const std::size_t first = text.find_first_not_of(kSpacesAndByteOrderMarks);
-  return first != std::string_view::npos && text[first] == '{';
+  const std::string text = TextDecoder(std::string_view(start.data(), start.size())).rest();
+  const std::size_t first = text.find_first_not_of(" \t\r\n");
+  return first != std::string::npos && text[first] == '{';
 }
 
 }  // namespace warmpool

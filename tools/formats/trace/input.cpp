@@ -1,6 +1,5 @@
 #include "formats/trace/input.hpp"
 
-#include <iconv.h>
 #include <zstd.h>
 
 #include <cerrno>
@@ -9,13 +8,12 @@
 #include <new>
 #include <system_error>
 
+#include "base/text_decoder.hpp"
 #include "formats/trace/fault.hpp"
 #include "formats/trace/trace.hpp"
 
 namespace warmpool {
 namespace {
-
-using namespace std::string_view_literals;
 
 constexpr std::size_t kChunkBytes = std::size_t{1} << 17;
 
@@ -109,51 +107,42 @@ class ZstdInput final : public TraceInput {
   bool inside_frame_ = false;
 };
 
-class WideInput final : public TraceInput {
+class DecodedInput final : public TraceInput {
  public:
-  WideInput(std::unique_ptr<TraceInput> source, const char* encoding)
-      : source_(std::move(source)), encoding_(encoding), converter_(iconv_open("UTF-8", encoding)) {
-    if (converter_ == reinterpret_cast<iconv_t>(-1)) throw_errno("cannot convert it to UTF-8: ");
-  }
-  ~WideInput() override { iconv_close(converter_); }
+  explicit DecodedInput(std::unique_ptr<TraceInput> source)
+      : source_(std::move(source)), decoder_([this] { return next_bytes(); }) {}
 
   [[nodiscard]] double done() const override { return source_->done(); }
 
  private:
-  std::size_t produce(std::span<char> room) override {
+  std::string_view next_bytes() {
     const std::string_view bytes = source_->peek(4);
-    char* input = const_cast<char*>(bytes.data());
-    char* output = room.data();
-    std::size_t unread = bytes.size();
-    std::size_t unwritten = room.size();
-    iconv(converter_, &input, &unread, &output, &unwritten);
-    source_->consume(bytes.size() - unread);
-    if (unwritten == room.size()) {
-      const bool invalid = unread != 0 && source_->defect().cause.empty();
-      set_defect(invalid ? Defect{"the text is not valid " + encoding_} : source_->defect());
+    source_->consume(bytes.size());
+    return bytes;
+  }
+
+  std::size_t produce(std::span<char> room) override {
+    if (decoded_.empty()) decoded_ = decoder_.next();
+    if (decoded_.empty()) {
+      constexpr const char* kInvalid =
+          "the text is not valid in the encoding that its byte-order mark names";
+      const bool invalid = decoder_.failed() && source_->defect().cause.empty();
+      set_defect(invalid ? Defect{kInvalid} : source_->defect());
     }
-    return room.size() - unwritten;
+    const std::size_t count = decoded_.copy(room.data(), room.size());
+    decoded_.remove_prefix(count);
+    return count;
   }
 
   std::unique_ptr<TraceInput> source_;
-  std::string encoding_;
-  iconv_t converter_;
+  TextDecoder decoder_;
+  std::string_view decoded_;  // What the decoder has given and `produce` has not passed on.
 };
 
 bool is_zstd(std::string_view bytes) {
   // The second form is a skippable frame, which pzstd writes first.
   return bytes.starts_with("\x28\xb5\x2f\xfd") ||
          (bytes.size() >= 4 && (bytes[0] & 0xf0) == 0x50 && bytes.substr(1, 3) == "\x2a\x4d\x18");
-}
-
-// iconv's name for the encoding, or null for UTF-8 and the other supersets of ASCII.
-const char* wide_encoding(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xfe\0\0"sv)) return "UTF-32LE";
-  if (bytes.starts_with("\0\0\xfe\xff"sv)) return "UTF-32BE";
-  if (bytes.starts_with("\xff\xfe")) return "UTF-16LE";
-  if (bytes.starts_with("\xfe\xff")) return "UTF-16BE";
-  if (bytes.size() < 2 || (bytes[0] == 0) == (bytes[1] == 0)) return nullptr;
-  return bytes[0] == 0 ? "UTF-16BE" : "UTF-16LE";
 }
 
 }  // namespace
@@ -185,11 +174,7 @@ std::unique_ptr<TraceInput> open_trace(const std::filesystem::path& path) {
 }
 
 std::unique_ptr<TraceInput> as_utf8(std::unique_ptr<TraceInput> input) {
-  if (const char* encoding = wide_encoding(input->peek(4))) {
-    input = std::make_unique<WideInput>(std::move(input), encoding);
-  }
-  if (input->peek(3).starts_with("\xef\xbb\xbf")) input->consume(3);
-  return input;
+  return std::make_unique<DecodedInput>(std::move(input));
 }
 
 }  // namespace warmpool

@@ -52,7 +52,7 @@ class TraceInput {
 // Decompresses what is compressed with zstd.
 std::unique_ptr<TraceInput> open_trace(const std::filesystem::path& path);
 
-// Converts from UTF-16 or UTF-32, and drops a byte-order mark.
+// Passes the bytes through a TextDecoder.
 std::unique_ptr<TraceInput> as_utf8(std::unique_ptr<TraceInput> input);
 
 }  // namespace warmpool
