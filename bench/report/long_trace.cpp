@@ -8,7 +8,7 @@
 #include <set>
 
 #include "record/trace/recorder.hpp"
-#include "report/simulation.hpp"
+#include "report/simulator.hpp"
 
 namespace warmpool {
 namespace {
@@ -65,7 +65,8 @@ void write_recorded(const std::string& path, std::uint64_t events, std::uint64_t
                      return Label{"layer " + std::to_string(label % 50),
                                   {"site_" + std::to_string(label), "step", "main"}};
                    }});
-  const std::uint16_t number = recorder::add_pool({false, 0, "", "mapped", report::kUsualDevice});
+  const std::uint16_t number =
+      recorder::add_pool({MemoryKind::device, 0, "", "mapped", report::kUsualDevice});
   std::set<std::uint64_t> pages;
   generate(events, live, [&](RecordedEvent& event) {
     const Stream stream = streams[event.stream].handle();

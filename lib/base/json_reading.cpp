@@ -58,7 +58,7 @@ class Limits final : public nlohmann::json_sax<Value> {
 
 void reject(const std::string& reason) { throw std::invalid_argument(reason); }
 
-Value parse(std::string_view bytes, const Format& format) {
+Document parse(std::string_view bytes, const Format& format) {
   TextDecoder decoder(bytes);
   const std::string text = decoder.rest();
   if (decoder.failed()) reject("it is not valid in the encoding that its byte-order mark names");
@@ -72,13 +72,16 @@ Value parse(std::string_view bytes, const Format& format) {
     reject(formatted("it is not {}", format.noun));
   }
   const std::uint64_t version = whole_number(member(root, "version"), "version", UINT32_MAX);
-  if (version != format.version) {
-    const std::string reason = "it has format version " + std::to_string(version) +
-                               ", and this release reads version " + std::to_string(format.version);
-    if (version > format.version) throw NewerVersion(reason);
-    reject(reason);
+  if (version > format.newest_version) {
+    throw NewerVersion(
+        formatted("it has format version {}, and this release reads up to version {}", version,
+                  format.newest_version));
   }
-  return root;
+  if (version < format.oldest_version) {
+    reject(formatted("it has format version {}, and this release reads from version {}", version,
+                     format.oldest_version));
+  }
+  return {std::move(root), static_cast<unsigned>(version)};
 }
 
 const Value& member(const Value& object, const char* key) {

@@ -14,9 +14,15 @@ using Value = nlohmann::json;
 
 struct Format {
   std::string_view name;  // The value of the key "format".
-  std::string_view noun;  // "a snapshot"
-  unsigned version = 0;
+  std::string_view noun;  // What messages call such a file, as in "a snapshot".
+  unsigned newest_version = 0;
   std::size_t most_values = 0;
+  unsigned oldest_version = 1;
+};
+
+struct Document {
+  Value root;  // An object.
+  unsigned version = 0;
 };
 
 struct NewerVersion : std::invalid_argument {
@@ -25,8 +31,8 @@ struct NewerVersion : std::invalid_argument {
 
 [[noreturn]] void reject(const std::string& reason);
 
-// An object of that format and version.
-Value parse(std::string_view bytes, const Format& format);
+// Throws NewerVersion for a version past the newest.
+Document parse(std::string_view bytes, const Format& format);
 
 const Value& member(const Value& object, const char* key);
 

@@ -101,7 +101,7 @@ void Inspector::open_journal(Arena& arena) {
   if (!pool) {
     const PoolSnapshot about = describe_memory(arena);
     pool = recorder::add_pool(
-        {about.pinned, about.device, about.device_name, about.backing, about.total_bytes});
+        {about.kind, about.device, about.device_name, about.backing, about.total_bytes});
   }
   arena.journal().open(*pool);
 }

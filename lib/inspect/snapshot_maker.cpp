@@ -44,12 +44,12 @@ struct SnapshotMaker::Sum {
 
 PoolSnapshot describe_memory(const Arena& arena) {
   PoolSnapshot pool;
-  pool.pinned = arena.is_pinned();
+  pool.kind = arena.is_pinned() ? MemoryKind::pinned : MemoryKind::device;
   pool.device = arena.context().device;
   pool.device_name = arena.device_name();
   pool.backing = arena.backing() == Backing::mapped ? "mapped" : "whole";
-  if (pool.pinned) pool.backing = "slabs";
-  pool.total_bytes = pool.pinned ? host::total_bytes() : arena.context().device_bytes;
+  if (arena.is_pinned()) pool.backing = "slabs";
+  pool.total_bytes = arena.is_pinned() ? host::total_bytes() : arena.context().device_bytes;
   return pool;
 }
 
@@ -146,7 +146,7 @@ void SnapshotMaker::add(Sum& sum, Arenas& arenas, bool may_ask_driver) {
   balance(stats);
   add_kind(pool.stats, stats);
   if (arena->limit() != Footprint::kNoLimit) pool.limit_bytes = arena->limit();
-  if (!pool.pinned) pool.headroom_bytes = arena->footprint().headroom();
+  if (pool.kind == MemoryKind::device) pool.headroom_bytes = arena->footprint().headroom();
   add_driver_calls(pool.driver_calls, arena->footprint().times);
   arena->add_latencies(pool.slow_paths);
 }

@@ -70,7 +70,7 @@ void keep_if_newer(const std::string& path) {
 
 Profile read_profile(const std::string& path) {
   try {
-    return profile_in(json::parse(read_file(path, kLargestFile), kFormat));
+    return profile_in(json::parse(read_file(path, kLargestFile), kFormat).root);
   } catch (const std::invalid_argument& error) {
     fail(Code::invalid_value, "cannot read the profile " + printable(path) + ": " + error.what());
   }

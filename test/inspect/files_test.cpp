@@ -184,7 +184,7 @@ TEST_P(Files, ATraceHasEveryCallAndItsHitsStayHits) {
   const RecordedEvent& hit = events[Op::allocate][199];
   EXPECT_EQ(std::tuple(hit.bytes, hit.stream, hit.took_nanoseconds), std::tuple(500U, 0U, 0U));
   const RecordedEvent& pinned = events[Op::allocate][200];
-  EXPECT_TRUE(run.pools.at(pinned.pool).pinned);
+  EXPECT_EQ(run.pools.at(pinned.pool).kind, MemoryKind::pinned);
   EXPECT_EQ(run.labels.at(pinned.label).tag, "pinned");
   EXPECT_EQ(pinned.stream, RecordedEvent::kNoStream);
   EXPECT_GT(pinned.took_nanoseconds, 0U);

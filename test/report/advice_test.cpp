@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "formats/trace/trace.hpp"
+#include "replay/replayer.hpp"
 #include "report/page.hpp"
 #include "report/script.hpp"
 #include "tools/command.hpp"
@@ -50,18 +51,17 @@ void expect_a_tight_limit(const std::string& trace, const Advice& advice) {
 }
 
 void expect_a_warm_up_that_is_enough(const std::string& trace, const PoolReport& pool) {
-  Recording recording = read_recording(trace);
-  const PoolRun run = PoolRun::split(recording).at(0);
+  const Recording recording = read_recording(trace);
   Simulator simulator(kUsualDevice);
-  Simulation simulation(run, simulator.settings());
+  command::Replayer replayer(recording, 0, simulator.settings());
   WarmUp plan;
   plan.device_bytes = mebibytes_in(pool.advice.at(1).line);
   EXPECT_LE(plan.device_bytes, pool.peak_reserved + pool.peak_reserved / 100);
-  simulation.pool().warm_up(plan);
+  replayer.pool().warm_up(plan);
   for (const RecordedEvent& event : recording.events) {
-    event.op == Op::free ? simulation.free(event) : simulation.allocate(event);
+    event.op == Op::free ? replayer.free(event) : replayer.allocate(event);
   }
-  EXPECT_EQ(simulation.pool().stats().driver_allocations_since_warm_up, 0U);
+  EXPECT_EQ(replayer.pool().stats().driver_allocations_since_warm_up, 0U);
 }
 
 // An RMM log, which unlike a CSV trace has threads.

@@ -134,7 +134,7 @@ TEST(ReportAnalysis, ThePageStaysUnderTenMebibytesWithManyPoolsLabelsAndBlocks) 
 
 TEST(ReportAnalysis, ThePoolThatFailedComesFirst) {
   Script script;
-  script.recording.pools.push_back({true, 0, "", "slabs", 64 * kGiB});
+  script.recording.pools.push_back({MemoryKind::pinned, 0, "", "slabs", 64 * kGiB});
   script.allocate(0, kGiB);
   script.pool = 1;
   script.add(Op::reserve, 0, 8 * kMiB);

@@ -64,7 +64,7 @@ class ReportInBrowser : public testing::Test {
 
 TEST_F(ReportInBrowser, ShowsTheFiguresAndTheMapFollowsTheChosenMoment) {
   Script script = out_of_memory();
-  script.recording.pools.push_back({true, 0, "", "slabs", 64 * kGiB});
+  script.recording.pools.push_back({MemoryKind::pinned, 0, "", "slabs", 64 * kGiB});
   script.pool = 1;
   script.add(Op::reserve, 0, 8 * kMiB);
   script.allocate(0, 5 * kMiB);

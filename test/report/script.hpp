@@ -27,7 +27,7 @@ class Script {
   Script() {
     recording.has_times = recording.has_layout = true;
     recording.streams = 1;
-    recording.pools = {{false, 0, "Test GPU", "mapped", 80 * kGiB}};
+    recording.pools = {{MemoryKind::device, 0, "Test GPU", "mapped", 80 * kGiB}};
   }
 
   std::uint32_t label(const std::string& tag, const std::vector<std::string>& stack = {}) {

@@ -89,7 +89,8 @@ TEST_F(Views, AdviceNamesTheHeadroomOrAnotherPoolThatIsInTheWay) {
   other.pool = 5;
   other.stats.failed_allocations = 0;
   snapshot.pools.push_back(other);
-  EXPECT_THAT(advice_for(snapshot).at(1), HasSubstr(R"(pool 5, where the tag "kv-cache" holds)"));
+  EXPECT_THAT(advice_for(snapshot).at(1),
+              HasSubstr(R"(pool 5, device 0, where the tag "kv-cache" holds)"));
 }
 
 TEST_F(Views, APoolWithRoomGetsNoAdvice) {

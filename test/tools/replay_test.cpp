@@ -54,7 +54,7 @@ TEST_F(ReplayOfThreads, BlocksThatCrossThreadsAndStreamsKeepTheRecordedPeak) {
 
 TEST_F(ReplayOfThreads, PinnedBlocksAndCallsWithoutAStreamAreKept) {
   CraftedTrace trace;
-  trace.pool().pool({true, 0, "", "slabs", 0});
+  trace.pool().pool({MemoryKind::pinned, 0, "", "slabs", 0});
   trace.events(1, {{1, Op::reserve, 512, 64 * kMiB},
                    {2, Op::allocate, 512, kMiB, kNoStream},
                    {3, Op::allocate, 1024, 2 * kMiB},
@@ -81,7 +81,7 @@ TEST_F(ReplayOfThreads, AnAllocationThatFailedIsTriedWithTheNewSettings) {
 
 TEST_F(ReplayOfThreads, OneOfSeveralDevicesIsReplayed) {
   CraftedTrace trace;
-  trace.pool({false, 5, "", "", 0}).pool({false, 3, "", "", 0});
+  trace.pool({MemoryKind::device, 5, "", "", 0}).pool({MemoryKind::device, 3, "", "", 0});
   trace.events(1, {{1, Op::allocate, 512, kMiB}});
   trace.events(2, {{2, Op::allocate, 512, 2 * kMiB, 8, 1}});
   EXPECT_THAT(run(trace.end()).err, HasSubstr("replaying device 5 of the trace's 3, 5"));
@@ -108,7 +108,7 @@ TEST_F(ReplayOfThreads, ItsProfileSparesTheNextRunTheDriver) {
 
 TEST_F(ReplayOfThreads, AProfileMadeWithoutAGpuNamesTheRecordedDevice) {
   CraftedTrace trace;
-  trace.pool({false, 0, "NVIDIA L4", "mapped", 24 * kMiB << 10U});
+  trace.pool({MemoryKind::device, 0, "NVIDIA L4", "mapped", 24 * kMiB << 10U});
   trace.events(1, {{1, Op::allocate, 512, 32 * kMiB}});
   replay(trace.end(), {"--save-profile", folder.path() / "app%%.profile"});
   const json profile = json::parse(folder.read("app%.profile"));
@@ -128,7 +128,7 @@ TEST_F(ReplayOfThreads, AProfileThatCannotBeSavedIsAFailureAndHarmsNoInput) {
 
 TEST_F(ReplayOfThreads, TheRecordedDeviceAndBackingAreTheDefaults) {
   CraftedTrace trace;
-  trace.pool({false, 0, "NVIDIA T4", "whole", 16 * kMiB << 10U});
+  trace.pool({MemoryKind::device, 0, "NVIDIA T4", "whole", 16 * kMiB << 10U});
   trace.events(1, {{1, Op::allocate, 512, kMiB}, {2, Op::failure, 0, 20 * kMiB << 10U}});
   const Outcome outcome = run(trace.end());
   EXPECT_EQ(json::parse(outcome.out).at("failed_allocations"), 1);

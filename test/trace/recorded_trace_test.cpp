@@ -63,7 +63,7 @@ TEST_F(RecordedTrace, TheSampleOfVersion1Opens) {
   EXPECT_EQ(recording.peak_live_bytes, 3 * kMiB + 4096);
   EXPECT_EQ(recording.labels.at(1), (Label{"weights", {"load_model()", "main"}}));
   EXPECT_EQ(recording.command, "./train --epochs 1");
-  EXPECT_TRUE(recording.pools.at(1).pinned);
+  EXPECT_EQ(recording.pools.at(1).kind, MemoryKind::pinned);
   EXPECT_FALSE(recording.cut_off);
 }
 

@@ -96,7 +96,8 @@ TEST(RecorderClock, CountsCyclesWhereTheKernelDoes) {
 
 TEST_F(Recorder, EveryFieldComesBack) {
   ASSERT_EQ(start(), path);
-  const std::uint16_t pinned = recorder::add_pool({true, 1, "host", "slabs", 1U << 30U});
+  const std::uint16_t pinned =
+      recorder::add_pool({MemoryKind::pinned, 1, "host", "slabs", 1U << 30U});
   recorder::record({.op = Op::reserve, .address = 0x7f0000000000, .bytes = 1U << 21U});
   recorder::record({Op::allocate, 0, 900, 0x7f0000000200, 100, 41, 5'000'000'000});
   recorder::record({.pool = pinned, .address = 0x7f0000000200, .bytes = 8, .stream = 0});
@@ -122,7 +123,7 @@ TEST_F(Recorder, EveryFieldComesBack) {
   EXPECT_THAT(recording.labels, testing::ElementsAre(Label{}, describe(900)));
   ASSERT_EQ(recording.pools.size(), 2U);
   EXPECT_EQ(recording.pools[0].device_name, "H100");
-  EXPECT_TRUE(recording.pools[1].pinned);
+  EXPECT_EQ(recording.pools[1].kind, MemoryKind::pinned);
   EXPECT_EQ(recording.pools[1].total_bytes, 1U << 30U);
   EXPECT_EQ(recording.command, "./app --fast");
   EXPECT_TRUE(recording.simulated && recording.has_times && recording.has_layout);

@@ -13,9 +13,8 @@ std::string as_text(const DoctorReport& report);
 std::string as_json(const ReplayReport& report);
 std::string as_json(const DoctorReport& report);
 
-// The words that both forms use.
-std::string name_of(Backing backing);
-std::string name_of(Check::Result result);
-std::string cuda_version(int driver_version);
+// The text and the JSON use the same words.
+std::string word_for(Backing backing);
+std::string word_for(Check::Result result);
 
 }  // namespace warmpool::command

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "command/results.hpp"
 
 namespace warmpool::command {
@@ -15,17 +16,16 @@ std::string dump(const Json& json) {
 }  // namespace
 
 std::string as_json(const ReplayReport& report) {
-  Json json = {{"trace", report.trace},
-               {"simulated", report.simulated},
-               {"device", report.device.ordinal},
-               {"backing", name_of(report.backing)},
-               {"threads", report.threads},
-               {"streams", report.streams},
-               {"peak_live_bytes", report.peak_live_bytes},
-               {"peak_reserved_bytes", report.peak_reserved_bytes},
-               {"peak_pinned_live_bytes", report.peak_pinned_live_bytes},
-               {"peak_pinned_reserved_bytes", report.peak_pinned_reserved_bytes},
-               {"failed_allocations", report.failed_allocations}};
+  Json json = {{"trace", report.trace},           {"simulated", report.simulated},
+               {"device", report.device.ordinal}, {"backing", word_for(report.backing)},
+               {"threads", report.threads},       {"streams", report.streams}};
+  for (const MemoryKind kind : kMemoryKinds) {
+    const std::string stem =
+        kind == MemoryKind::device ? "peak" : formatted("peak_{}", name_of(kind));
+    json[stem + "_live_bytes"] = report.peaks_of(kind).live;
+    json[stem + "_reserved_bytes"] = report.peaks_of(kind).reserved;
+  }
+  json["failed_allocations"] = report.failed_allocations;
   if (report.corrupt_blocks) json["corrupt_blocks"] = *report.corrupt_blocks;
   for (const Pass& pass : report.passes) {
     json["passes"].push_back({{"operations", pass.operations},
@@ -40,7 +40,7 @@ std::string as_json(const DoctorReport& report) {
                {"simulated", report.simulated},
                {"driver_version", report.driver_version},
                {"device", report.tested_device},
-               {"backing", name_of(report.backing)},
+               {"backing", word_for(report.backing)},
                {"backing_reason", report.backing_reason}};
   for (const DeviceFacts& device : report.devices) {
     json["devices"].push_back(
@@ -54,7 +54,7 @@ std::string as_json(const DoctorReport& report) {
   }
   for (const Check& check : report.checks) {
     json["checks"].push_back(
-        {{"name", check.name}, {"result", name_of(check.result)}, {"detail", check.detail}});
+        {{"name", check.name}, {"result", word_for(check.result)}, {"detail", check.detail}});
   }
   return dump(json);
 }

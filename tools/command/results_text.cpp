@@ -1,99 +1,98 @@
-#include <iomanip>
-#include <sstream>
-
 #include "base/printable.hpp"
 #include "base/text.hpp"
 #include "command/results.hpp"
+#include "term/table.hpp"
 
 namespace warmpool::command {
 namespace {
 
-std::ostream& label(std::ostream& out, const std::string& text) {
-  return out << std::left << std::setw(23) << text << std::right << ' ';
+void add_peaks(Table& table, const ReplayReport& report) {
+  const PeakBytes& device = report.peaks_of(MemoryKind::device);
+  std::string reserved = to_text(device.reserved);
+  if (device.live != 0) {
+    const double ratio = static_cast<double>(device.reserved) / static_cast<double>(device.live);
+    reserved += formatted(" ({:.3f} times peak live)", ratio);
+  }
+  table.add({"peak live", to_text(device.live)});
+  table.add({"peak reserved", reserved});
+  for (const MemoryKind kind : kMemoryKinds) {
+    const PeakBytes& peaks = report.peaks_of(kind);
+    if (kind == MemoryKind::device || peaks.reserved == 0) continue;
+    table.add({formatted("peak {}", name_of(kind)),
+               formatted("{} live, {} reserved", to_text(peaks.live), to_text(peaks.reserved))});
+  }
 }
 
-void print_passes(std::ostream& out, const ReplayReport& report) {
-  out << "\npass  operations  driver allocations     host ms  ns/operation\n";
-  int number = 0;
-  for (const Pass& pass : report.passes) {
-    out << std::setw(4) << ++number << std::setw(12) << pass.operations << std::setw(20)
-        << pass.driver_allocations << std::setprecision(2) << std::setw(12) << pass.seconds * 1e3
-        << std::setprecision(0) << std::setw(14)
-        << pass.seconds * 1e9 / static_cast<double>(pass.operations) << '\n';
+std::string passes_text(const ReplayReport& report) {
+  Table table("rrrrr");
+  table.add({"pass", "operations", "driver allocations", "host ms", "ns/operation"});
+  for (int number = 0; const Pass& pass : report.passes) {
+    table.add({std::to_string(++number), std::to_string(pass.operations),
+               std::to_string(pass.driver_allocations), formatted("{:.2f}", pass.seconds * 1e3),
+               formatted("{:.0f}", pass.seconds * 1e9 / static_cast<double>(pass.operations))});
   }
-  if (report.corrupt_blocks) out << "These times include the calls that verify the blocks.\n";
-  if (report.simulated) out << "These times are the simulated driver's, not a GPU's.\n";
+  std::string text = table.text("");
+  if (report.corrupt_blocks) text += "These times include the calls that verify the blocks.\n";
+  if (report.simulated) text += "These times are the simulated driver's, not a GPU's.\n";
+  return text;
 }
 
 }  // namespace
 
-std::string name_of(Backing backing) {
+std::string word_for(Backing backing) {
   Settings settings;
   settings.backing = backing;
   return settings.get("backing");
 }
 
-std::string name_of(Check::Result result) {
+std::string word_for(Check::Result result) {
   if (result == Check::Result::passed) return "passed";
   return result == Check::Result::failed ? "failed" : "skipped";
 }
 
-std::string cuda_version(int driver_version) {
-  return std::to_string(driver_version / 1000) + "." + std::to_string(driver_version % 1000 / 10);
-}
-
 std::string as_text(const ReplayReport& report) {
-  std::ostringstream out;
-  out << std::fixed;
-  label(out, "trace") << printable(report.trace) << '\n';
-  label(out, "device " + std::to_string(report.device.ordinal))
-      << report.device.name << (report.simulated ? " (simulated driver)\n" : "\n");
-  label(out, "backing") << name_of(report.backing) << '\n';
-  label(out, "calls from") << count_of(report.threads, "thread") << ", on "
-                           << count_of(report.streams, "stream") << '\n';
-  label(out, "peak live") << to_text(report.peak_live_bytes) << '\n';
-  label(out, "peak reserved") << to_text(report.peak_reserved_bytes);
-  if (report.peak_live_bytes != 0) {
-    const double ratio = static_cast<double>(report.peak_reserved_bytes) /
-                         static_cast<double>(report.peak_live_bytes);
-    out << " (" << std::setprecision(3) << ratio << " times peak live)";
-  }
-  if (report.peak_pinned_reserved_bytes != 0) {
-    label(out << '\n', "peak pinned") << to_text(report.peak_pinned_live_bytes) << " live, "
-                                      << to_text(report.peak_pinned_reserved_bytes) << " reserved";
-  }
-  label(out << '\n', "failed allocations") << report.failed_allocations << '\n';
-  if (report.corrupt_blocks) label(out, "corrupt blocks") << *report.corrupt_blocks << '\n';
-  print_passes(out, report);
-  return out.str();
+  Table table("ll");
+  table.add({"trace", printable(report.trace)});
+  table.add({formatted("device {}", report.device.ordinal),
+             report.device.name + (report.simulated ? " (simulated driver)" : "")});
+  table.add({"backing", word_for(report.backing)});
+  table.add({"calls from", formatted("{}, on {}", count_of(report.threads, "thread"),
+                                     count_of(report.streams, "stream"))});
+  add_peaks(table, report);
+  table.add({"failed allocations", std::to_string(report.failed_allocations)});
+  if (report.corrupt_blocks) table.add({"corrupt blocks", std::to_string(*report.corrupt_blocks)});
+  return formatted("{}\n{}", table.text(""), passes_text(report));
 }
 
 std::string as_text(const DoctorReport& report) {
-  std::ostringstream out;
-  label(out, "driver") << "CUDA " << cuda_version(report.driver_version)
-                       << (report.simulated ? " (simulated driver; no GPU is used)\n" : "\n");
+  Table table("ll");
+  table.add({"driver", formatted("CUDA {}.{}{}", report.driver_version / 1000,
+                                 report.driver_version % 1000 / 10,
+                                 report.simulated ? " (simulated driver; no GPU is used)" : "")});
   for (const DeviceFacts& device : report.devices) {
-    label(out, "device " + std::to_string(device.ordinal))
-        << device.name << ", " << to_text(device.total_bytes) << ", "
-        << (device.granularity ? "virtual memory in units of " + to_text(*device.granularity)
-                               : "no virtual memory")
-        << '\n';
+    const std::string mapping = device.granularity
+                                    ? "virtual memory in units of " + to_text(*device.granularity)
+                                    : "no virtual memory";
+    table.add({formatted("device {}", device.ordinal),
+               formatted("{}, {}, {}", device.name, to_text(device.total_bytes), mapping)});
   }
-  label(out, "backing in use") << name_of(report.backing) << ", because " << report.backing_reason
-                               << '\n';
+  table.add({"backing in use",
+             formatted("{}, because {}", word_for(report.backing), report.backing_reason)});
 
-  out << "\nsettings\n";
+  table.add({});
+  table.add({"settings"});
   for (const SettingInfo& setting : list_settings()) {
     const std::string value = report.settings.get(setting.name);
-    label(out, "  " + setting.name) << (value.empty() ? "(unset)" : printable(value)) << '\n';
+    table.add({"  " + setting.name, value.empty() ? "(unset)" : printable(value)});
   }
 
-  out << "\nself-test on device " << report.tested_device << '\n';
+  table.add({});
+  table.add({formatted("self-test on device {}", report.tested_device)});
   for (const Check& check : report.checks) {
-    label(out, "  " + check.name) << name_of(check.result)
-                                  << (check.detail.empty() ? "" : ": " + check.detail) << '\n';
+    table.add({"  " + check.name,
+               word_for(check.result) + (check.detail.empty() ? "" : ": " + check.detail)});
   }
-  return out.str();
+  return table.text("");
 }
 
 }  // namespace warmpool::command

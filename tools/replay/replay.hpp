@@ -1,6 +1,7 @@
 // Runs a trace through a pool.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -15,10 +16,10 @@ namespace warmpool::command {
 
 struct ReplayOptions {
   std::string trace;
-  int trace_device = -1;  // The first in the trace.
+  int trace_device = -1;  // A negative number means the trace's first device.
   int passes = 1;
   bool verify = false;
-  bool backing_is_chosen = false;  // Otherwise it is the trace's.
+  bool backing_is_chosen = false;  // If it is not, the replay uses the trace's backing.
 };
 
 struct Pass {
@@ -27,23 +28,29 @@ struct Pass {
   double seconds = 0;
 };
 
+struct PeakBytes {
+  std::size_t live = 0;  // As requested, without the allocations that failed.
+  std::size_t reserved = 0;
+};
+
 struct ReplayReport {
+  [[nodiscard]] const PeakBytes& peaks_of(MemoryKind kind) const {
+    return peaks.at(static_cast<std::size_t>(kind));
+  }
+
   std::string trace;
   bool simulated = false;
   DeviceFacts device;
   Backing backing = Backing::mapped;
   std::size_t threads = 0;
   std::size_t streams = 0;
-  std::size_t peak_live_bytes = 0;  // As requested, without the allocations that failed.
-  std::size_t peak_reserved_bytes = 0;
-  std::size_t peak_pinned_live_bytes = 0;
-  std::size_t peak_pinned_reserved_bytes = 0;
+  std::array<PeakBytes, kMemoryKinds.size()> peaks;  // By kind of memory.
   std::uint64_t failed_allocations = 0;
   std::string first_failure;
   bool lacks_recorded_blocks = false;  // An allocation failed that had not in the recorded run.
   std::optional<std::uint64_t> corrupt_blocks;  // Set if the blocks were verified.
   std::vector<Pass> passes;
-  std::vector<std::string> notes;  // For stderr.
+  std::vector<std::string> notes;  // The command prints these on stderr.
 };
 
 // Throws Failure if a setting names the trace as an output.

@@ -2,97 +2,91 @@
 
 #include <algorithm>
 
+#include "replay/kind_calls.hpp"
+#include "replay/selection.hpp"
+#include "term/kinds.hpp"
+
 namespace warmpool::command {
-namespace {
 
-constexpr std::uint32_t kNoStream = RecordedEvent::kNoStream;
-
-}  // namespace
-
-ReplayCalls::ReplayCalls(const Recording& trace, const Gpu& gpu, const Settings& settings,
-                         ReplayReport& report)
+Replayer::Replayer(const Recording& trace, int device, const Settings& settings, bool verify)
     : trace_(trace),
-      report_(report),
       blocks_(trace.blocks),
-      streams_(trace.streams + 1),
-      pool_(gpu.ordinal(), settings) {
-  if (report.corrupt_blocks) verifier_.emplace(trace.blocks);
+      streams_(std::min(trace.streams, kMostReplayStreams) + 1),
+      pool_(device, settings) {
+  if (verify) verifier_.emplace(trace.blocks);
+  // The first pass should not pay for starting the pool.
+  pool_.warm_up();
 }
 
-bool ReplayCalls::make(const RecordedEvent& event) {
-  if (event.op == RecordedEvent::Op::free) {
-    if (!blocks_[event.block].live) return false;
-    free(event.block, event.stream);
-  } else if (event.op == RecordedEvent::Op::allocate) {
-    allocate(event);
-  } else if (const Block block = take(event); block.live) {
-    // It failed in the recorded run, which therefore never frees it.
-    give_back(block, event.stream);
+bool Replayer::allocate(const RecordedEvent& event) {
+  const Block& block = blocks_[event.block] = take(event);
+  if (verifier_ && block.live) {
+    verifier_->mark(event.block, block.pointer, event.bytes, user_of(block));
   }
+  return block.live;
+}
+
+bool Replayer::retry_failure(const RecordedEvent& event) {
+  const Block block = take(event);
+  if (!block.live) return false;
+  give_back(block, event.stream);
+  live_bytes_of(block.kind) -= event.bytes;
   return true;
 }
 
-ReplayCalls::Block ReplayCalls::take(const RecordedEvent& event) {
-  Block block{
-      .bytes = event.bytes, .stream = event.stream, .pinned = trace_.pools[event.pool].pinned};
+bool Replayer::free(const RecordedEvent& event) {
+  if (!blocks_[event.block].live) return false;
+  free_block(event.block, event.stream);
+  live_bytes_of(blocks_[event.block].kind) -= event.bytes;
+  return true;
+}
+
+void Replayer::end_pass() {
+  for (std::uint32_t index = 0; index < blocks_.size(); ++index) {
+    if (blocks_[index].live) free_block(index, blocks_[index].stream);
+  }
+  live_bytes_ = {};
+  for (const GpuStream& stream : streams_) stream.wait();
+  if (verifier_) totals_.corrupt_blocks += verifier_->count_corrupt();
+}
+
+Replayer::Block Replayer::take(const RecordedEvent& event) {
+  Block block{.stream = event.stream, .kind = trace_.pools[event.pool].kind};
+  // Memory that the host can use is allocated without a stream.
+  if (facts_about(block.kind).on_host) block.stream = RecordedEvent::kNoStream;
   try {
-    if (block.pinned) {
-      block.stream = kNoStream;
-      block.address = pool_.allocate_pinned(block.bytes);
-    } else if (block.stream == kNoStream) {
-      block.address = pool_.allocate(block.bytes);
-    } else {
-      block.address = pool_.allocate(block.bytes, streams_[block.stream].handle());
-    }
+    block.pointer = calls_for(block.kind).allocate(pool_, event.bytes, stream_at(block.stream));
   } catch (const OutOfMemory& error) {
-    if (report_.failed_allocations++ == 0) report_.first_failure = error.what();
+    if (totals_.failed_allocations++ == 0) totals_.first_failure = error.what();
     return block;
   }
   block.live = true;
-  std::size_t& peak = block.pinned ? report_.peak_pinned_live_bytes : report_.peak_live_bytes;
-  peak = std::max(peak, (block.pinned ? pinned_live_bytes_ : live_bytes_) += block.bytes);
+  std::size_t& peak = totals_.peak_live_bytes[static_cast<std::size_t>(block.kind)];
+  peak = std::max(peak, live_bytes_of(block.kind) += event.bytes);
   return block;
 }
 
-void ReplayCalls::give_back(const Block& block, std::uint32_t stream) {
-  if (stream == kNoStream) {
-    block.pinned ? pool_.deallocate_pinned(block.address) : pool_.deallocate(block.address);
-  } else if (block.pinned) {
-    pool_.deallocate_pinned(block.address, streams_[stream].handle());
-  } else {
-    pool_.deallocate(block.address, streams_[stream].handle());
-  }
-  (block.pinned ? pinned_live_bytes_ : live_bytes_) -= block.bytes;
+void Replayer::give_back(const Block& block, std::uint32_t stream) {
+  calls_for(block.kind).deallocate(pool_, block.pointer, stream_at(stream));
 }
 
-void ReplayCalls::allocate(const RecordedEvent& event) {
-  const Block& block = blocks_[event.block] = take(event);
-  report_.lacks_recorded_blocks |= !block.live;
-  if (!verifier_ || !block.live) return;
-  verifier_->mark(event.block, block.address, block.bytes,
-                  block.pinned ? nullptr : &stream_at(block.stream));
-}
-
-void ReplayCalls::free(std::uint32_t index, std::uint32_t stream) {
+void Replayer::free_block(std::uint32_t index, std::uint32_t stream) {
   Block& block = blocks_[index];
-  if (verifier_) {
-    verifier_->read_back(index, block.address, block.bytes,
-                         block.pinned ? nullptr : &stream_at(block.stream));
-  }
-  const bool has_work = block.stream != kNoStream || (verifier_ && !block.pinned);
-  if (has_work && stream != kNoStream && stream != block.stream) {
-    streams_[stream].order_after(stream_at(block.stream));
-  }
+  const GpuStream* const user = user_of(block);
+  if (verifier_) verifier_->read_back(index, block.pointer, user);
+  const GpuStream* const freer = stream_at(stream);
+  if (user != nullptr && freer != nullptr && freer != user) freer->order_after(*user);
   give_back(block, stream);
   block.live = false;
 }
 
-void ReplayCalls::end_pass() {
-  for (std::uint32_t index = 0; index < blocks_.size(); ++index) {
-    if (blocks_[index].live) free(index, blocks_[index].stream);
-  }
-  for (const GpuStream& stream : streams_) stream.wait();
-  if (verifier_) *report_.corrupt_blocks += verifier_->count_corrupt();
+const GpuStream* Replayer::stream_at(std::uint32_t stream) const {
+  return stream == RecordedEvent::kNoStream ? nullptr : &streams_[stream % kMostReplayStreams];
+}
+
+const GpuStream* Replayer::user_of(const Block& block) const {
+  if (block.stream != RecordedEvent::kNoStream) return stream_at(block.stream);
+  return verifier_ && !facts_about(block.kind).on_host ? &streams_.back() : nullptr;
 }
 
 }  // namespace warmpool::command

@@ -1,54 +1,79 @@
-// Makes a trace's calls on a pool. For one thread at a time, which has the device's context.
+// Makes a trace's calls on a new pool, for `warmpool replay` and for the report's trials.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <optional>
+#include <string>
 #include <vector>
 
-#include "replay/replay.hpp"
+#include "record/trace/recording.hpp"
+#include "replay/gpu.hpp"
 #include "replay/verifier.hpp"
 #include "warmpool/pool.hpp"
 
 namespace warmpool::command {
 
-class ReplayCalls {
+// One thread at a time may call it, and that thread must have the device's context current.
+class Replayer {
  public:
-  ReplayCalls(const Recording& trace, const Gpu& gpu, const Settings& settings,
-              ReplayReport& report);
+  // These figures cover all passes so far.
+  struct Totals {
+    std::array<std::size_t, kMemoryKinds.size()> peak_live_bytes{};  // As requested, by kind.
+    std::uint64_t failed_allocations = 0;
+    std::string first_failure;
+    std::uint64_t corrupt_blocks = 0;
+  };
 
-  // Returns false if there was no call to make, since the block's allocation had failed.
-  bool make(const RecordedEvent& event);
-  // Frees what the trace left live, so that every pass starts alike.
+  // With `verify`, each block is marked when it is allocated and checked when it is freed.
+  Replayer(const Recording& trace, int device, const Settings& settings, bool verify = false);
+
+  // Returns false if the block does not fit. The event may then be tried again.
+  bool allocate(const RecordedEvent& event);
+  // Tries an allocation that failed in the recorded run, and frees the block at once, since the
+  // trace never does. Returns false if the block does not fit.
+  bool retry_failure(const RecordedEvent& event);
+  // Returns false, and makes no call, if the block's allocation failed.
+  bool free(const RecordedEvent& event);
+  // Frees what the trace left live and waits for the streams, so that every pass starts alike.
   void end_pass();
 
+  // Returns the address that the event's block has or last had, or null if it never had one.
+  [[nodiscard]] void* pointer_of(const RecordedEvent& event) const {
+    return blocks_[event.block].pointer;
+  }
+  // A free's block was noted long ago, so a long run loads that note some events ahead.
+  void prefetch(const RecordedEvent& event) const { __builtin_prefetch(&blocks_[event.block]); }
+
+  [[nodiscard]] const Totals& totals() const { return totals_; }
   Pool& pool() { return pool_; }
 
  private:
   struct Block {
-    void* address = nullptr;
-    std::size_t bytes = 0;
-    std::uint32_t stream = 0;
-    bool pinned = false;
-    bool live = false;  // Zero bytes are live at a null address.
+    void* pointer = nullptr;
+    std::uint32_t stream = 0;  // The stream that it was allocated on.
+    MemoryKind kind = MemoryKind::device;
+    bool live = false;  // A block of zero bytes is live at a null pointer.
   };
 
   Block take(const RecordedEvent& event);
   void give_back(const Block& block, std::uint32_t stream);
-  void allocate(const RecordedEvent& event);
-  void free(std::uint32_t index, std::uint32_t stream);
-  // Blocks without a stream are verified on one of their own.
-  [[nodiscard]] const GpuStream& stream_at(std::uint32_t stream) const {
-    return stream == RecordedEvent::kNoStream ? streams_.back() : streams_[stream];
+  void free_block(std::uint32_t index, std::uint32_t stream);
+  std::size_t& live_bytes_of(MemoryKind kind) {
+    return live_bytes_[static_cast<std::size_t>(kind)];
   }
+  // Returns null for kNoStream.
+  [[nodiscard]] const GpuStream* stream_at(std::uint32_t stream) const;
+  // Returns the stream that has work on the block, or null if none has.
+  [[nodiscard]] const GpuStream* user_of(const Block& block) const;
 
   const Recording& trace_;
-  ReplayReport& report_;
   std::vector<Block> blocks_;
-  std::size_t live_bytes_ = 0;
-  std::size_t pinned_live_bytes_ = 0;
-  std::deque<GpuStream> streams_;
+  std::array<std::size_t, kMemoryKinds.size()> live_bytes_{};
+  Totals totals_;
+  std::deque<GpuStream> streams_;  // The last one verifies the blocks that have no stream.
   std::optional<Verifier> verifier_;
-  Pool pool_;  // Last, so that it waits for the device before the verifier's memory goes.
+  Pool pool_;  // It is last, so that it waits for the device before the verifier's memory goes.
 };
 
 }  // namespace warmpool::command

@@ -4,32 +4,36 @@
 
 #include "base/shell_word.hpp"
 #include "base/text.hpp"
+#include "term/kinds.hpp"
 
 namespace warmpool::report {
 namespace {
 
 constexpr const char* kRecordLine = "WARMPOOL_RECORD=app.trace ./app";
 
-std::string mebibytes(Bytes bytes) { return std::to_string(bytes / kMiB + (bytes % kMiB ? 1 : 0)); }
+using command::facts_about;
 
-std::string limit_line(bool pinned, Bytes bytes) {
-  return (pinned ? "WARMPOOL_PINNED_LIMIT=" : "WARMPOOL_LIMIT=") + mebibytes(bytes) + "MiB";
+Bytes mebibytes(Bytes bytes) { return bytes / kMiB + (bytes % kMiB != 0 ? 1 : 0); }
+
+std::string limit_line(MemoryKind kind, Bytes bytes) {
+  return formatted("{}={}MiB", facts_about(kind).limit_variable, mebibytes(bytes));
 }
 
-Advice warm_up_advice(const std::string& backing, bool pinned, Bytes bytes, Basis basis) {
+Advice warm_up_advice(const std::string& backing, MemoryKind kind, Bytes bytes, Basis basis) {
   Advice advice{"Warm-up", to_text(bytes), "", "", basis};
   if (backing == "whole") {
-    advice.reason =
-        "The whole backing warms up block by block, so it needs a profile. The first run saves "
-        "one, and later runs follow it.";
+    advice.reason = formatted(
+        "The whole backing warms up block by block. List the blocks in WarmUp::{}, or use a "
+        "profile: the first run saves one, and later runs follow it.",
+        facts_about(kind).warm_up_blocks);
     advice.line = "WARMPOOL_WARM_UP=app.profile WARMPOOL_SAVE_PROFILE=app.profile";
     return advice;
   }
   advice.reason =
       "With this reserved at the start, the pool need not grow during the run. Under a lower "
       "limit, warm up to the limit.";
-  advice.line = (pinned ? "pool.warm_up({.pinned_bytes = " : "pool.warm_up({") + mebibytes(bytes) +
-                "ull << 20});";
+  advice.line = formatted("pool.warm_up({{{}{}ull << 20}});", facts_about(kind).warm_up_bytes,
+                          mebibytes(bytes));
   return advice;
 }
 
@@ -50,18 +54,18 @@ Advice compact_advice(const std::string& backing, Bytes plain, Bytes compact, Ba
 
 Advice limit_advice(const PoolRun& run, const PoolReport& pool, const Findings& found) {
   const Bytes limit = found.limit.bytes;
-  Advice advice{"Smallest limit", to_text(limit), "", limit_line(pool.pinned, limit)};
-  advice.basis = pool.pinned            ? Basis::recorded
+  Advice advice{"Smallest limit", to_text(limit), "", limit_line(pool.kind, limit)};
+  advice.basis = !is_replayed(run)      ? Basis::recorded
                  : found.limit.replayed ? Basis::replayed
                                         : Basis::estimated;
   if (found.covers_a_failure) {
     advice.reason =
         "This gets past the failed allocation; the program may need more later. With no limit "
         "set, this much must be free for the pool.";
-  } else if (pool.pinned) {
+  } else if (!is_replayed(run)) {
     advice.topic = "Limit";
     advice.reason = "This was enough. A lower limit, down to " + to_text(run.most_asked()) +
-                    ", may fit too, but calls then wait for copies to finish.";
+                    ", may fit too, but calls then wait for the work on freed blocks.";
   } else {
     advice.reason = "The live blocks need " + to_text(run.most_asked()) +
                     "; the rest is rounding, partly used pages and a small margin.";
@@ -72,9 +76,10 @@ Advice limit_advice(const PoolRun& run, const PoolReport& pool, const Findings& 
 }
 
 Advice too_large_advice(const PoolReport& pool, Bytes needed) {
-  const std::string has = pool.total_bytes == 0 ? "more than a pool can hold"
-                          : pool.pinned         ? "but the host has " + to_text(pool.total_bytes)
-                                                : "but the device has " + to_text(pool.total_bytes);
+  const std::string has =
+      pool.total_bytes == 0
+          ? "more than a pool can hold"
+          : formatted("but {} has {}", facts_about(pool.kind).place, to_text(pool.total_bytes));
   return {"Smallest limit", "None is enough",
           "The program needs " + to_text(needed) + " at once, " + has +
               ". Make the largest holders smaller, or free them sooner."};
@@ -89,8 +94,7 @@ Bytes live_beside(const PoolRun& run) {
     const RecordedPool& other = recording.pools[event.pool];
     if (event.pool == run.number()) {
       if (event.op == Op::failure) at_failure = live;
-    } else if (other.pinned == run.pool().pinned &&
-               (other.pinned || other.device == run.pool().device)) {
+    } else if (command::takes_from(other, run.pool())) {
       if (event.op == Op::allocate) live += event.bytes;
       if (event.op == Op::free) live -= event.bytes;
     }
@@ -106,8 +110,9 @@ std::vector<Advice> settings_advice(const PoolRun& run, const PoolReport& pool,
     return {too_large_advice(pool, found.limit.bytes)};
   }
   Advice limit = limit_advice(run, pool, found);
-  if (pool.pinned)
-    return {limit, warm_up_advice(pool.backing, true, found.warm_up.bytes, Basis::recorded)};
+  if (!is_replayed(run)) {
+    return {limit, warm_up_advice(pool.backing, pool.kind, found.warm_up.bytes, Basis::recorded)};
+  }
 
   const auto basis = [](const Finding& figure) {
     return figure.replayed ? Basis::replayed : Basis::estimated;
@@ -118,15 +123,15 @@ std::vector<Advice> settings_advice(const PoolRun& run, const PoolReport& pool,
   const bool has_other_devices = std::ranges::any_of(
       run.recording().pools, [&](const auto& other) { return other.device != run.pool().device; });
   const std::string replay =
-      (device == kUsualDevice ? "" : "WARMPOOL_SIM_DEVICE_BYTES=" + std::to_string(device) + " ") +
+      (device == kUsualDevice ? "" : formatted("WARMPOOL_SIM_DEVICE_BYTES={} ", device)) +
       "warmpool replay " + shell_word(path) + " --sim" +
-      (has_other_devices ? " --trace-device " + std::to_string(run.pool().device) : "");
-  limit.check = replay + " --limit " + mebibytes(found.limit.bytes) + "MiB";
+      (has_other_devices ? formatted(" --trace-device {}", run.pool().device) : "");
+  limit.check = formatted("{} --limit {}MiB", replay, mebibytes(found.limit.bytes));
   compact.check = replay + (pool.backing == "whole" ? " --backing mapped" : "") + " --compact";
   // A larger warm-up would itself run out of memory.
   const bool warm_up_fits = pool.total_bytes == 0 || found.warm_up.bytes < pool.total_bytes;
   const Finding warm_up = warm_up_fits ? found.warm_up : Finding{needs.limit.bytes, false};
-  return {limit, warm_up_advice(pool.backing, false, warm_up.bytes, basis(warm_up)), compact};
+  return {limit, warm_up_advice(pool.backing, pool.kind, warm_up.bytes, basis(warm_up)), compact};
 }
 
 }  // namespace
@@ -163,13 +168,13 @@ std::vector<Advice> advise(const PoolSnapshot& pool) {
       advice.push_back({"Limit", "Can rise to " + to_text(most),
                         "The limit is " + to_text(*pool.limit_bytes) + ", and " + to_text(free) +
                             " was still free outside the pool.",
-                        limit_line(pool.pinned, most), Basis::snapshot});
+                        limit_line(pool.kind, most), Basis::snapshot});
     }
     if (pool.headroom_bytes != 0 && advice.empty()) {
       advice.push_back({"Headroom", "Keeps " + to_text(pool.headroom_bytes) + " free",
                         "The pool leaves this much of the device to others. Lower it if they "
                         "need less.",
-                        "WARMPOOL_HEADROOM=" + mebibytes(pool.headroom_bytes / 2) + "MiB",
+                        formatted("WARMPOOL_HEADROOM={}MiB", mebibytes(pool.headroom_bytes / 2)),
                         Basis::snapshot});
     }
     advice.push_back({"Smallest limit", "Needs a trace",
@@ -183,13 +188,12 @@ std::vector<Advice> advise(const PoolSnapshot& pool) {
       {"Limit", to_text(stats.peak_reserved_bytes),
        "This has been enough. The smallest lies between it and the peak of " +
            to_text(stats.peak_live_bytes) + " live; the report of a trace finds it.",
-       limit_line(pool.pinned, stats.peak_reserved_bytes), Basis::snapshot},
-      warm_up_advice(pool.backing, pool.pinned, stats.peak_reserved_bytes, Basis::snapshot)};
-  if (pool.pinned) return advice;
+       limit_line(pool.kind, stats.peak_reserved_bytes), Basis::snapshot},
+      warm_up_advice(pool.backing, pool.kind, stats.peak_reserved_bytes, Basis::snapshot)};
+  if (pool.kind != MemoryKind::device) return advice;
   advice.push_back(compact_advice(
       pool.backing, stats.peak_reserved_bytes,
-      std::min(stats.peak_reserved_bytes, stats.peak_live_bytes + stats.peak_live_bytes / 50),
-      Basis::snapshot));
+      std::min(stats.peak_reserved_bytes, compact_target(stats.peak_live_bytes)), Basis::snapshot));
   return advice;
 }
 

@@ -8,7 +8,7 @@
 #include "report/holders.hpp"
 #include "report/pool_run.hpp"
 #include "report/report.hpp"
-#include "report/simulation.hpp"
+#include "report/simulator.hpp"
 
 namespace warmpool::report {
 
@@ -39,8 +39,9 @@ class Analysis {
 
 Report report_on(const Snapshot& snapshot, const std::string& path);
 
-// "Device 0 (NVIDIA H100)". Pools of one name are numbered.
-std::string pool_name(bool pinned, int device, const std::string& device_name);
+// Returns a name such as "Device 0 (NVIDIA H100)".
+std::string pool_name(MemoryKind kind, int device, const std::string& device_name);
+// Adds " #2", " #3" and so on to the names that occur more than once.
 void number_namesakes(std::vector<PoolReport>& pools);
 
 }  // namespace warmpool::report

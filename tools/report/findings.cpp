@@ -14,6 +14,10 @@ namespace {
 
 constexpr int kMostAttempts = 6;
 constexpr std::uint32_t kMostEventsToRepeat = 250'000;
+// When there is no time to replay, the report assumes that whole blocks waste a seventh of the
+// demand, and that its estimate may be a fiftieth too low. The pool has no such rules.
+constexpr Bytes kWholeWasteDivisor = 7;
+constexpr Bytes kEstimateErrorDivisor = 50;
 
 Bytes rounded(Bytes bytes) {
   return bytes == 0 || bytes > kLargestBlock ? bytes : block_size_for(bytes);
@@ -115,30 +119,35 @@ Finding enough_warm_up(Trials& trials, Bytes cold) {
 
 }  // namespace
 
+Bytes compact_target(Bytes peak_live) {
+  return ceilings_for({.peak_live = peak_live}, {.compact = true}).unmoved;
+}
+
 Findings examine(const PoolRun& run, Bytes peak_reserved, Simulator& simulator, double& seconds) {
   Findings found;
   const Bytes demand = std::min(find_demand(run, found), SIZE_MAX / 4);
   const Bytes failed = left_of(run.most_asked(), run.peak_live());
   const Bytes sufficed = round_up(std::min(peak_reserved, SIZE_MAX / 4) + failed, kRegion);
   found.limit = found.warm_up = found.plain = found.compact = {std::max(sufficed, demand), false};
-  // Even simulated, pinned memory is the host's own.
-  if (run.pool().pinned || demand == 0) return found;
+  if (!is_replayed(run) || demand == 0) return found;
 
   const Backing backing = run.pool().backing == "whole" ? Backing::whole : Backing::mapped;
   Trials trials(run, simulator, seconds);
   found.limit = smallest_limit(run, trials, backing, demand);
   if (!found.limit.replayed) {
     const Bytes page = PageSizes::choose(demand, kRegion, std::nullopt, false).middle;
-    const Bytes held = backing == Backing::whole ? std::min(sufficed, demand + demand / 7)
-                                                 : most_in_held_pages(run, page) + failed;
+    const Bytes held = backing == Backing::whole
+                           ? std::min(sufficed, demand + demand / kWholeWasteDivisor)
+                           : most_in_held_pages(run, page) + failed;
     found.limit.bytes =
-        std::max(found.limit.bytes, with_margin(std::min(held + held / 50, sufficed), run));
+        std::max(found.limit.bytes,
+                 with_margin(std::min(held + held / kEstimateErrorDivisor, sufficed), run));
   }
 
   if (const auto plain = trials.run("trying no limit", {.backing = backing})) {
     found.plain = {plain->stats.peak_reserved_bytes, true};
   }
-  found.compact.bytes = std::min(found.plain.bytes, demand + demand / 50);
+  found.compact.bytes = std::min(found.plain.bytes, compact_target(demand));
   if (const auto compact = trials.run("trying compact", {.compact = true})) {
     found.compact = {compact->stats.peak_reserved_bytes, true};
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/pool_run.hpp"
-#include "report/simulation.hpp"
+#include "report/simulator.hpp"
 
 namespace warmpool::report {
 
@@ -20,6 +20,13 @@ struct Findings {
   Finding plain;    // Reserved with no limit.
   Finding compact;  // The same with `compact` and the mapped backing.
 };
+
+// Returns what a pool with `compact` aims to reserve at most, for this peak of live bytes.
+Bytes compact_target(Bytes peak_live);
+
+// Only device memory is replayed. The other kinds take the host's real memory even on the simulated
+// driver.
+inline bool is_replayed(const PoolRun& run) { return run.pool().kind == MemoryKind::device; }
 
 // `seconds` is the processor time left for replays, and is reduced by what they take.
 Findings examine(const PoolRun& run, Bytes peak_reserved, Simulator& simulator, double& seconds);

@@ -3,11 +3,13 @@
 #include <deque>
 #include <map>
 
+#include "base/text.hpp"
 #include "report/address_map.hpp"
 #include "report/advice.hpp"
 #include "report/analysis.hpp"
 #include "report/largest.hpp"
 #include "report/timeline.hpp"
+#include "term/kinds.hpp"
 #include "term/progress.hpp"
 
 namespace warmpool::report {
@@ -81,8 +83,8 @@ PoolReport describe(const PoolRun& run, const FreePositions& freed, const Holder
                     std::size_t pools) {
   command::Progress progress("finding the holders");
   PoolReport pool;
-  pool.name = pool_name(run.pool().pinned, run.pool().device, run.pool().device_name);
-  pool.pinned = run.pool().pinned;
+  pool.name = pool_name(run.pool().kind, run.pool().device, run.pool().device_name);
+  pool.kind = run.pool().kind;
   pool.backing = clipped(run.pool().backing, 16);
   pool.total_bytes = run.pool().total_bytes;
   pool.peak_live = run.peak_live();
@@ -132,7 +134,7 @@ PoolReport describe(const PoolRun& run, const FreePositions& freed, const Holder
 Bytes device_for_all(const std::vector<PoolRun>& runs) {
   Bytes device = kUsualDevice;
   for (const PoolRun& run : runs) {
-    if (run.pool().pinned) continue;
+    if (!is_replayed(run)) continue;
     device = std::max(device, device_for(run.most_asked()));
   }
   return device;
@@ -140,15 +142,16 @@ Bytes device_for_all(const std::vector<PoolRun>& runs) {
 
 }  // namespace
 
-std::string pool_name(bool pinned, int device, const std::string& device_name) {
-  std::string name = (pinned ? "Pinned memory of device " : "Device ") + std::to_string(device);
-  return pinned || device_name.empty() ? name : name + " (" + clipped(device_name, 60) + ")";
+std::string pool_name(MemoryKind kind, int device, const std::string& device_name) {
+  const command::KindFacts& facts = command::facts_about(kind);
+  if (facts.on_host || device_name.empty()) return formatted("{} {}", facts.title, device);
+  return formatted("{} {} ({})", facts.title, device, clipped(device_name, 60));
 }
 
 void number_namesakes(std::vector<PoolReport>& pools) {
   std::map<std::string, int> seen;
   for (PoolReport& pool : pools) {
-    if (const int count = ++seen[pool.name]; count > 1) pool.name += " #" + std::to_string(count);
+    if (const int count = ++seen[pool.name]; count > 1) pool.name += formatted(" #{}", count);
   }
 }
 

@@ -2,6 +2,7 @@
 #include <map>
 #include <sstream>
 
+#include "base/text.hpp"
 #include "report/address_map.hpp"
 #include "report/advice.hpp"
 #include "report/analysis.hpp"
@@ -73,8 +74,8 @@ Layout layout_of(const PoolSnapshot& pool) {
 PoolReport describe(const PoolSnapshot& source, const Holders& holders, std::size_t pools) {
   const Stats& stats = source.stats;
   PoolReport pool;
-  pool.name = pool_name(source.pinned, source.device, source.device_name);
-  pool.pinned = source.pinned;
+  pool.name = pool_name(source.kind, source.device, source.device_name);
+  pool.kind = source.kind;
   pool.backing = clipped(source.backing, 16);
   pool.total_bytes = source.total_bytes;
   pool.peak_live = stats.peak_live_bytes;
@@ -108,9 +109,9 @@ Report report_on(const Snapshot& snapshot, const std::string& path) {
   report.file = clipped(path, 1000);
   report.command = clipped(snapshot.command, 1000);
   report.snapshot_reason = snapshot.reason.empty() ? "request" : clipped(snapshot.reason, 20);
-  report.origin = "process " + std::to_string(snapshot.pid);
+  report.origin = formatted("process {}", snapshot.pid);
   if (!snapshot.host.empty()) report.origin += " on " + clipped(snapshot.host);
-  if (snapshot.rank) report.origin += ", rank " + std::to_string(*snapshot.rank);
+  if (snapshot.rank) report.origin += formatted(", rank {}", *snapshot.rank);
   report.error = error_text(snapshot.error);
   report.simulated = snapshot.simulated;
 

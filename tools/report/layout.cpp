@@ -1,51 +1,42 @@
-#include <algorithm>
-#include <map>
+#include <boost/icl/interval_map.hpp>
 
+#include <algorithm>
+
+#include "memory/intervals.hpp"
 #include "report/address_map.hpp"
 #include "report/timeline.hpp"
 
 namespace warmpool::report {
 namespace {
 
-// A release may cover parts of several reservations.
+// Turns reservations and releases into stays. A release may cover parts of several reservations.
 class Reservations {
  public:
   explicit Reservations(std::vector<Stay>& stays) : stays_(stays) {}
 
-  void reserve(std::uint64_t begin, std::uint64_t end, std::uint16_t moment) {
-    release(begin, end, moment);
-    // A pool that grows page by page would otherwise fill the map's list.
-    if (auto before = open_.lower_bound(begin); before != open_.begin()) {
-      if (Open& low = (--before)->second; low.end == begin && low.since == moment) {
-        low.end = end;
-        return;
-      }
-    }
-    if (end > begin) open_[begin] = {end, moment};
+  void reserve(const Interval& range, std::uint16_t moment) {
+    release(range, moment);
+    reserved_since_.insert({range, moment});
   }
 
-  void release(std::uint64_t begin, std::uint64_t end, std::uint16_t moment) {
-    auto next = open_.upper_bound(begin);
-    if (next != open_.begin() && std::prev(next)->second.end > begin) --next;
-    while (begin < end && next != open_.end() && next->first < end) {
-      const auto [low, range] = *next;
-      next = open_.erase(next);
-      if (low < begin) open_[low] = {begin, range.since};
-      if (range.end > end) open_[end] = range;
-      const std::uint64_t from = std::max(low, begin);
-      if (range.since == moment) continue;
-      stays_.push_back({from, {std::min(range.end, end) - from}, range.since, moment});
+  void release(const Interval& range, std::uint16_t moment) {
+    const auto [first, last] = reserved_since_.equal_range(range);
+    if (first == last) return;
+    for (auto each = first; each != last; ++each) {
+      if (each->second == moment) continue;
+      const Extent gone = extent_of(each->first).overlap(extent_of(range));
+      stays_.push_back({number(gone.begin), {gone.size}, each->second, moment});
     }
+    reserved_since_.erase(range);
   }
 
  private:
-  struct Open {
-    std::uint64_t end = 0;
-    std::uint16_t since = 0;
-  };
-
   std::vector<Stay>& stays_;
-  std::map<std::uint64_t, Open> open_;
+  // The map joins neighbours of one moment, so a pool that grows page by page gives few stays. As
+  // an "enricher" it keeps the ranges of moment 0 too.
+  boost::icl::interval_map<std::uint64_t, std::uint16_t, boost::icl::partial_enricher, std::less,
+                           boost::icl::inplace_plus, boost::icl::inter_section, Interval>
+      reserved_since_;
 };
 
 }  // namespace
@@ -56,25 +47,26 @@ Layout layout_of(const PoolRun& run, const FreePositions& freed,
   layout.moments = static_cast<std::uint32_t>(columns.size());
   layout.peak = peak_of(columns);
   Reservations reservations(layout.reserved);
-  // Only what is written to costs memory, and growing would briefly need it twice.
+  // Reserved room costs no memory until it is written to, but a vector that grows briefly holds its
+  // contents twice.
   layout.blocks.reserve(std::min<std::size_t>(run.size(), freed.size()));
 
-  // The last event is a moment, so this one exists.
+  // This is the first column whose moment is not past. The last event is a moment, so there is one.
   std::uint16_t next = 0;
   for (std::uint32_t position = 0; position < run.size(); ++position) {
     if (columns[next].position < position) ++next;
     const RecordedEvent& event = run[position];
     if (event.address == 0 || event.bytes == 0) continue;
-    const std::uint64_t end = event.address + event.bytes;
-    if (event.op == Op::reserve) reservations.reserve(event.address, end, next);
-    if (event.op == Op::release) reservations.release(event.address, end, next);
+    const Interval range(event.address, event.address + event.bytes);
+    if (event.op == Op::reserve) reservations.reserve(range, next);
+    if (event.op == Op::release) reservations.release(range, next);
     if (event.op == Op::allocate && freed[event.block] > columns[next].position) {
       const auto until = static_cast<std::uint16_t>(moments_before(columns, freed[event.block]));
       layout.blocks.push_back(
           {event.address, {event.bytes, event.label, event.stream}, next, until});
     }
   }
-  reservations.release(0, UINT64_MAX, static_cast<std::uint16_t>(layout.moments));
+  reservations.release({0, UINT64_MAX}, static_cast<std::uint16_t>(layout.moments));
   return layout;
 }
 

@@ -7,6 +7,13 @@
 
 #include "base/text.hpp"
 
+namespace warmpool {
+
+// nlohmann looks for this in the enum's own namespace.
+static void to_json(nlohmann::json& json, MemoryKind kind) { json = name_of(kind); }
+
+}  // namespace warmpool
+
 namespace warmpool::report {
 
 using Json = nlohmann::json;
@@ -50,10 +57,10 @@ WARMPOOL_OBJECT(Call, at, column, what, bytes, live, nanoseconds, thread, holder
 WARMPOOL_OBJECT(CallTotal, name, calls, nanoseconds)
 WARMPOOL_OBJECT(Part, name, bytes)
 WARMPOOL_OBJECT(Advice, topic, answer, reason, line, basis, check)
-WARMPOOL_OBJECT(PoolReport, name, pinned, backing, total_bytes, peak_live, peak_reserved,
-                allocations, failures, slow_calls, slowest_nanoseconds, unplaced_blocks, columns,
-                peak_column, map, holders, stacks, at_peak, at_failure, at_end, sizes, slowest,
-                failed, driver_calls, parts, advice)
+WARMPOOL_OBJECT(PoolReport, name, kind, backing, total_bytes, peak_live, peak_reserved, allocations,
+                failures, slow_calls, slowest_nanoseconds, unplaced_blocks, columns, peak_column,
+                map, holders, stacks, at_peak, at_failure, at_end, sizes, slowest, failed,
+                driver_calls, parts, advice)
 WARMPOOL_OBJECT(Report, file, command, snapshot_reason, origin, error, events, has_times, modelled,
                 cut_off, simulated, pools, pools_left_out)
 

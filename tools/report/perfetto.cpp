@@ -58,7 +58,7 @@ class PoolExport {
   void counters() {
     const RecordedPool& pool = run_.pool();
     add("M", "process_name", 0,
-        R"("args":{"name":)" + json_string(pool_name(pool.pinned, pool.device, pool.device_name)) +
+        R"("args":{"name":)" + json_string(pool_name(pool.kind, pool.device, pool.device_name)) +
             "}");
     const char* reserved = run_.recording().has_layout ? "reserved" : "reserved (modelled)";
     Bytes last_reserved = 0;

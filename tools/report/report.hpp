@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/memory_kind.hpp"
 #include "base/units.hpp"
 
 namespace warmpool::report {
@@ -127,7 +128,7 @@ struct Advice {
 // Every string is printable.
 struct PoolReport {
   std::string name;
-  bool pinned = false;
+  MemoryKind kind = MemoryKind::device;
   std::string backing;
   Bytes total_bytes = 0;
   Bytes peak_live = 0;

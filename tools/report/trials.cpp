@@ -3,6 +3,7 @@
 #include <ctime>
 
 #include "heap/size_class.hpp"
+#include "replay/replayer.hpp"
 #include "term/progress.hpp"
 
 namespace warmpool::report {
@@ -32,16 +33,16 @@ std::optional<TrialResult> Trials::replay(const char* stage, const Trial& trial,
   settings.backing = trial.backing;
   settings.compact = trial.compact;
   if (trial.limit != 0) settings.limit = trial.limit;
-  Simulation simulation(run_, settings);
+  command::Replayer replayer(run_.recording(), 0, settings);
   WarmUp plan;
   plan.device_bytes = trial.warm_up;
-  if (trial.warm_up != 0) simulation.pool().warm_up(plan);
+  if (trial.warm_up != 0) replayer.pool().warm_up(plan);
 
   Bytes limit = trial.limit;
   const auto make_room_for = [&](auto attempt) {
     for (Bytes more = kRegion; !attempt(); more *= 2) {
       if (limit == 0 || limit > simulator_.device_bytes()) return false;
-      simulation.pool().set_limit(limit += more);
+      replayer.pool().set_limit(limit += more);
     }
     return true;
   };
@@ -57,22 +58,22 @@ std::optional<TrialResult> Trials::replay(const char* stage, const Trial& trial,
       if (taken > seconds_ || foreseen > 2 * seconds_) return std::nullopt;
     }
     if (position == run_.size()) {
-      simulation.end_pass();
+      replayer.end_pass();
       live = position = 0;
     }
     const RecordedEvent& event = run_[position];
     if (event.bytes == 0) continue;
     if (event.op == Op::free) {
-      simulation.free(event);
+      replayer.free(event);
       live -= event.bytes;
     } else if (event.op == Op::allocate) {
-      if (!make_room_for([&] { return simulation.allocate(event) != nullptr; })) return {};
+      if (!make_room_for([&] { return replayer.allocate(event); })) return {};
       live += event.bytes;
     } else if (event.op == Op::failure && run_.could_fit(live, event.bytes)) {
-      if (!make_room_for([&] { return simulation.probe(event); })) return {};
+      if (!make_room_for([&] { return replayer.retry_failure(event); })) return {};
     }
   }
-  return TrialResult{simulation.pool().stats(), limit};
+  return TrialResult{replayer.pool().stats(), limit};
 }
 
 }  // namespace warmpool::report

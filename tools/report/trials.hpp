@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "report/simulation.hpp"
+#include "report/simulator.hpp"
 
 namespace warmpool::report {
 

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "stats/figures.hpp"
+#include "term/kinds.hpp"
 #include "term/table.hpp"
 
 namespace warmpool::command {
@@ -33,8 +34,8 @@ bool is_short(const PoolSnapshot& pool, const MemoryUse& use) {
 
 std::string who_holds(const Snapshot& snapshot, const PoolSnapshot& pool) {
   const auto holds = [&](const std::string& who, const Holding& live) {
-    return who + " holds " + to_text(live.bytes) + " in " + count_of(live.blocks, "block") + ", " +
-           percent(live.bytes, pool.stats.live_bytes) + " of what is live";
+    return formatted("{} holds {} in {}, {} of what is live", who, to_text(live.bytes),
+                     count_of(live.blocks, "block"), percent(live.bytes, pool.stats.live_bytes));
   };
   const std::vector<Holder> tags = holders_by_tag(snapshot, pool);
   if (tags.empty()) return "nothing is live now";
@@ -60,42 +61,40 @@ void add_own_remedies(const PoolSnapshot& pool, std::vector<Remedy>& remedies) {
       {stats.graph_bytes, "destroy the graphs that are no longer launched: graphs hold " +
                               to_text(stats.graph_bytes)});
   if (pool.largest_free_bytes > stats.cached_bytes / 2) return;
-  const char* const cure = pool.pinned                ? "warm up the largest pinned blocks first"
-                           : pool.backing == "mapped" ? "lower WARMPOOL_PAGE_SIZE"
-                                                      : "try WARMPOOL_BACKING=mapped";
+  const std::string_view cure =
+      pool.backing == "mapped" ? "lower WARMPOOL_PAGE_SIZE" : facts_about(pool.kind).against_gaps;
   remedies.push_back({stats.cached_bytes - pool.largest_free_bytes,
-                      cure + (": " + to_text(stats.cached_bytes)) +
-                          " is cached, but the largest free span is " +
-                          to_text(pool.largest_free_bytes)});
+                      formatted("{}: {} is cached, but the largest free span is {}", cure,
+                                to_text(stats.cached_bytes), to_text(pool.largest_free_bytes))});
 }
 
 // While the limit is what stops the pool, more room beside it would not help.
 void add_remedies_beside(const Snapshot& snapshot, const PoolSnapshot& pool, const MemoryUse& use,
                          std::vector<Remedy>& remedies) {
-  const std::string place = pool.pinned ? "the host" : "the device";
+  const KindFacts& facts = facts_about(pool.kind);
   const std::uint64_t kept_free = std::min(pool.headroom_bytes, use.free_bytes.value_or(0));
   const std::uint64_t possible = pool.stats.reserved_bytes + use.free_bytes.value_or(0) - kept_free;
   if (pool.limit_bytes && (!use.free_bytes || *pool.limit_bytes < possible)) {
-    std::string text = std::string("raise ") +
-                       (pool.pinned ? "WARMPOOL_PINNED_LIMIT" : "WARMPOOL_LIMIT") + " from " +
-                       to_text(*pool.limit_bytes);
-    if (use.free_bytes) text += ": " + place + " has room for " + to_text(possible);
+    std::string text =
+        formatted("raise {} from {}", facts.limit_variable, to_text(*pool.limit_bytes));
+    if (use.free_bytes) text += formatted(": {} has room for {}", facts.place, to_text(possible));
     remedies.push_back({use.free_bytes ? possible - *pool.limit_bytes : UINT64_MAX, text});
     return;
   }
   remedies.push_back({kept_free, "lower WARMPOOL_HEADROOM from " + to_text(pool.headroom_bytes)});
   const std::uint64_t outside = use.outside_bytes.value_or(0);
-  remedies.push_back({outside, std::string("see with `warmpool stats` and ") +
-                                   (pool.pinned ? "top" : "nvidia-smi") + " who else uses " +
-                                   place + ": " + to_text(outside) +
-                                   " is outside this process's pools"});
+  remedies.push_back(
+      {outside,
+       formatted(
+           "see with `warmpool stats` and {} who else uses {}: {} is outside this process's pools",
+           facts.monitor, facts.place, to_text(outside))});
   std::uint64_t idle = 0;
   for (const PoolSnapshot& other : snapshot.pools) {
-    if (&other == &pool || !share_memory(other, pool)) continue;
+    if (&other == &pool || !takes_from(other, pool)) continue;
     idle += other.stats.cached_bytes;
-    remedies.push_back({other.stats.live_bytes, "free blocks of pool " +
-                                                    std::to_string(other.pool) + ", where " +
-                                                    who_holds(snapshot, other)});
+    remedies.push_back(
+        {other.stats.live_bytes, formatted("free blocks of pool {}, {}, where {}", other.pool,
+                                           memory_of(other), who_holds(snapshot, other))});
   }
   remedies.push_back(
       {idle, "trim the process's other pools, or use one pool: they cache " + to_text(idle)});
@@ -113,10 +112,12 @@ std::vector<Remedy> remedies_for(const Snapshot& snapshot, const PoolSnapshot& p
                    [](const Remedy& a, const Remedy& b) { return a.gain > b.gain; });
   if (remedies.size() > kMostRemedies) remedies.resize(kMostRemedies);
   if (remedies.empty()) {
-    remedies.push_back({0, "ask for less, or free blocks sooner: up to " +
-                               to_text(pool.stats.peak_live_bytes) + " was live, of " +
-                               to_text(ceiling_of(pool, use).value_or(use.total_bytes)) +
-                               " that the pool can have"});
+    remedies.push_back(
+        {0,
+         formatted(
+             "ask for less, or free blocks sooner: up to {} was live, of {} that the pool can have",
+             to_text(pool.stats.peak_live_bytes),
+             to_text(ceiling_of(pool, use).value_or(use.total_bytes)))});
   }
   return remedies;
 }
@@ -129,10 +130,10 @@ std::vector<std::string> advice_for(const Snapshot& snapshot) {
     const MemoryUse use = use_of(snapshot, pool);
     if (!is_short(pool, use)) continue;
     const std::uint64_t failures = pool.stats.failed_allocations;
-    lines.push_back("pool " + std::to_string(pool.pool) + ", " + memory_of(pool) + ", " +
-                    (failures != 0 ? "has refused " + count_of(failures, "allocation")
-                                   : std::string("is nearly full")) +
-                    ": " + who_holds(snapshot, pool));
+    const std::string state =
+        failures != 0 ? "has refused " + count_of(failures, "allocation") : "is nearly full";
+    lines.push_back(formatted("pool {}, {}, {}: {}", pool.pool, memory_of(pool), state,
+                              who_holds(snapshot, pool)));
     for (Remedy& each : remedies_for(snapshot, pool, use)) lines.push_back(std::move(each.text));
   }
   return lines;

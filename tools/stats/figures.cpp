@@ -4,7 +4,9 @@
 #include <map>
 #include <numeric>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
+#include "term/kinds.hpp"
 
 namespace warmpool::command {
 namespace {
@@ -17,16 +19,13 @@ void put_largest_first(std::vector<Holder>& holders) {
 
 }  // namespace
 
-bool share_memory(const PoolSnapshot& a, const PoolSnapshot& b) {
-  return a.pinned == b.pinned && (a.pinned || a.device == b.device);
-}
-
 MemoryUse use_of(const Snapshot& snapshot, const PoolSnapshot& pool) {
   MemoryUse use;
   for (const PoolSnapshot& each : snapshot.pools) {
-    if (!share_memory(each, pool)) continue;
-    use.total_bytes = std::max(use.total_bytes, each.total_bytes);
+    if (!takes_from(each, pool)) continue;
     use.pools_bytes += each.stats.reserved_bytes;
+    if (each.kind != pool.kind) continue;
+    use.total_bytes = std::max(use.total_bytes, each.total_bytes);
     if (each.free_bytes) use.free_bytes = each.free_bytes;
   }
   if (use.free_bytes) {
@@ -36,7 +35,8 @@ MemoryUse use_of(const Snapshot& snapshot, const PoolSnapshot& pool) {
 }
 
 std::string memory_of(const PoolSnapshot& pool) {
-  return pool.pinned ? "pinned" : "device " + std::to_string(pool.device);
+  if (!facts_about(pool.kind).on_device) return std::string(name_of(pool.kind));
+  return formatted("{} {}", name_of(pool.kind), pool.device);
 }
 
 bool was_used(const PoolSnapshot& pool) {

@@ -9,8 +9,8 @@
 
 namespace warmpool::command {
 
-// A device's memory, or for pinned pools the host's. The three parts add up to the total, unless
-// the pools and the free bytes, which are read a moment apart, exceed it already.
+// How the memory that a pool draws on is used: a device's, the host's, or both. The three parts add
+// up to the total, unless the pools and the free bytes, which are read a moment apart, exceed it.
 struct MemoryUse {
   std::uint64_t total_bytes = 0;
   std::uint64_t pools_bytes = 0;  // Reserved by all of this process's pools.
@@ -18,10 +18,9 @@ struct MemoryUse {
   std::optional<std::uint64_t> outside_bytes;
 };
 
-bool share_memory(const PoolSnapshot& a, const PoolSnapshot& b);
 MemoryUse use_of(const Snapshot& snapshot, const PoolSnapshot& pool);
 
-// "device 0" or "pinned"
+// Returns "device 0", "pinned" or "managed 0".
 std::string memory_of(const PoolSnapshot& pool);
 
 bool was_used(const PoolSnapshot& pool);
@@ -31,8 +30,8 @@ struct Holder {
   Holding live;
 };
 
-// Largest first. The first has no stacks, and adds up to the live bytes; the second has only
-// sampled blocks.
+// Both put the largest holder first. The holders by tag have no stacks, and add up to the live
+// bytes. The holders by stack have only the sampled blocks.
 std::vector<Holder> holders_by_tag(const Snapshot& snapshot, const PoolSnapshot& pool);
 std::vector<Holder> holders_by_stack(const Snapshot& snapshot, const PoolSnapshot& pool);
 
@@ -43,7 +42,8 @@ std::uint64_t count_in(const Latency& latency);
 // A time that this share of the slow paths did not exceed.
 std::uint64_t nanoseconds_for(const Latency& latency, double share);
 
-// Who holds the memory of each pool that is short of it, and what to change. Fit for a terminal.
+// Who holds the memory of each pool that is short of it, and what to change.
+// The lines are printable.
 std::vector<std::string> advice_for(const Snapshot& snapshot);
 
 }  // namespace warmpool::command

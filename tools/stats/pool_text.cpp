@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "stats/figures.hpp"
 #include "stats/views.hpp"
+#include "term/kinds.hpp"
 #include "term/table.hpp"
 
 namespace warmpool::command {
@@ -33,10 +34,10 @@ std::string parts_text(const Snapshot& snapshot, const PoolSnapshot& pool) {
   if (const std::uint64_t others = use.pools_bytes - stats.reserved_bytes) {
     table.add({"other pools", to_text(others), "of this process"});
   }
-  table.add({"outside the pool", if_known(use.outside_bytes),
-             pool.pinned ? "all else on the host" : "contexts, libraries and other processes"});
+  const KindFacts& facts = facts_about(pool.kind);
+  table.add({"outside the pool", if_known(use.outside_bytes), std::string(facts.other_users)});
   table.add({"free", if_known(use.free_bytes)});
-  table.add({pool.pinned ? "= host total" : "= device total", to_text(use.total_bytes)});
+  table.add({formatted("= {}", facts.total), to_text(use.total_bytes)});
   return table.text();
 }
 
@@ -156,7 +157,7 @@ std::string sites_text(const Snapshot& snapshot, const PoolSnapshot& pool) {
 
 std::string pool_text(const Snapshot& snapshot, const PoolSnapshot& pool) {
   std::string text = "pool " + to_string(pool.pool) + ", " + memory_of(pool);
-  if (!pool.pinned && !pool.device_name.empty()) {
+  if (facts_about(pool.kind).on_device && !pool.device_name.empty()) {
     text += " (" + shortened(pool.device_name, 64) + ")";
   }
   if (!was_used(pool)) return text + ": not used\n";

@@ -5,6 +5,7 @@
 #include "stats/exposition.hpp"
 #include "stats/figures.hpp"
 #include "stats/views.hpp"
+#include "term/kinds.hpp"
 
 namespace warmpool::command {
 namespace {
@@ -41,8 +42,8 @@ constexpr Metric kProcesses{"processes", gauge, "Processes shown."};
 constexpr Metric kUnreadable{"unreadable_files", gauge, "Published files that cannot be read."};
 constexpr Metric kInfo{"process_info", bound, "Names the program."};
 constexpr Metric kUpdated{"update_timestamp_seconds", bound, "When the figures were taken."};
-constexpr Metric kCapacity{"memory_capacity_bytes", bound, "All of the device or host."};
-constexpr Metric kFree{"memory_free_bytes", bound, "Free on the device or host."};
+constexpr Metric kCapacity{"memory_capacity_bytes", bound, "All of the device, the host or both."};
+constexpr Metric kFree{"memory_free_bytes", bound, "Free on the device, the host or both."};
 constexpr Metric kOutside{"memory_outside_bytes", bound, "Used outside this process's pools."};
 constexpr Metric kLimit{"limit_bytes", bound, "The most that the pool may reserve."};
 constexpr Metric kLargestFree{"largest_free_span_bytes", bound, "The largest run of free memory."};
@@ -117,8 +118,8 @@ void add_process(Exposition& out, const Process& process) {
   out.add(kInfo, labels.with("program", program_of(snapshot)), 1);
   out.add(kUpdated, labels, static_cast<double>(snapshot.unix_milliseconds) / 1e3);
   for (const PoolSnapshot& pool : snapshot.pools) {
-    const SeriesLabels memory = labels.with("memory", pool.pinned ? "pinned" : "device")
-                                    .with("device", pool.pinned ? "" : to_string(pool.device));
+    const std::string device = facts_about(pool.kind).on_device ? to_string(pool.device) : "";
+    const SeriesLabels memory = labels.with("memory", name_of(pool.kind)).with("device", device);
     const MemoryUse use = use_of(snapshot, pool);
     out.add(kCapacity, memory, real(use.total_bytes));
     if (use.free_bytes) out.add(kFree, memory, real(*use.free_bytes));

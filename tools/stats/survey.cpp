@@ -52,13 +52,18 @@ bool is_number(const std::string& text) {
                    "`warmpool stats` lists the running processes");
 }
 
+std::string describe_process(const Snapshot& snapshot) {
+  return formatted("{} on {} {}", snapshot.pid, printable(snapshot.host),
+                   excerpt(snapshot.command));
+}
+
 [[noreturn]] void refuse_ambiguous(const std::vector<PublishedFile>& files) {
   std::string text = std::to_string(files.size()) + " files have the PID " +
                      std::to_string(files.front().pid) +
                      ", from different containers or copies of the library; give one of them:";
   for (const PublishedFile& file : files) {
     text += "\n  " + printable(file.path) + "  " +
-            (file.problem.empty() ? name_of(file.snapshot) : "(cannot be read)");
+            (file.problem.empty() ? describe_process(file.snapshot) : "(cannot be read)");
   }
   throw Failure(ExitStatus::bad_input, text);
 }
@@ -178,11 +183,6 @@ Process Surveyor::find_pid() const {
   if (file.forbidden) throw Failure(ExitStatus::failed, file.problem + "\n  " + kHowToBeAllowed);
   if (!file.problem.empty()) throw Failure(ExitStatus::bad_input, file.problem);
   return {file.path, true, std::move(file.snapshot)};
-}
-
-std::string name_of(const Snapshot& snapshot) {
-  return std::to_string(snapshot.pid) + " on " + printable(snapshot.host) + " " +
-         excerpt(snapshot.command);
 }
 
 }  // namespace warmpool::command

@@ -44,7 +44,4 @@ class Surveyor {
   std::unique_ptr<Watch> watch_;
 };
 
-// As in a message: "4121 on node7 (./app)".
-std::string name_of(const Snapshot& snapshot);
-
 }  // namespace warmpool::command

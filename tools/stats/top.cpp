@@ -23,7 +23,7 @@ Rates rates_between(const Survey& earlier, const Survey& later, const Rates& kno
     for (std::size_t i = 0; i < now.pools.size(); ++i) {
       const PoolSnapshot& pool = now.pools[i];
       const auto same = std::find_if(before.pools.begin(), before.pools.end(), [&](const auto& it) {
-        return it.pool == pool.pool && it.pinned == pool.pinned && it.device == pool.device;
+        return it.pool == pool.pool && it.kind == pool.kind && it.device == pool.device;
       });
       const Rates::key_type key{process.file, i};
       if (milliseconds <= 0 && known.contains(key)) rates[key] = known.at(key);

@@ -1,6 +1,5 @@
 #include "term/progress.hpp"
 
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +8,9 @@
 #include <string_view>
 
 #include "base/printable.hpp"
+#include "base/text.hpp"
+#include "term/screen.hpp"
+#include "term/table.hpp"
 
 namespace warmpool::command {
 namespace {
@@ -20,17 +22,6 @@ constexpr std::string_view kEraseLine = "\r\x1b[K";
 bool can_erase_lines() {
   const char* kind = std::getenv("TERM");  // NOLINT(concurrency-mt-unsafe): nothing sets it.
   return isatty(STDERR_FILENO) != 0 && kind != nullptr && std::string_view(kind) != "dumb";
-}
-
-// A line that wraps could not be erased.
-std::string fitted(std::string line) {
-  winsize size{};
-  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) size.ws_col = 80;
-  if (line.size() < size.ws_col) return line;
-  std::size_t end = size.ws_col - 1U;
-  while (end > 0 && (line[end] & 0xc0) == 0x80) --end;
-  line.resize(end);
-  return line;
 }
 
 }  // namespace
@@ -49,9 +40,12 @@ void Progress::show(double done) {
   if (now < next_) return;
   next_ = now + (on_terminal_ ? 100ms : 5000ms);
   shown_ = true;
-  const int percent = static_cast<int>(std::clamp(done, 0.0, 1.0) * 100);
-  const std::string line = "warmpool: " + std::to_string(percent) + "% of " + work_;
-  std::cerr << (on_terminal_ ? std::string(kEraseLine) + fitted(line) : line + "\n");
+  const int hundredths = static_cast<int>(std::clamp(done, 0.0, 1.0) * 100);
+  const std::string line = formatted("warmpool: {}% of {}", hundredths, work_);
+  // A line that wraps could not be erased.
+  std::cerr << (on_terminal_ ? formatted("{}{}", kEraseLine,
+                                         fit(line, screen_size(STDERR_FILENO).columns - 1))
+                             : line + "\n");
 }
 
 }  // namespace warmpool::command

@@ -1,12 +1,11 @@
 #include "term/table.hpp"
 
 #include <algorithm>
-#include <array>
 #include <clocale>
-#include <cstdio>
 #include <cwchar>
 
 #include "base/printable.hpp"
+#include "base/text.hpp"
 
 namespace warmpool::command {
 namespace {
@@ -34,12 +33,6 @@ Measure measure(std::string_view text, std::size_t most_columns = SIZE_MAX) {
   }
   uselocale(before);
   return taken;
-}
-
-std::string with_one_decimal(double value, const char* unit) {
-  std::array<char, 64> text{};
-  std::snprintf(text.data(), text.size(), "%.1f%s", value, unit);
-  return text.data();
 }
 
 }  // namespace
@@ -85,15 +78,15 @@ std::vector<std::string_view> lines_of(std::string_view text) {
 
 std::string percent(std::uint64_t part, std::uint64_t whole) {
   if (whole == 0) return "-";
-  return with_one_decimal(100 * static_cast<double>(part) / static_cast<double>(whole), "%");
+  return formatted("{:.1f}%", 100 * static_cast<double>(part) / static_cast<double>(whole));
 }
 
 std::string duration_text(std::uint64_t nanoseconds) {
   const auto value = static_cast<double>(nanoseconds);
-  if (value < 1e3) return std::to_string(nanoseconds) + " ns";
-  if (value < 1e6) return with_one_decimal(value / 1e3, " us");
-  if (value < 1e9) return with_one_decimal(value / 1e6, " ms");
-  return with_one_decimal(value / 1e9, " s");
+  if (value < 1e3) return formatted("{} ns", nanoseconds);
+  if (value < 1e6) return formatted("{:.1f} us", value / 1e3);
+  if (value < 1e9) return formatted("{:.1f} ms", value / 1e6);
+  return formatted("{:.1f} s", value / 1e9);
 }
 
 }  // namespace warmpool::command

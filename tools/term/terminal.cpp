@@ -1,7 +1,6 @@
 #include "term/terminal.hpp"
 
 #include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -11,22 +10,16 @@
 #include <iostream>
 #include <system_error>
 
+#include "term/screen.hpp"
 #include "term/table.hpp"
 
 namespace warmpool::command {
 namespace {
 
-// The alternate screen, no cursor and no wrapping; and the reverse.
+// The first switches to the alternate screen, hides the cursor and stops wrapping. The second
+// undoes that.
 constexpr const char* kTake = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr const char* kGiveBack = "\x1b[?7h\x1b[?25h\x1b[?1049l";
-
-winsize screen_size() {
-  winsize size{};
-  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-  if (size.ws_row == 0) size.ws_row = 24;
-  if (size.ws_col == 0) size.ws_col = 80;
-  return size;
-}
 
 }  // namespace
 
@@ -74,14 +67,14 @@ void Terminal::give_back() {
   modes_.reset();
 }
 
-std::size_t Terminal::rows() { return screen_size().ws_row; }
+std::size_t Terminal::rows() { return screen_size(STDOUT_FILENO).rows; }
 
 void Terminal::draw(const std::vector<std::string_view>& lines) {
-  const winsize size = screen_size();
+  const ScreenSize size = screen_size(STDOUT_FILENO);
   std::string text = "\x1b[H";
-  for (std::size_t row = 0; row < size.ws_row; ++row) {
+  for (std::size_t row = 0; row < size.rows; ++row) {
     text += row == 0 ? "\x1b[K" : "\r\n\x1b[K";
-    if (row < lines.size()) text += fit(lines[row], size.ws_col);
+    if (row < lines.size()) text += fit(lines[row], size.columns);
   }
   std::cout << text << std::flush;
 }
@@ -98,7 +91,7 @@ Terminal::Event Terminal::wait_until(std::chrono::steady_clock::time_point deadl
   return sources[0].revents == 0 && sources[1].revents != 0 ? read_key() : Event::redraw;
 }
 
-// Lets it do what it would have done: end the command, stop it, or nothing.
+// Lets the signal do what it would have done: end the command, stop it, or nothing.
 void Terminal::obey_signal() {
   signalfd_siginfo signal{};
   if (read(signals_, &signal, sizeof signal) < 0) return;

@@ -10,7 +10,7 @@
 namespace warmpool {
 
 inline constexpr std::string_view kSnapshotFormat = "warmpool-snapshot";
-inline constexpr unsigned kSnapshotVersion = 1;
+inline constexpr unsigned kSnapshotVersion = 2;
 
 // Calls `visit(key, field)` for each field of `part`, which may be const.
 template <typename Part, typename Visit>
@@ -32,7 +32,7 @@ void for_each_field(Part& part, const Visit& visit) {
     visit("pools", part.pools);
   } else if constexpr (std::is_same_v<Type, PoolSnapshot>) {
     visit("pool", part.pool);
-    visit("pinned", part.pinned);
+    visit("kind", part.kind);
     visit("device", part.device);
     visit("device_name", part.device_name);
     visit("backing", part.backing);

@@ -41,6 +41,8 @@ class SnapshotWriter {
 
   void put(bool value) { text_ += value ? "true" : "false"; }
 
+  void put(MemoryKind kind) { put(std::string(name_of(kind))); }
+
   void put(const std::string& value) {
     using Json = nlohmann::json;
     text_ += Json(value).dump(-1, ' ', true, Json::error_handler_t::replace);

@@ -22,6 +22,18 @@ constexpr std::size_t kMostPools = 4096;
 constexpr std::uint64_t kMostBytes = std::uint64_t{1} << 50;
 constexpr std::uint64_t kLastAddress = UINT64_MAX - kMostBytes;
 
+// Version 1 has a boolean "pinned" where version 2 has "kind".
+void upgrade_from_version_1(Value& root) {
+  const auto pools = root.find("pools");
+  if (pools == root.end() || !pools->is_array()) return;
+  for (Value& pool : *pools) {
+    if (!pool.is_object()) continue;
+    const Value flag = pool.value("pinned", Value());
+    const bool pinned = !flag.is_null() && json::of_type(flag, "pinned", Type::boolean).get<bool>();
+    pool["kind"] = name_of(pinned ? MemoryKind::pinned : MemoryKind::device);
+  }
+}
+
 class SnapshotReader {
  public:
   static Snapshot read(const Value& root) {
@@ -64,6 +76,16 @@ class SnapshotReader {
 
   static void get(const Value& value, std::string_view key, std::string& field) {
     field = json::of_type(value, key, Type::string).get<std::string>();
+  }
+
+  static void get(const Value& value, std::string_view key, MemoryKind& field) {
+    const auto name = json::of_type(value, key, Type::string).get<std::string>();
+    const auto* const kind =
+        std::ranges::find_if(kMemoryKinds, [&](MemoryKind each) { return name_of(each) == name; });
+    if (kind == kMemoryKinds.end()) {
+      reject(formatted("a pool has the unknown kind of memory {}", excerpt(name)));
+    }
+    field = *kind;
   }
 
   template <std::integral Number>
@@ -123,7 +145,9 @@ SnapshotError::SnapshotError(std::string_view origin, std::string_view cause)
 
 Snapshot parse_snapshot(std::string_view text, std::string_view origin) {
   try {
-    return SnapshotReader::read(json::parse(text, kFormat));
+    json::Document document = json::parse(text, kFormat);
+    if (document.version == 1) upgrade_from_version_1(document.root);
+    return SnapshotReader::read(document.root);
   } catch (const std::invalid_argument& error) {
     throw SnapshotError(origin, error.what());
   }

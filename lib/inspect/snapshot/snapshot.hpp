@@ -6,12 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "base/memory_kind.hpp"
 #include "record/label.hpp"
 #include "warmpool/stats.hpp"
 
 namespace warmpool {
 
-// Live blocks of one kind.
+// The sum of some live blocks.
 struct Holding {
   std::uint64_t bytes = 0;
   std::uint64_t blocks = 0;
@@ -24,7 +25,7 @@ struct SizeRow {
 
 struct StreamRow {
   std::string name;  // The stream's id, "none" or "others".
-  Holding live;      // Allocated on it.
+  Holding live;      // The blocks that were allocated on the stream.
   std::uint64_t cached_bytes = 0;
   std::uint64_t waiting_bytes = 0;
 };
@@ -63,8 +64,8 @@ struct RangeRow {
 // One kind of memory of one pool. The live, cached, waiting and graph bytes of `stats` add up to
 // its reserved bytes, and each table's live bytes to its live bytes.
 struct PoolSnapshot {
-  std::uint32_t pool = 0;  // Counts the process's pools; device and pinned memory share a number.
-  bool pinned = false;
+  std::uint32_t pool = 0;  // Counts the process's pools. One pool's kinds share a number.
+  MemoryKind kind = MemoryKind::device;
   int device = 0;
   std::string device_name;
   std::string backing;  // "mapped", "whole" or "slabs".
@@ -72,7 +73,8 @@ struct PoolSnapshot {
   std::optional<std::uint64_t> limit_bytes;
   std::uint64_t headroom_bytes = 0;
   std::uint64_t largest_free_bytes = 0;
-  // Of the device, or for pinned memory of the host.
+  // These two are the device's for device memory, the host's for pinned memory, and the sum of both
+  // for managed memory.
   std::uint64_t total_bytes = 0;
   std::optional<std::uint64_t> free_bytes;
 
@@ -82,7 +84,7 @@ struct PoolSnapshot {
   std::vector<DriverCallRow> driver_calls;
   Latency slow_paths;
 
-  // Only in a snapshot file, in order of address.
+  // These two are in order of address. Published figures leave them empty.
   std::vector<BlockRow> blocks;
   std::vector<RangeRow> reserved;
 };

@@ -54,7 +54,7 @@ std::string start_block(const Clock& clock, const std::string& command, bool sim
 std::string pool_block(const Clock& clock, const RecordedPool& pool) {
   std::string block;
   BlockWriter(block, BlockKind::pool, clock)
-      .number(pool.pinned ? 1 : 0)
+      .number(static_cast<std::uint64_t>(pool.kind))
       .number(static_cast<std::uint64_t>(std::max(pool.device, 0)))
       .number(pool.total_bytes)
       .text(pool.device_name)

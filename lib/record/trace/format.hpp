@@ -11,7 +11,9 @@ namespace warmpool::recorder {
 static_assert(std::endian::native == std::endian::little);
 
 inline constexpr std::string_view kMagic = "\x89warmpool trace\n";
-inline constexpr std::uint32_t kVersion = 1;
+inline constexpr std::uint32_t kVersion = 2;
+// Version 1 differs only in a pool's first number, which says whether its memory is pinned.
+inline constexpr std::uint32_t kOldestVersion = 1;
 
 enum class BlockKind : std::uint8_t {
   start = 'S',

@@ -47,6 +47,7 @@ constinit bool forked = false;
 
 thread_local constinit std::uint32_t own_number = 0;
 thread_local constinit bool own_thread_writes = false;
+thread_local constinit const std::function<void(const Event&)>* own_listener = nullptr;
 
 // While a thread of the program's writes, it keeps its errno and cannot be cancelled.
 class Borrowed {
@@ -275,7 +276,19 @@ EventRing* make_room() noexcept {
   return &ring;
 }
 
-void record(const Event& event) noexcept { append(event, Follows::any_thread); }
+void record(const Event& event) noexcept {
+  using enum RecordedEvent::Op;
+  if ((event.op == reserve || event.op == release) && own_listener != nullptr) {
+    (*own_listener)(event);
+  }
+  append(event, Follows::any_thread);
+}
+
+RangeListener::RangeListener(std::function<void(const Event&)> hear) : hear_(std::move(hear)) {
+  own_listener = &hear_;
+}
+
+RangeListener::~RangeListener() { own_listener = nullptr; }
 
 void last_free_took(std::uint64_t nanoseconds) noexcept {
   record({.op = static_cast<RecordedEvent::Op>(kFreeTook), .took_nanoseconds = nanoseconds});

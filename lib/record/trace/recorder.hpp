@@ -60,4 +60,17 @@ void record(const Event& event) noexcept;
 // Gives the calling thread's last free its duration, which was unknown when it was recorded.
 void last_free_took(std::uint64_t nanoseconds) noexcept;
 
+// While a RangeListener lives, it is given each `reserve` and `release` that its thread records,
+// even if no recording is under way. A thread may have one. `hear` must not throw or call the pool.
+class RangeListener {
+ public:
+  explicit RangeListener(std::function<void(const Event&)> hear);
+  RangeListener(const RangeListener&) = delete;
+  RangeListener& operator=(const RangeListener&) = delete;
+  ~RangeListener();
+
+ private:
+  std::function<void(const Event&)> hear_;
+};
+
 }  // namespace warmpool::recorder

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/memory_kind.hpp"
 #include "record/label.hpp"
 
 namespace warmpool {
@@ -35,7 +36,7 @@ struct RecordedEvent {
 };
 
 struct RecordedPool {
-  bool pinned = false;
+  MemoryKind kind = MemoryKind::device;
   int device = 0;
   std::string device_name;
   std::string backing;

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <optional>
 
+#include "base/text.hpp"
 #include "formats/trace/builder.hpp"
 #include "record/trace/format.hpp"
 
@@ -20,7 +21,7 @@ std::uint32_t word_at(std::string_view bytes, std::size_t offset) {
 
 class Collector {
  public:
-  Collector() {
+  explicit Collector(std::uint32_t version) : version_(version) {
     blocks_.recording.pools.clear();
     blocks_.recording.cut_off = true;
   }
@@ -53,17 +54,25 @@ class Collector {
         blocks_.mark = block.number();
         return;
     }
-    // A later writer may add kinds that an earlier reader can do without.
+    // A later writer may add kinds of block that an earlier reader can do without.
   }
 
   TraceBlocks finish() && { return std::move(blocks_); }
 
  private:
+  [[nodiscard]] MemoryKind kind_of(std::uint64_t number) const {
+    if (version_ == 1) return number != 0 ? MemoryKind::pinned : MemoryKind::device;
+    if (number >= kMemoryKinds.size()) {
+      throw TraceFault{0, formatted("the pool has the unknown kind of memory {}", number)};
+    }
+    return static_cast<MemoryKind>(number);
+  }
+
   void add_pool(BlockReader& block) {
     std::vector<RecordedPool>& pools = blocks_.recording.pools;
     if (pools.size() == recorder::kMaxPools) throw too_many("pools", recorder::kMaxPools);
     RecordedPool& pool = pools.emplace_back();
-    pool.pinned = block.number() != 0;
+    pool.kind = kind_of(block.number());
     pool.device = static_cast<int>(block.number(INT_MAX));
     pool.total_bytes = block.number();
     pool.device_name = block.bytes();
@@ -91,24 +100,27 @@ class Collector {
     blocks_.threads[thread].push_back(std::move(events));
   }
 
+  std::uint32_t version_;
   TraceBlocks blocks_;
   Numbering<std::uint64_t> threads_{"threads"};
   std::size_t frames_ = 0;
   std::uint64_t calibrated_at_ = 0;
 };
 
-// Returns false if the file ends before the version does.
-bool take_version(TraceInput& input) {
+// Returns nothing if the file ends before the version does.
+std::optional<std::uint32_t> take_version(TraceInput& input) {
   const std::size_t size = recorder::kMagic.size() + sizeof recorder::kVersion;
   const std::string_view head = input.peek(size);
-  if (head.size() < size) return false;
-  if (const auto version = word_at(head, recorder::kMagic.size()); version != recorder::kVersion) {
-    throw TraceFault{0, "the trace has format version " + std::to_string(version) +
-                            ", and this warmpool reads version " +
-                            std::to_string(recorder::kVersion) + "; use a newer warmpool"};
+  if (head.size() < size) return std::nullopt;
+  const std::uint32_t version = word_at(head, recorder::kMagic.size());
+  if (version < recorder::kOldestVersion || version > recorder::kVersion) {
+    throw TraceFault{
+        0, formatted("the trace has format version {}, and this warmpool reads versions {} to {}{}",
+                     version, recorder::kOldestVersion, recorder::kVersion,
+                     version > recorder::kVersion ? "; use a newer warmpool" : "")};
   }
   input.consume(size);
-  return true;
+  return version;
 }
 
 std::optional<std::string_view> peek_block(TraceInput& input) {
@@ -136,8 +148,9 @@ std::string_view BlockReader::bytes() {
 void BlockReader::damaged() { throw TraceFault{0, "it is damaged"}; }
 
 TraceBlocks read_blocks(TraceInput& input) {
-  Collector collector;
-  if (!take_version(input)) return std::move(collector).finish();
+  const std::optional<std::uint32_t> version = take_version(input);
+  Collector collector(version.value_or(recorder::kVersion));
+  if (!version) return std::move(collector).finish();
   std::size_t number = 1;
   try {
     for (; const auto block = peek_block(input); ++number) {

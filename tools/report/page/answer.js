@@ -25,7 +25,8 @@ function headline(pool) {
 function lead(pool) {
   const holdings = pool.failed.length > 0 ? pool.at_failure : pool.at_peak;
   const [first] = holdings.largest;
-  const total = pool.total_bytes > 0 && !pool.pinned ? `, of ${size(pool.total_bytes)}` : '';
+  const total =
+      pool.total_bytes > 0 && pool.kind === 'device' ? `, of ${size(pool.total_bytes)}` : '';
   const peaks = isSnapshot || pool.failed.length > 0 ?
       ` The peaks were ${size(pool.peak_live)} live and ${size(pool.peak_reserved)} reserved` +
           `${total}.` :
@@ -77,7 +78,13 @@ function errorCard() {
   return report.error !== '' && element('pre', {id: 'error', class: 'card error'}, report.error);
 }
 
-/** Where a snapshot's device memory is. @param {Pool} pool */
+const partsTitles = {
+  device: 'The device’s memory',
+  pinned: 'The host’s memory',
+  managed: 'The device’s and the host’s memory',
+};
+
+/** Shows how the memory that a snapshot's pool draws on is used. @param {Pool} pool */
 function partsSection(pool) {
   const colours = ['--c0', '--c2', '--c4', '--c5', '--c8', '--reserved'];
   const strips = pool.parts.map(
@@ -87,7 +94,6 @@ function partsSection(pool) {
       pool.parts.map(({name, bytes}, index) => keyed(colours[index], `${size(bytes)} ${name}`));
   return keys.length > 0 &&
       section(
-             'parts', pool.pinned ? 'The host’s memory' : 'The device’s memory',
-             element('div', {class: 'parts'}, ...strips),
+             'parts', partsTitles[pool.kind], element('div', {class: 'parts'}, ...strips),
              element('div', {class: 'legend'}, ...keys));
 }

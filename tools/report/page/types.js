@@ -16,7 +16,8 @@
  *     nanoseconds: number, thread: number, holder: number, stack: number}} Call
  * @typedef {{topic: string, answer: string, reason: string, line: string, check: string,
  *     basis: 'none'|'replayed'|'estimated'|'recorded'|'snapshot'}} Advice
- * @typedef {{name: string, pinned: boolean, backing: string, total_bytes: number,
+ * @typedef {{name: string, kind: ('device'|'pinned'|'managed'), backing: string,
+ *     total_bytes: number,
  *     peak_live: number, peak_reserved: number, allocations: number, failures: number,
  *     slow_calls: number, slowest_nanoseconds: number, unplaced_blocks: number, columns: Column[],
  *     peak_column: number, map: AddressMap, holders: string[], stacks: string[][],
