@@ -12,6 +12,7 @@
 #include "base/log.hpp"
 #include "base/paths.hpp"
 #include "base/printable.hpp"
+#include "base/text.hpp"
 #include "settings/table.hpp"
 #include "term/exit_status.hpp"
 #include "warmpool/error.hpp"
@@ -37,8 +38,8 @@ void add_number(CLI::App& command, const std::string& flag, int& number, int lea
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
     if (error != std::errc() || end != text.data() + text.size() || number < least ||
         number > most) {
-      throw CLI::ValidationError(flag, excerpt(text) + " is not a whole number from " +
-                                           std::to_string(least) + " to " + std::to_string(most));
+      throw CLI::ValidationError(
+          flag, formatted("{} is not a whole number from {} to {}", excerpt(text), least, most));
     }
   };
   command.add_option_function<std::string>(flag, set, help)->type_name("N");

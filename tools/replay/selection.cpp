@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.hpp"
 #include "term/exit_status.hpp"
 
 namespace warmpool::command {
@@ -21,8 +22,7 @@ class Renumbering {
 
   std::size_t count(const std::string& plural, std::vector<std::string>& notes) const {
     if (seen_ > most_) {
-      notes.push_back("the trace's " + std::to_string(seen_) + " " + plural + " share " +
-                      std::to_string(most_));
+      notes.push_back(formatted("the trace's {} {} share {}", seen_, plural, most_));
     }
     return std::min(seen_, most_);
   }
@@ -35,7 +35,7 @@ class Renumbering {
 
 std::string listed(const std::set<int>& devices) {
   std::string text;
-  for (const int device : devices) text += (text.empty() ? "" : ", ") + std::to_string(device);
+  for (const int device : devices) text += formatted("{}{}", text.empty() ? "" : ", ", device);
   return text;
 }
 
@@ -52,14 +52,15 @@ std::vector<std::string> select_for_replay(Recording& trace, std::optional<int> 
   for (const RecordedEvent& event : trace.events) devices.insert(device_of(event));
   const int chosen = device.value_or(device_of(trace.events.front()));
   if (!devices.contains(chosen)) {
-    throw Failure(ExitStatus::bad_input, "the trace has no calls for device " +
-                                             std::to_string(chosen) + ", only for " +
-                                             listed(devices));
+    throw Failure(
+        ExitStatus::bad_input,
+        formatted("the trace has no calls for device {}, only for {}", chosen, listed(devices)));
   }
   std::vector<std::string> notes;
   if (devices.size() > 1 && !device) {
-    notes.push_back("replaying device " + std::to_string(chosen) + " of the trace's " +
-                    listed(devices) + "; --trace-device chooses another");
+    notes.push_back(
+        formatted("replaying device {} of the trace's {}; --trace-device chooses another", chosen,
+                  listed(devices)));
   }
   if (trace.cut_off) notes.emplace_back("the trace is cut off, so the run went on for longer");
   std::erase_if(trace.events,

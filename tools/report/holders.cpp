@@ -117,8 +117,8 @@ std::string Holders::name_of(HolderKey key) const {
   name += (up_to == kUnit ? "up" : whole(up_to / 2)) + " to " + whole(up_to);
   if (!by_stream_) return name;
   const auto stream = static_cast<std::uint32_t>(bits >> kStreamShift);
-  return name + (stream == RecordedEvent::kNoStream ? ", no stream"
-                                                    : ", stream " + std::to_string(stream));
+  return name +
+         (stream == RecordedEvent::kNoStream ? ", no stream" : formatted(", stream {}", stream));
 }
 
 std::int32_t Names::holder(HolderKey key) {

@@ -29,8 +29,7 @@ std::string json_string(std::string_view text) {
 }
 
 std::string microseconds(std::uint64_t nanoseconds) {
-  return std::to_string(nanoseconds / 1000) + "." +
-         std::to_string(1000 + nanoseconds % 1000).substr(1);
+  return formatted("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
 }
 
 class Events {
@@ -87,10 +86,10 @@ class PoolExport {
     std::set<std::uint32_t> threads;
     for (const std::uint32_t position : slowest.take()) {
       const RecordedEvent& event = run_[position];
-      const std::string thread = R"("tid":)" + std::to_string(tid_of(event.thread)) + ",";
+      const std::string thread = formatted(R"("tid":{},)", tid_of(event.thread));
       if (threads.insert(event.thread).second) {
         add("M", "thread_name", 0,
-            thread + R"("args":{"name":"thread )" + std::to_string(event.thread) + "\"}");
+            formatted(R"({}"args":{{"name":"thread {}"}})", thread, event.thread));
       }
       // A free is recorded as it begins, and an allocation as it ends.
       const std::uint64_t took = event.took_nanoseconds;
@@ -134,9 +133,9 @@ class PoolExport {
   }
 
   [[nodiscard]] std::string arguments(const RecordedEvent& event, bool with_holder) const {
-    std::string text = R"("args":{"bytes":)" + std::to_string(event.bytes);
+    std::string text = formatted(R"("args":{{"bytes":{})", event.bytes);
     if (event.stream != RecordedEvent::kNoStream) {
-      text += R"(,"stream":)" + std::to_string(event.stream);
+      text += formatted(R"(,"stream":{})", event.stream);
     }
     if (event.address != 0 && run_.recording().has_layout) {
       text += R"(,"address":)" + json_string(to_text(Address{event.address}));
@@ -146,12 +145,12 @@ class PoolExport {
   }
 
   void count(const char* name, std::uint64_t when, Bytes bytes) {
-    add("C", name, nanoseconds(when), R"("args":{"bytes":)" + std::to_string(bytes) + "}");
+    add("C", name, nanoseconds(when), formatted(R"("args":{{"bytes":{}}})", bytes));
   }
 
   void add(const char* phase, std::string_view name, std::uint64_t at, const std::string& rest) {
-    events_.add(R"("ph":)" + json_string(phase) + R"(,"name":)" + json_string(name) + R"(,"pid":)" +
-                std::to_string(pid()) + R"(,"ts":)" + microseconds(at) + "," + rest);
+    events_.add(formatted(R"("ph":"{}","name":{},"pid":{},"ts":{},{})", phase, json_string(name),
+                          pid(), microseconds(at), rest));
   }
 
   const PoolRun& run_;

@@ -45,7 +45,7 @@ std::string largest_tag(const Line& line) {
 
 std::string command_text(const Snapshot& snapshot) {
   const std::uint64_t age = age_in_milliseconds(snapshot);
-  return (age > kStaleMilliseconds ? "(" + std::to_string(age / 1000) + " s old) " : "") +
+  return (age > kStaleMilliseconds ? formatted("({} s old) ", age / 1000) : "") +
          shortened(snapshot.command, 60);
 }
 

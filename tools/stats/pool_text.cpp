@@ -47,9 +47,9 @@ std::string calls_text(const PoolSnapshot& pool) {
   const auto tier = [&](const char* name, std::uint64_t count) {
     table.add({name, to_string(count), percent(count, stats.allocations)});
   };
-  table.add(
-      {"allocations", to_string(stats.allocations),
-       to_string(stats.failed_allocations) + " failed; " + count_of(stats.deallocations, "free")});
+  table.add({"allocations", to_string(stats.allocations),
+             formatted("{} failed; {}", stats.failed_allocations,
+                       count_of(stats.deallocations, "free"))});
   tier("  thread cache", stats.thread_cache_hits);
   tier("  stream heap", stats.stream_heap_hits);
   tier("  shared heap or new", misses_of(stats));
@@ -61,10 +61,11 @@ std::string calls_text(const PoolSnapshot& pool) {
   const Latency& slow = pool.slow_paths;
   table.add({"slow paths", to_string(count_in(slow)),
              count_in(slow) == 0 ? ""
-                                 : duration_text(slow.nanoseconds) + " in all; half within " +
-                                       duration_text(nanoseconds_for(slow, 0.5)) + ", 99% within " +
-                                       duration_text(nanoseconds_for(slow, 0.99)) + ", worst " +
-                                       duration_text(slow.worst_nanoseconds)});
+                                 : formatted("{} in all; half within {}, 99% within {}, worst {}",
+                                             duration_text(slow.nanoseconds),
+                                             duration_text(nanoseconds_for(slow, 0.5)),
+                                             duration_text(nanoseconds_for(slow, 0.99)),
+                                             duration_text(slow.worst_nanoseconds))});
   return table.text();
 }
 
@@ -98,7 +99,7 @@ std::string holdings_text(const char* title, std::vector<StreamRow> rows, const 
   if (rows.size() > kMostRows) {
     std::stable_sort(order.begin(), order.end(),
                      [&](auto* a, auto* b) { return weight(*a) > weight(*b); });
-    rest.name = "(" + to_string(rows.size() - kMostRows + 1) + " more)";
+    rest.name = formatted("({} more)", rows.size() - kMostRows + 1);
     for (; order.size() >= kMostRows; order.pop_back()) {
       rest.live.bytes += order.back()->live.bytes;
       rest.live.blocks += order.back()->live.blocks;
@@ -148,7 +149,7 @@ std::string sites_text(const Snapshot& snapshot, const PoolSnapshot& pool) {
     }
   }
   if (sites.size() > kMostSites) {
-    table.add({"", "", "(" + to_string(sites.size() - kMostSites) + " more with --json)"});
+    table.add({"", "", formatted("({} more with --json)", sites.size() - kMostSites)});
   }
   return '\n' + table.text();
 }
@@ -156,7 +157,7 @@ std::string sites_text(const Snapshot& snapshot, const PoolSnapshot& pool) {
 }  // namespace
 
 std::string pool_text(const Snapshot& snapshot, const PoolSnapshot& pool) {
-  std::string text = "pool " + to_string(pool.pool) + ", " + memory_of(pool);
+  std::string text = formatted("pool {}, {}", pool.pool, memory_of(pool));
   if (facts_about(pool.kind).on_device && !pool.device_name.empty()) {
     text += " (" + shortened(pool.device_name, 64) + ")";
   }

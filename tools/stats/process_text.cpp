@@ -3,6 +3,7 @@
 #include <ctime>
 
 #include "base/printable.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "stats/figures.hpp"
 #include "stats/views.hpp"
@@ -12,10 +13,10 @@ namespace warmpool::command {
 namespace {
 
 std::string who(const Snapshot& snapshot) {
-  std::string text = "process " + std::to_string(snapshot.pid);
+  std::string text = formatted("process {}", snapshot.pid);
   if (!snapshot.host.empty()) text += " on " + shortened(snapshot.host, 64);
-  if (snapshot.rank) text += ", rank " + std::to_string(*snapshot.rank);
-  if (snapshot.local_rank) text += ", local rank " + std::to_string(*snapshot.local_rank);
+  if (snapshot.rank) text += formatted(", rank {}", *snapshot.rank);
+  if (snapshot.local_rank) text += formatted(", local rank {}", *snapshot.local_rank);
   if (!snapshot.job.empty()) text += ", job " + shortened(snapshot.job, 64);
   return text + ": " + shortened(snapshot.command, 200) + '\n';
 }
@@ -36,8 +37,7 @@ std::string when(const Process& process) {
   std::string text;
   if (process.running) {
     const std::uint64_t age = age_in_milliseconds(snapshot);
-    text = "running; these figures are " + std::to_string(age / 1000) + "." +
-           std::to_string(age % 1000 / 100) + " s old";
+    text = formatted("running; these figures are {}.{} s old", age / 1000, age % 1000 / 100);
   } else if (snapshot.reason == "published") {
     text = "no longer updated; published at " + date_of(snapshot);
   } else {

@@ -58,9 +58,10 @@ std::string describe_process(const Snapshot& snapshot) {
 }
 
 [[noreturn]] void refuse_ambiguous(const std::vector<PublishedFile>& files) {
-  std::string text = std::to_string(files.size()) + " files have the PID " +
-                     std::to_string(files.front().pid) +
-                     ", from different containers or copies of the library; give one of them:";
+  std::string text = formatted(
+      "{} files have the PID {}, from different containers or copies of the library; give one of "
+      "them:",
+      files.size(), files.front().pid);
   for (const PublishedFile& file : files) {
     text += "\n  " + printable(file.path) + "  " +
             (file.problem.empty() ? describe_process(file.snapshot) : "(cannot be read)");

@@ -13,6 +13,7 @@
 
 #include "base/log.hpp"
 #include "base/printable.hpp"
+#include "base/text.hpp"
 
 namespace warmpool::recorder {
 namespace {
@@ -30,7 +31,7 @@ constexpr int kFlags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
 std::pair<std::string, int> create_beside(const fs::path& path) {
   for (unsigned number = 1;; ++number) {
     fs::path name = path;
-    name.replace_extension("." + std::to_string(number) + path.extension().string());
+    name.replace_extension(formatted(".{}{}", number, path.extension().string()));
     const int descriptor = open(name.c_str(), kFlags | O_EXCL, 0666);
     if (descriptor >= 0) return {name, descriptor};
     if (errno != EEXIST) refuse(errno);

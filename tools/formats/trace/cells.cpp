@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/printable.hpp"
+#include "base/text.hpp"
 #include "formats/trace/fault.hpp"
 #include "formats/trace/trace.hpp"
 
@@ -46,7 +47,7 @@ std::uint64_t parse_size(std::string_view text, bool any) {
     throw fault("is ambiguous; write the bytes in plain digits, as in 1048576");
   }
   if (error == std::errc::result_out_of_range || (bytes > kMaxTraceBlockBytes && !any)) {
-    throw fault("is above the limit of " + std::to_string(kMaxTraceBlockBytes >> 40U) + " TiB");
+    throw fault(formatted("is above the limit of {} TiB", kMaxTraceBlockBytes >> 40U));
   }
   return bytes;
 }

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <string>
 
+#include "base/text.hpp"
+
 namespace warmpool {
 
 // What is wrong with a trace. read_recording adds the file's name.
@@ -12,13 +14,13 @@ struct TraceFault {
 };
 
 inline TraceFault too_many(const std::string& plural, std::size_t limit) {
-  return {0, "there are more " + plural + " than the limit of " + std::to_string(limit) +
-                 "; use the first part of the trace"};
+  return {0, formatted("there are more {} than the limit of {}; use the first part of the trace",
+                       plural, limit)};
 }
 
 // For a recorded trace, whose blocks count from 1.
 inline TraceFault in_block(std::size_t block, const TraceFault& fault) {
-  return {0, "block " + std::to_string(block) + ": " + fault.cause};
+  return {0, formatted("block {}: {}", block, fault.cause)};
 }
 
 }  // namespace warmpool

@@ -8,6 +8,7 @@
 #include <new>
 #include <system_error>
 
+#include "base/text.hpp"
 #include "base/text_decoder.hpp"
 #include "formats/trace/fault.hpp"
 #include "formats/trace/trace.hpp"
@@ -19,9 +20,9 @@ constexpr std::size_t kChunkBytes = std::size_t{1} << 17;
 
 void check_size(std::uintmax_t bytes) {
   if (bytes > kMaxTraceFileBytes) {
-    throw TraceFault{0, "it holds more than the limit of " +
-                            std::to_string(kMaxTraceFileBytes >> 30U) +
-                            " GiB; use the first part of the trace"};
+    throw TraceFault{
+        0, formatted("it holds more than the limit of {} GiB; use the first part of the trace",
+                     kMaxTraceFileBytes >> 30U)};
   }
 }
 

@@ -1,13 +1,12 @@
 #include "formats/trace/merge.hpp"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <functional>
 #include <optional>
 #include <queue>
 #include <tuple>
 
+#include "base/text.hpp"
 #include "formats/trace/builder.hpp"
 #include "formats/trace/thread.hpp"
 
@@ -24,12 +23,6 @@ struct Thread : ThreadReader {
   std::optional<std::uint32_t> number;   // In the recording, from its first event on.
   std::optional<std::size_t> last_free;  // An index into the events.
 };
-
-std::string in_hex(std::uint64_t address) {
-  std::array<char, 16> digits{};
-  return "0x" +
-         std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), address, 16).ptr);
-}
 
 class Merger {
  public:
@@ -119,8 +112,10 @@ class Merger {
     const RecordedEvent* live = builder_.live(event.pool, event.address);
     if (event.op == Op::free) {
       if (live == nullptr) {
-        throw TraceFault{0, "free of the unknown address " + in_hex(event.address) +
-                                ": it was never allocated, or is already freed"};
+        throw TraceFault{
+            0, formatted(
+                   "free of the unknown address {:#x}: it was never allocated, or is already freed",
+                   event.address)};
       }
       thread.last_free = builder_.size();
       return builder_.free(event);
@@ -140,11 +135,11 @@ class Merger {
     const RawEvent& slot = thread.slot();
     const auto op = static_cast<Op>(slot.op);
     if (slot.pool >= recording_.pools.size()) {
-      throw TraceFault{0, "an event names the unknown pool " + std::to_string(slot.pool)};
+      throw TraceFault{0, formatted("an event names the unknown pool {}", slot.pool)};
     }
     if (op != Op::failure && op != Op::free &&
         (slot.bytes > kMaxTraceBlockBytes || slot.address > UINT64_MAX - slot.bytes)) {
-      throw TraceFault{0, "the size " + std::to_string(slot.bytes) + " is out of range"};
+      throw TraceFault{0, formatted("the size {} is out of range", slot.bytes)};
     }
     if (!thread.number) thread.number = thread_count_++;
     if (builder_.size() == 0) first_tick_ = slot.ticks;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/printable.hpp"
+#include "base/text.hpp"
 #include "formats/trace/builder.hpp"
 #include "formats/trace/cells.hpp"
 #include "formats/trace/rows.hpp"
@@ -21,8 +22,8 @@ class RowChecker {
 
   void allocate(const RecordedEvent& event, std::string_view name) {
     if (const RecordedEvent* earlier = builder_.live(0, event.address)) {
-      throw TraceFault{0, "the " + noun_ + " " + excerpt(name) + " is still live from line " +
-                              std::to_string(lines_[earlier->block])};
+      throw TraceFault{0, formatted("the {} {} is still live from line {}", noun_, excerpt(name),
+                                    lines_[earlier->block])};
     }
     builder_.allocate(event);
     lines_.push_back(static_cast<std::uint32_t>(rows_.line()));
@@ -37,9 +38,8 @@ class RowChecker {
     // A recorder that does not know the size at the free leaves it empty, or writes 0.
     const std::uint64_t bytes = size.empty() ? 0 : parse_size(size);
     if (bytes != 0 && bytes != allocation->bytes) {
-      throw TraceFault{0, "free of " + std::to_string(bytes) + " bytes, but line " +
-                              std::to_string(lines_[allocation->block]) + " allocated " +
-                              std::to_string(allocation->bytes)};
+      throw TraceFault{0, formatted("free of {} bytes, but line {} allocated {}", bytes,
+                                    lines_[allocation->block], allocation->bytes)};
     }
     builder_.free(event);
   }

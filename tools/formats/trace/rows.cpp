@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/printable.hpp"
+#include "base/text.hpp"
 #include "formats/trace/fault.hpp"
 #include "formats/trace/trace.hpp"
 
@@ -66,8 +67,8 @@ bool is_comment(std::string_view text) {
 
 void check_row_size(std::size_t bytes, std::size_t line) {
   if (bytes > kMaxTraceRowBytes) {
-    throw TraceFault{line, "the row is longer than the limit of " +
-                               std::to_string(kMaxTraceRowBytes >> 10U) + " KiB"};
+    throw TraceFault{
+        line, formatted("the row is longer than the limit of {} KiB", kMaxTraceRowBytes >> 10U)};
   }
 }
 
@@ -182,8 +183,8 @@ bool TraceRows::next() {
     }
     if (cells_.empty() || is_header_again()) continue;
     if (cells_.size() > header_.size()) {
-      throw TraceFault{line_, "the row has " + std::to_string(cells_.size()) +
-                                  " cells, but the header has " + std::to_string(header_.size())};
+      throw TraceFault{line_, formatted("the row has {} cells, but the header has {}",
+                                        cells_.size(), header_.size())};
     }
     return true;
   }

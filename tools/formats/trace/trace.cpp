@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/printable.hpp"
+#include "base/text.hpp"
 #include "formats/trace/blocks.hpp"
 #include "formats/trace/fault.hpp"
 #include "formats/trace/input.hpp"
@@ -51,8 +52,8 @@ Recording read_recording(const std::filesystem::path& path, const ProgressCallba
   try {
     return read_any(path, progress);
   } catch (const TraceFault& fault) {
-    const std::string line = fault.line == 0 ? "" : ":" + std::to_string(fault.line);
-    throw TraceError(printable(path.native()) + line + ": " + fault.cause);
+    const std::string line = fault.line == 0 ? "" : formatted(":{}", fault.line);
+    throw TraceError(formatted("{}{}: {}", printable(path.native()), line, fault.cause));
   }
 }
 
