@@ -97,8 +97,8 @@ int split_off_command(int argc, const char* const* argv, std::vector<std::string
   return static_cast<int>(dashes - argv);
 }
 
-// Last first, as CLI11 takes them. A switch needs no value, so to CLI11 the "off" of `--publish
-// off` would be a stray word.
+// Returns the words in reverse order, as CLI11 takes them. It joins `--publish off` into one word,
+// since a switch needs no value and CLI11 would take "off" for a stray word.
 std::vector<std::string> words_to_parse(int argc, const char* const* argv) {
   std::vector<std::string> words;
   const auto is_last_word = [&](const SettingInfo& setting) {
@@ -124,9 +124,9 @@ void read_settings(Arguments& arguments, const SettingFlags& flags) {
     if (arguments.action == Arguments::Action::replay) {
       refuse_to_overwrite(arguments.replay.trace, settings);
     }
-    // Now, so that a log file that cannot be opened counts as a bad setting.
+    // The log is opened now, so that a file that cannot be opened counts as a bad setting.
     if (arguments.action == Arguments::Action::run) {
-      log::set_file(paths::expand(settings.log_file));  // The rest is the preload's to apply.
+      log::set_file(paths::expand(settings.log_file));  // The preload applies the rest.
     } else {
       settings::apply_to_log(settings);
     }

@@ -16,7 +16,7 @@ struct Arguments {
 
   Action action = Action::print_text;
   std::string text;   // The help or the version.
-  Settings settings;  // The variables, then the flags.
+  Settings settings;  // From the variables, overridden by the flags.
   int device = 0;
   bool json = false;
   ReplayOptions replay;

@@ -99,8 +99,8 @@ void check_trim(const Gpu& gpu, const Settings& settings) {
 // A free without a stream relies on cuMemFree waiting for the context. Drivers do, but their
 // documentation only says that they may.
 void check_context_wait(const Gpu& gpu, const Settings& settings) {
-  // Tens of milliseconds on the fastest GPUs, far more than a free that does not wait. On the
-  // simulated driver any work stays pending.
+  // This work takes tens of milliseconds on the fastest GPUs, far longer than a free that does not
+  // wait. On the simulated driver any work stays pending.
   const std::size_t bytes = gpu.simulated() ? kMiB : 128 * kMiB;
   const int fills = gpu.simulated() ? 1 : 512;
   const GpuStream stream;
@@ -151,7 +151,8 @@ DoctorReport examine(const Gpu& gpu, const Settings& settings) {
   report.tested_device = gpu.ordinal();
   report.settings = settings;
 
-  // The files are the user's program's, and a limit that suits it is no reason for these to fail.
+  // The checks must not touch the files that the settings name for the user's program, nor fail
+  // under a limit that was chosen for it.
   Settings own = settings;
   own.warm_up = own.save_profile = own.record = own.snapshot_at_exit = "";
   own.snapshot_on_oom = "off";

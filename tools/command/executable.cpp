@@ -37,7 +37,7 @@ bool read_at(std::ifstream& file, Elf64_Off offset, Record& record) {
   return file.read(reinterpret_cast<char*>(&record), sizeof record).good();
 }
 
-// That is, it names no loader.
+// A program is static if it names no loader.
 bool is_static(const fs::path& program) {
   std::ifstream file(program, std::ios::binary);
   Elf64_Ehdr header{};

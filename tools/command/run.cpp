@@ -59,8 +59,9 @@ std::size_t place_of_driver(const std::string& list) {
   return std::string::npos;
 }
 
-// Last, because a sanitizer must be first, and so that other interposers' calls reach the hooks.
-// But before the driver, or linked calls would not reach them.
+// The preload goes last in LD_PRELOAD, because a sanitizer must be first and other interposers'
+// calls must reach the hooks. But it goes before a listed driver, or linked calls would bypass the
+// hooks.
 void add_preload() {
   fs::path library = find_library("libwarmpool-preload.so");
   // LD_PRELOAD is also split at spaces, but LD_LIBRARY_PATH is not.
@@ -80,7 +81,7 @@ void add_preload() {
   setenv("LD_PRELOAD", list.c_str(), 1);
 }
 
-// The preload tells AddressSanitizer the same, but a program's own defaults would hide that.
+// The preload sets the same option as a default, but a program's own defaults would override it.
 void let_address_sanitizer_start() {
   const std::string others = variable("ASAN_OPTIONS");
   if (others.find("verify_asan_link_order") != std::string::npos) return;

@@ -16,7 +16,7 @@ struct DeviceFacts {
   int ordinal = 0;
   std::string name;
   std::size_t total_bytes = 0;
-  std::optional<std::size_t> granularity;  // Of virtual memory; unset if the device has none.
+  std::optional<std::size_t> granularity;  // Unset if the device has no virtual memory.
 };
 
 // Starts the driver, and keeps one device's context current on this thread.
@@ -31,9 +31,9 @@ class Gpu {
   [[nodiscard]] int ordinal() const { return ordinal_; }
   [[nodiscard]] bool simulated() const { return driver_.simulated; }
   [[nodiscard]] int driver_version() const { return driver_.version; }
-  // On another thread, for the rest of its life.
+  // Makes the context current on another thread, for the rest of that thread's life.
   void make_current() const;
-  // Neither creates a context.
+  // These two create no context.
   [[nodiscard]] DeviceFacts facts() const;
   [[nodiscard]] std::vector<DeviceFacts> all_devices() const;
 

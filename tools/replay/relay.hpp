@@ -17,7 +17,7 @@ namespace warmpool::command {
 
 class Relay {
  public:
-  // Does one turn's work, and says which thread has the next; nothing ends the run.
+  // Does one turn's work, and returns the thread that has the next turn, or nullopt to end the run.
   using Turn = std::function<std::optional<std::size_t>(std::size_t thread)>;
 
   // Thread 0 is the caller's. The others last until the relay is destroyed.
@@ -38,7 +38,8 @@ class Relay {
   void take_turn(std::size_t thread);
   void stop() noexcept;
 
-  // Whoever it names owns the next three members. Each store pairs with `wait_for_turn`.
+  // The thread that `holder_` names owns the next three members. Each store to it pairs with the
+  // loads in `wait_for_turn`.
   std::atomic<std::size_t> holder_ = 0;
   const Turn* turn_ = nullptr;
   bool running_ = false;

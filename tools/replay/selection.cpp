@@ -28,7 +28,7 @@ class Renumbering {
   }
 
  private:
-  std::vector<std::size_t> numbers_;  // From 1.
+  std::vector<std::size_t> numbers_;  // They count from 1; 0 means not seen yet.
   std::size_t most_;
   std::size_t seen_ = 0;
 };

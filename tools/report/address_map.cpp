@@ -8,7 +8,8 @@
 namespace warmpool::report {
 namespace {
 
-// For the whole page. A listed piece takes up to 70 bytes of it, and a cell 3 for each moment.
+// These limits hold for the whole page. A listed piece takes up to 70 bytes of the page, and a cell
+// takes 3 for each moment.
 constexpr std::size_t kMostBlocks = 40'000;
 constexpr std::size_t kMostRanges = 8'000;
 constexpr std::size_t kMostCells = 1536;
@@ -118,7 +119,7 @@ class Cells {
   std::uint32_t cells_;
   std::uint32_t moments_;
   Bytes cell_bytes_;
-  std::vector<Bytes> changes_;  // Since the moment before; they wrap around.
+  std::vector<Bytes> changes_;  // The change since the moment before; a decrease wraps around.
 };
 
 }  // namespace

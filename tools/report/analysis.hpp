@@ -20,7 +20,7 @@ class Analysis {
  public:
   explicit Analysis(Recording& recording);
 
-  // Of the pools that are shown.
+  // There is a run for each pool that the page shows.
   [[nodiscard]] const std::vector<PoolRun>& runs() const { return runs_; }
   [[nodiscard]] const FreePositions& freed() const { return freed_; }
   [[nodiscard]] const Holders& holders() const { return holders_; }

@@ -31,7 +31,7 @@ bool is_same_file(const fs::path& a, const fs::path& b) {
   return !error && resolved == fs::weakly_canonical(fs::absolute(b), error);
 }
 
-// Before the work, which may be long.
+// Refuses bad options before the work starts, since the work may be long.
 void check(const Options& options) {
   if (!(options.replay_seconds >= 0)) refuse("--replay-seconds must be 0 or more");
   if (options.input.empty()) refuse("the name of the file to report on is empty");

@@ -23,7 +23,7 @@ Bytes rounded(Bytes bytes) {
   return bytes == 0 || bytes > kLargestBlock ? bytes : block_size_for(bytes);
 }
 
-// The most that was live at once as the pool rounds it, which no limit can go below.
+// Returns the most bytes that were live at once, as the pool rounds them. No limit can be lower.
 Bytes find_demand(const PoolRun& run, Findings& found) {
   Bytes live = 0;
   Bytes live_rounded = 0;
@@ -73,7 +73,7 @@ Bytes most_in_held_pages(const PoolRun& run, Bytes page) {
   return most * page;
 }
 
-// So that the limit still fits when other threads or timing place blocks a little differently.
+// The margin lets the limit still fit when threads or timing place blocks a little differently.
 Bytes with_margin(Bytes bytes, const PoolRun& run) {
   const Bytes threads = std::min<Bytes>(run.recording().threads, 64);
   return round_up(bytes + bytes / (threads > 1 ? 64 : 256) + threads * kRegion, 4 * kRegion);
@@ -95,8 +95,8 @@ Finding smallest_limit(const PoolRun& run, Trials& trials, Backing backing, Byte
   return {limit, false};
 }
 
-// A warm pool places blocks differently, so what a cold one reserved may not be enough. The steps
-// up double, and then the last one is halved.
+// A warm pool places blocks differently, so what a cold one reserved may not be enough. The search
+// raises the size in doubling steps until it is enough, and then bisects the last step.
 Finding enough_warm_up(Trials& trials, Bytes cold) {
   Bytes bytes = with_warm_margin(cold);
   Bytes too_little = bytes;

@@ -15,7 +15,8 @@
 namespace warmpool::report {
 namespace {
 
-// Of the time and of the events, so a timeline has about twice as many columns.
+// Both the time and the events are cut into this many slices, so a timeline has about twice as many
+// columns.
 constexpr std::uint32_t kSlices = 240;
 
 Origin origin_of(const RecordedEvent& event) { return {event.bytes, event.label, event.stream}; }
@@ -104,7 +105,7 @@ PoolReport describe(const PoolRun& run, const FreePositions& freed, const Holder
     each_live_block(run, freed, moment, [&](const auto& event) { sums.add(origin_of(event)); });
     return sums.finish();
   };
-  // The first to be named get the colours.
+  // The holders that are named first get the colours, so a failure's holders come first.
   if (!failures.empty()) pool.at_failure = holdings_at(failures.back());
   pool.at_peak = holdings_at(peak);
   pool.at_end = holdings_at(run.size() - 1);

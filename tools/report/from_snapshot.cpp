@@ -36,7 +36,7 @@ std::vector<Part> parts_of(const PoolSnapshot& pool) {
   return parts;
 }
 
-// The blocks say more than the tables, but a very large snapshot has only those.
+// The list of blocks says more than the tables do, but a very large snapshot has only the tables.
 Holdings holdings_of(const PoolSnapshot& pool, Names& names) {
   HolderSums sums(names);
   for (const BlockRow& block : pool.blocks) sums.add({block.bytes, block.label});

@@ -16,7 +16,7 @@ constexpr std::size_t kMostStacks = 3;
 constexpr std::uint64_t kUnlabelled = std::uint64_t{1} << 63;
 constexpr unsigned kStreamShift = 8;
 
-// In the page's JSON, where some characters are escaped.
+// Returns the size of the text in the page's JSON, where some characters are escaped.
 std::size_t page_bytes_of(std::string_view text) {
   const auto escaped =
       std::ranges::count_if(text, [](char c) { return c == '<' || c == '"' || c == '\\'; });
@@ -49,7 +49,7 @@ void keep_largest(std::vector<std::pair<Bytes, Key>>& rows, std::size_t most) {
 
 std::string clipped(std::string_view text, std::size_t most) {
   if (text.size() <= most) return printable(text);
-  // Not in the middle of a character.
+  // The cut must not fall in the middle of a character.
   for (int back = 0; back < 3 && (static_cast<unsigned char>(text[most]) & 0xc0U) == 0x80U;
        ++back) {
     --most;

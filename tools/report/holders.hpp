@@ -11,10 +11,10 @@
 
 namespace warmpool::report {
 
-// `printable`, of at most the first `most` bytes.
+// Makes at most the first `most` bytes printable, and puts "..." for the rest.
 std::string clipped(std::string_view text, std::size_t most = 200);
 
-// The power of two at or above a size, from 512 B.
+// Returns the exponent of the power of two at or above a size, which counts as at least 512 B.
 unsigned size_bits(Bytes bytes);
 
 // What is known of a block.
@@ -43,7 +43,8 @@ class Holders {
   void find_telling_frames();
 
   const std::vector<Label>& labels_;
-  std::vector<std::size_t> telling_frame_;  // The first that sets a stack apart from the others.
+  // For each label, the first frame that sets its stack apart.
+  std::vector<std::size_t> telling_frame_;
   std::vector<std::uint32_t> first_alike_;  // Labels with one tag have one holder.
   bool by_stream_;
 };
@@ -61,7 +62,7 @@ class Names {
   std::int32_t holder(HolderKey key);
   std::int32_t holder(const Origin& block) { return holder(holders_.key_of(block)); }
   std::int32_t stack(std::uint32_t label);
-  // From 0 to kColours. It adds nothing.
+  // Returns a number from 0 to kColours, and adds no name to the report.
   [[nodiscard]] std::uint32_t colour(const Origin& block) const;
 
   [[nodiscard]] const Holders& holders() const { return holders_; }
@@ -83,7 +84,7 @@ class HolderSums {
   void add(const Origin& block) {
     add(names_.holders().key_of(block), block.label, {block.bytes, 1});
   }
-  // For blocks whose sizes are known only in sum.
+  // Adds blocks whose sizes are known only in sum.
   void add_all(std::uint32_t label, Bytes bytes, std::uint64_t blocks) {
     add(names_.holders().key_of(label), label, {bytes, blocks});
   }

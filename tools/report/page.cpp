@@ -24,9 +24,9 @@ using Json = nlohmann::json;
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(WARMPOOL_FIELD, __VA_ARGS__)) \
   }
 
-// These two are many, so they go without their fields' names.
+// Pieces and columns are many, so they are written as lists, without their fields' names.
 static void to_json(Json& json, const Piece& piece) {
-  // As text, since an address may be too large for a JavaScript number.
+  // The address is written as text, since it may be too large for a JavaScript number.
   json = {piece.offset,
           piece.bytes,
           piece.first,

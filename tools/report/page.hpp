@@ -13,7 +13,7 @@ std::string to_page(const Report& report);
 // The answer for the first pool.
 std::string to_summary(const Report& report);
 
-// The files of page/ as one, split where the data goes. The build makes them.
+// The build joins the files of page/ into one text, and splits that where the data goes.
 extern const std::string_view kPageBeforeData;
 extern const std::string_view kPageAfterData;
 

@@ -11,7 +11,8 @@
 namespace warmpool::report {
 namespace {
 
-// For all pools together. Perfetto's page has about 2 GB, and gives each live block a row.
+// These limits hold for all pools together. Perfetto's page has about 2 GB of memory, and gives
+// each live block a row.
 constexpr std::size_t kMostSlices = 20'000;
 constexpr std::size_t kMostCalls = 50'000;
 constexpr std::size_t kMostBlocksShown = 50'000;
@@ -48,7 +49,7 @@ class Events {
   bool first_ = true;
 };
 
-// Each pool is a process.
+// Writes one pool's events. Perfetto shows each pool as a process.
 class PoolExport {
  public:
   PoolExport(const PoolRun& run, const Holders& holders, Events& events, std::size_t pools)

@@ -12,10 +12,10 @@ namespace warmpool::report {
 
 using Op = RecordedEvent::Op;
 
-// "allocate", "failed allocation"
+// Returns words such as "allocate" or "failed allocation".
 const char* name_of(Op op);
 
-// Its events are numbered by position, from 0.
+// The events of one pool. An event's position is its number among them, from 0.
 class PoolRun {
  public:
   // The pools that have events: those that ran out of memory first, then by their peaks.
@@ -45,7 +45,7 @@ class PoolRun {
     Extent extent;
     Op op = Op::reserve;  // Or `release`.
   };
-  // Each goes before the event at its position; they ascend.
+  // Each goes before the event at its position. The positions must ascend.
   void add_reservations(const std::vector<Reservation>& reservations);
 
   [[nodiscard]] Bytes peak_live() const { return peak_live_; }
@@ -63,7 +63,8 @@ class PoolRun {
   Recording* recording_;
   std::size_t recorded_;
   std::uint16_t pool_;
-  // Apart, since growing the recording's events would briefly need their memory twice.
+  // The modelled events are kept apart, since growing the recording's vector would briefly need its
+  // memory twice.
   std::vector<RecordedEvent> modelled_;
   std::vector<std::uint32_t> indexes_;
   Bytes peak_live_ = 0;

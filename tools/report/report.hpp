@@ -20,7 +20,7 @@ inline constexpr std::int32_t kNone = -1;
 
 // A stretch of the run. Its moment is the first event that leaves the most live.
 struct Column {
-  std::uint32_t position = 0;  // Of the moment, among the pool's events.
+  std::uint32_t position = 0;  // The moment's position among the pool's events.
   std::uint64_t begin = 0;     // These three are nanoseconds, or event numbers.
   std::uint64_t at = 0;
   std::uint64_t end = 0;
@@ -49,7 +49,7 @@ struct Remainder {
   std::uint32_t cells = 0;
   std::string reserved;  // How full it is, from 'a' for empty to 'z' for full.
   std::string live;
-  std::string colour;  // Of the most bytes, from '0'.
+  std::string colour;  // The colour that has the most bytes, counted from '0'.
   std::uint64_t blocks = 0;
 };
 
@@ -93,7 +93,7 @@ struct Call {
   std::uint32_t column = 0;
   std::string what;
   Bytes bytes = 0;
-  Bytes live = 0;  // After it.
+  Bytes live = 0;  // The live bytes after the call.
   std::uint64_t nanoseconds = 0;
   std::uint32_t thread = 0;
   std::int32_t holder = kNone;
@@ -107,7 +107,7 @@ struct CallTotal {
   std::uint64_t nanoseconds = 0;
 };
 
-// A share of the device, or of the host's memory.
+// A share of the memory that a pool draws on.
 struct Part {
   std::string name;
   Bytes bytes = 0;
@@ -145,7 +145,7 @@ struct PoolReport {
   std::vector<std::string> holders;
   std::vector<std::vector<std::string>> stacks;
   Holdings at_peak;     // Or in the snapshot.
-  Holdings at_failure;  // The last one.
+  Holdings at_failure;  // At the last failure.
   Holdings at_end;
   std::vector<SizeBand> sizes;
   std::vector<Call> slowest;

@@ -25,8 +25,8 @@ class Trials {
   Trials(const PoolRun& run, Simulator& simulator, double& seconds)
       : run_(run), simulator_(simulator), seconds_(seconds) {}
 
-  // The run's failed allocations that could fit are made too, and freed at once. Gives nothing if
-  // the time is too short or the simulated device too small; so do all later trials.
+  // The run's failed allocations that could fit are made too, and freed at once. Returns nothing if
+  // the time is too short or the simulated device too small, and then does so for all later trials.
   std::optional<TrialResult> run(const char* stage, const Trial& trial);
 
  private:

@@ -19,8 +19,8 @@ class SeriesLabels {
 };
 
 struct Metric {
-  // One series given twice would spoil the whole file. A `bound` keeps the larger value, and the
-  // others the sum.
+  // Prometheus refuses a file that has a series twice, so repeats are merged. A `bound` is a gauge
+  // that keeps the larger value; the other types keep the sum.
   enum class Type { gauge, bound, counter, histogram };
 
   std::string_view name;  // Without "warmpool_".

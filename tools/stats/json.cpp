@@ -9,7 +9,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// A snapshot with more keys, so that it can be saved and read again.
+// The result is a snapshot with some more keys, so that it can be saved and read again.
 Json json_of(const Process& process) {
   const Snapshot& snapshot = process.snapshot;
   Snapshot tables = snapshot;
@@ -34,7 +34,7 @@ Json json_of(const Process& process) {
   return json;
 }
 
-// In ASCII, since some controls beyond it can drive a terminal too.
+// The text is ASCII, since some control characters beyond ASCII can drive a terminal too.
 std::string text_of(const Json& json) {
   return json.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
 }

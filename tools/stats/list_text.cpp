@@ -8,7 +8,7 @@
 namespace warmpool::command {
 namespace {
 
-// Well past the publisher's period: the process is stopped, or its folder is full.
+// Figures this old mean that the process is stopped, or that its folder is full.
 constexpr std::uint64_t kStaleMilliseconds = 10'000;
 
 struct Line {

@@ -84,7 +84,8 @@ std::string driver_text(const PoolSnapshot& pool) {
   return '\n' + table.text();
 }
 
-// The largest rows, in their own order, and one for the rest so that the table still adds up.
+// Shows the largest rows in their original order, and one row for the rest, so that the table still
+// adds up.
 std::string holdings_text(const char* title, std::vector<StreamRow> rows, const PoolSnapshot& pool,
                           bool with_freed = false) {
   const auto weight = [](const StreamRow& row) {

@@ -58,7 +58,7 @@ constexpr Metric kByStream{"stream_live_bytes", gauge, "Live bytes by allocating
 double real(std::uint64_t number) { return static_cast<double>(number); }
 double seconds(std::uint64_t nanoseconds) { return real(nanoseconds) / 1e9; }
 
-// Without its arguments, which may be long or secret.
+// The arguments are left out, since they may be long or secret.
 std::string program_of(const Snapshot& snapshot) {
   const std::string path = snapshot.command.substr(0, snapshot.command.find(' '));
   return path.substr(path.rfind('/') + 1);

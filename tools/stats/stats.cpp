@@ -27,7 +27,7 @@ std::string render(const Survey& survey, const StatsOptions& options) {
          " process publishes a pool in " + printable(options.folder) + '\n';
 }
 
-// Signals wait, so that they leave no draft beside the file.
+// Signals are blocked meanwhile, so that none ends the command with a draft left beside the file.
 void replace_output(const std::string& path, const std::string& text) {
   sigset_t all{};
   sigset_t before{};
@@ -61,7 +61,7 @@ void deliver(const Survey& survey, const StatsOptions& options) {
   }
 }
 
-// Says each thing once for as long as it lasts.
+// Prints the notes, unless they are the ones that were printed last.
 void complain(const std::vector<std::string>& notes, std::vector<std::string>& said) {
   if (notes == said) return;
   for (const std::string& note : notes) std::cerr << "warmpool: " << note << '\n';

@@ -25,7 +25,7 @@ struct StatsOptions {
   std::chrono::milliseconds interval{2000};
 };
 
-// Parsing then fills `options`.
+// Adds `stats` and `top` to the app, whose parsing then fills `options`.
 void add_stats_commands(CLI::App& app, StatsOptions& options);
 
 // Both throw Failure or SnapshotError.

@@ -116,7 +116,8 @@ Survey Surveyor::look() {
   return survey;
 }
 
-// Gives the files that are new to it and have yet to show that they are watched.
+// Watches the running processes. Returns the newly watched files that still lack the driver's
+// figures.
 std::vector<std::string> Surveyor::watch(const Survey& survey) {
   std::vector<std::string> files;
   std::vector<std::string> awaited;

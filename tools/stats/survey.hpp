@@ -19,7 +19,7 @@ struct Process {
 struct Survey {
   std::vector<Process> processes;
   std::size_t unreadable = 0;
-  std::vector<std::string> notes;  // Why those cannot be read.
+  std::vector<std::string> notes;  // Why the unreadable files cannot be read.
 };
 
 // Reads the same target again and again, and watches the running processes in it.
@@ -27,8 +27,8 @@ class Surveyor {
  public:
   explicit Surveyor(const StatsOptions& options);
 
-  // With a target, one process; or none, once it has been seen running and has ended.
-  // Throws Failure or SnapshotError.
+  // With a target, the survey has that one process, or none once it has been seen running and has
+  // ended. Throws Failure or SnapshotError.
   Survey look();
 
  private:
@@ -37,7 +37,8 @@ class Surveyor {
   [[nodiscard]] Survey look_at_all() const;
   [[nodiscard]] Process find_pid() const;
 
-  std::string target_;  // A PID becomes its file, which a later process with that PID cannot have.
+  // A PID is replaced by its file's path, since a later process may reuse the PID.
+  std::string target_;
   std::string folder_;
   bool was_running_ = false;
   std::vector<std::string> watched_;

@@ -10,7 +10,7 @@
 namespace warmpool::command {
 namespace {
 
-// By the processes' own clocks. One that has not published again keeps its rate.
+// The rates go by the processes' own clocks. A process that has not published again keeps its rate.
 Rates rates_between(const Survey& earlier, const Survey& later, const Rates& known) {
   Rates rates;
   for (const Process& process : later.processes) {
@@ -43,7 +43,7 @@ std::string page_for(const Survey& survey, const Rates& rates, const StatsOption
                                           : list_text(survey, &rates));
 }
 
-// Draws the page and scrolls it, until it is time for the next. False to quit.
+// Draws the page and scrolls it until it is time for the next. Returns false if the user quits.
 bool show(Terminal& terminal, const std::string& page, const StatsOptions& options,
           std::size_t& first) {
   const auto deadline = std::chrono::steady_clock::now() + options.interval;

@@ -1,4 +1,5 @@
-// The forms of output. In each, the user's text stays text.
+// The forms of output. Each escapes the user's text, so that it cannot drive a terminal or break
+// the format.
 #pragma once
 
 #include <map>
@@ -11,7 +12,7 @@ namespace warmpool::command {
 // Allocations a second, by the process's file and the pool's place in its snapshot.
 using Rates = std::map<std::pair<std::string, std::size_t>, std::uint64_t>;
 
-// A line for each pool. With `rates` it is the live view's: the largest come first.
+// Gives a line for each pool. With `rates`, as in `top`, the largest pools come first.
 std::string list_text(const Survey& survey, const Rates* rates = nullptr);
 std::string process_text(const Process& process);
 std::string pool_text(const Snapshot& snapshot, const PoolSnapshot& pool);

@@ -5,7 +5,7 @@
 
 namespace warmpool::command {
 
-// Scripts depend on these numbers. The last two are a shell's.
+// Scripts depend on these numbers. The last two mean what they do in a shell.
 enum class ExitStatus {
   ok = 0,
   failed = 1,

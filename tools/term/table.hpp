@@ -1,4 +1,4 @@
-// Text in columns. It must have been made printable.
+// Lays out text in columns. The text must have been made printable.
 #pragma once
 
 #include <cstdint>
@@ -21,18 +21,18 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
-// The start of `line` that fits so many columns of a terminal.
+// Returns the start of `line` that fits so many columns of a terminal.
 std::string_view fit(std::string_view line, std::size_t columns);
 
-// `printable`, with "..." for what is past so many columns.
+// Makes the text printable, and puts "..." for what does not fit so many columns.
 std::string shortened(std::string_view text, std::size_t columns);
 
 std::vector<std::string_view> lines_of(std::string_view text);
 
-// "97.5%", or "-" of nothing.
+// Returns text such as "97.5%", or "-" if `whole` is zero.
 std::string percent(std::uint64_t part, std::uint64_t whole);
 
-// "850 ns", "1.2 ms"
+// Returns text such as "850 ns" or "1.2 ms".
 std::string duration_text(std::uint64_t nanoseconds);
 
 }  // namespace warmpool::command

@@ -1,5 +1,5 @@
-// The whole screen, for as long as this lives. A signal that ends or stops the command gives it
-// back first.
+// A Terminal takes over the whole screen for as long as it lives. It gives the screen back before a
+// signal ends or stops the command.
 #pragma once
 
 #include <termios.h>

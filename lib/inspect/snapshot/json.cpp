@@ -11,8 +11,8 @@
 namespace warmpool {
 namespace {
 
-// Appends as it goes: a tree of a million blocks would take several times the memory of the text,
-// in a process that may be short of it.
+// Writes the text directly. A JSON tree of a million blocks would take several times the memory of
+// the text, in a process that may be short of memory.
 class SnapshotWriter {
  public:
   explicit SnapshotWriter(bool with_blocks) : with_blocks_(with_blocks) {}

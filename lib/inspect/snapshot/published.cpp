@@ -31,7 +31,7 @@ std::string absolute(const std::string& folder) {
   return error ? folder : path.string();
 }
 
-// Never 0, 1 or 2, where the output of a program that has closed them would go.
+// The descriptor is never 0, 1 or 2. A program that has closed those would write its output to it.
 int create(const std::string& path) {
   const int first = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (first < 0 || first > STDERR_FILENO) return first;
@@ -80,7 +80,7 @@ bool Publication::write(const Snapshot& snapshot) noexcept {
       replace(to_json(snapshot));
       return true;
     } catch (const std::system_error& error) {
-      // Only someone who chose a folder has asked for this.
+      // Only a user who chose a folder has asked for publishing, and so deserves a warning.
       const LogLevel level = folder_ == kDefaultPublishFolder ? LogLevel::info : LogLevel::warn;
       if (!std::exchange(complained_, true)) {
         log::write(level, "cannot publish statistics in " + printable(folder_) + ": " +
@@ -121,7 +121,8 @@ void Publication::replace(std::string_view text) {
   refuse(EAGAIN);
 }
 
-// False if a sweep took the draft before it was locked, or if a mapping cannot hold the lock.
+// Returns false if a sweep took the draft before it was locked, or if a mapping cannot hold the
+// lock.
 bool Publication::try_to_replace(const std::string& draft, Lock& lock, std::string_view text) {
   lock.file = file_behind(lock.descriptor);
   if (!lock.file) refuse(errno);
@@ -130,7 +131,7 @@ bool Publication::try_to_replace(const std::string& draft, Lock& lock, std::stri
     refuse(errno);
   }
   if (fchmod(lock.descriptor, mode_) != 0) refuse(errno);
-  // Not through a mapping, where a full folder or a truncated file would raise SIGBUS.
+  // Writing through a mapping would raise SIGBUS if the folder were full or the file truncated.
   if (const int error = write_all(lock.descriptor, text)) refuse(error);
 
   lock.mapping = map_for_this_process_alone(lock.descriptor);

@@ -34,7 +34,8 @@ class Publication {
   // For exit: removes the file, and later writes do nothing. Does nothing in a forked child.
   void withdraw() noexcept;
 
-  // For a forked child, which must not keep its parent's file alive. Async-signal-safe.
+  // A forked child calls this, since it must not keep its parent's file alive. It is
+  // async-signal-safe.
   void forget_in_child() noexcept;
 
   [[nodiscard]] const std::string& path() const { return path_; }

@@ -1,4 +1,4 @@
-// `record`, inline, for the pool's hits.
+// The inline form of `record`, for the pool's hits.
 #pragma once
 
 #include <algorithm>

@@ -13,7 +13,7 @@
 
 namespace warmpool::recorder {
 
-// The magic text and the version come with it.
+// The result begins with the magic text and the version.
 std::string start_block(const Clock& clock, const std::string& command, bool simulated);
 std::string pool_block(const Clock& clock, const RecordedPool& pool);
 std::string label_block(const Clock& clock, std::uint32_t number, const Label& label);
@@ -28,7 +28,7 @@ class EventEncoder {
 
   [[nodiscard]] std::size_t bytes() const { return times_.size() + fields_.size(); }
   [[nodiscard]] std::uint64_t last_ticks() const { return last_.ticks; }
-  // Perhaps with repeats.
+  // The labels of the events added, perhaps with repeats.
   [[nodiscard]] const std::vector<std::uint32_t>& labels() const { return labels_; }
   void make_block(std::string& block, const Clock& clock, std::uint32_t thread) const;
 

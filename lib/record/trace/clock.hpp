@@ -6,10 +6,10 @@
 
 namespace warmpool::recorder {
 
-// Whose earlier readings a reading must not be smaller than.
+// Says which earlier readings of the clock a new reading must not be smaller than.
 enum class Follows {
   any_thread,
-  nothing,  // Cheaper. For an event that depends only on its own thread's, whose order is kept.
+  nothing,  // This is cheaper. It suits an event that depends only on its own thread's events.
 };
 
 class Clock {
@@ -18,7 +18,8 @@ class Clock {
 
   [[nodiscard]] bool counts_cycles() const noexcept { return counts_cycles_; }
 
-  // Since construction. A tick has no fixed length, so each block pairs one with `nanoseconds`.
+  // Counts from construction. A tick has no fixed length, so each block of a trace stores a reading
+  // of both `ticks` and `nanoseconds`.
   [[nodiscard]] std::uint64_t ticks(Follows follows = Follows::any_thread) const noexcept {
     return counts_cycles_ ? cycles(follows) - first_cycle_ : nanoseconds();
   }

@@ -24,7 +24,7 @@ enum class BlockKind : std::uint8_t {
   end = 'Z',
 };
 
-// Its kind, and the size of the rest.
+// A block's header has its kind, and the size of the rest.
 inline constexpr std::size_t kBlockHeaderBytes = 1 + sizeof(std::uint32_t);
 inline constexpr std::size_t kMaxBlockBytes = std::size_t{16} << 20;
 inline constexpr std::size_t kMaxTextBytes = std::size_t{16} << 10;
@@ -38,7 +38,7 @@ inline constexpr unsigned kNewPool = 0x08;
 inline constexpr unsigned kNewStream = 0x10;
 inline constexpr unsigned kNewLabel = 0x20;
 inline constexpr unsigned kHasTook = 0x40;
-// The step to its address counts in units of kAlignment.
+// With this bit, the step to the event's address counts in units of kAlignment.
 inline constexpr unsigned kAligned = 0x80;
 inline constexpr std::int64_t kAlignment = 512;
 

@@ -19,13 +19,13 @@ constexpr auto kRoundEvery = std::chrono::milliseconds(100);
 // The writer may be naming a stack, for which it needs a lock that the waiting thread could hold.
 constexpr auto kLongestFlush = std::chrono::seconds(2);
 
-// Never destroyed, nor are its rings: threads may record while the process exits.
+// Neither this nor its rings are ever destroyed, since threads may record while the process exits.
 struct Recorder {
   const Zstd* zstd = nullptr;
   pthread_key_t ring_key{};
   Clock clock;
 
-  std::mutex control;  // Over starting and finishing. It comes before `mutex`.
+  std::mutex control;  // Held while a recording starts or finishes, and taken before `mutex`.
   std::thread thread;
 
   std::mutex mutex;  // Never held across a write.
@@ -49,7 +49,8 @@ thread_local constinit std::uint32_t own_number = 0;
 thread_local constinit bool own_thread_writes = false;
 thread_local constinit const std::function<void(const Event&)>* own_listener = nullptr;
 
-// While a thread of the program's writes, it keeps its errno and cannot be cancelled.
+// Guards a thread of the program while it does the recorder's work: the thread keeps its errno and
+// cannot be cancelled.
 class Borrowed {
  public:
   Borrowed() noexcept {
@@ -91,7 +92,8 @@ void on_thread_exit(void* value) noexcept {
 void on_fork_in_child() noexcept {
   under_way = false;
   forked = true;
-  // Else a child that outlives its parent would keep the file's lock, or a pipe's reader waiting.
+  // A child that kept the file open and outlived its parent would hold the file's lock, or keep a
+  // pipe's reader waiting.
   if (const Recorder* state = the_recorder; state != nullptr && state->writer) {
     state->writer->close_in_child();
   }
@@ -99,7 +101,8 @@ void on_fork_in_child() noexcept {
 
 Recorder& recorder_state() {
   if (Recorder* known = the_recorder) return *known;
-  // With no lock held: the holder of the dynamic loader's may be a constructor that allocates.
+  // No lock is held here. `open_zstd` takes the dynamic loader's lock, whose holder may be a
+  // constructor that allocates.
   auto made = std::make_unique<Recorder>();
   made->zstd = open_zstd();
   if (const int error = pthread_key_create(&made->ring_key, on_thread_exit)) {

@@ -49,7 +49,7 @@ void finish() noexcept;
 inline constinit std::atomic<bool> under_way = false;  // It guards no data.
 [[nodiscard]] inline bool on() noexcept { return under_way.load(std::memory_order_relaxed); }
 
-// One for each kind of memory of each pool, before its first event.
+// Call this once for each kind of memory of each pool, before its first event.
 std::uint16_t add_pool(const RecordedPool& pool) noexcept;
 
 // The moment of this call orders the threads' events. So record an allocation or `reserve` once

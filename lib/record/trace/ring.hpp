@@ -30,13 +30,13 @@ struct EventRing {
   // Its release pairs with the drainer's load.
   alignas(128) std::atomic<std::uint64_t> head = 0;
   std::uint64_t stop = 0;  // At this head the thread looks at the tail again.
-  const Clock clock;       // The process's, on a cache line that is at hand.
+  const Clock clock;       // A copy of the process's clock, on a cache line that is at hand.
 
   // Its release pairs with the thread's load, which lets it use the slots again.
   alignas(128) std::atomic<std::uint64_t> tail = 0;
   std::mutex draining;
   EventEncoder encoder;      // What has left the slots, and is not yet a block.
-  std::uint32_t thread = 0;  // Set while both are empty, so `head` publishes it.
+  std::uint32_t thread = 0;  // Set while slots and encoder are empty, so `head` publishes it.
 
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): left uninitialised, so unused slots take no memory.
   alignas(128) RawEvent slots[kSlots];

@@ -33,7 +33,7 @@ class Writer {
   void drain(EventRing& ring) noexcept;
   // Also writes a block that is not full.
   void flush(EventRing& ring) noexcept;
-  // For one thread at a time. `rings` were listed after `ticks` was read.
+  // One thread at a time may call this. It must list `rings` after it has read `ticks`.
   void write_round(std::uint64_t ticks, std::span<EventRing* const> rings, BlockKind kind) noexcept;
 
   // Call it while handling an exception, which gives the cause.
@@ -66,9 +66,9 @@ class Writer {
   std::vector<std::unique_ptr<Packer>> idle_packers_;
   std::unordered_set<std::uint32_t> seen_labels_;
   std::vector<std::uint32_t> new_labels_;
-  std::uint64_t unmarked_until_ = 0;  // Past the ticks of every event written.
+  std::uint64_t unmarked_until_ = 0;  // A tick that is later than every event written.
 
-  std::uint64_t last_mark_ = 0;  // This and the next belong to the rounds.
+  std::uint64_t last_mark_ = 0;  // Only `write_round` uses this member and the next.
   Compressor label_compressor_;
 };
 

@@ -45,14 +45,14 @@ class BlockReader {
 };
 
 struct EventBlock {
-  std::size_t number = 0;  // In the file, for messages.
+  std::size_t number = 0;  // The block's number in the file, for messages.
   std::size_t events = 0;
   std::string times;
   std::string fields;
 };
 
 struct TraceBlocks {
-  Recording recording;  // Its command, flags and pools.
+  Recording recording;  // Only its command, flags and pools are filled in.
   std::unordered_map<std::uint32_t, Label> labels;
   std::vector<std::vector<EventBlock>> threads;
   std::size_t events = 0;
@@ -60,7 +60,7 @@ struct TraceBlocks {
   std::uint64_t mark = 0;  // Nothing is missing before this tick.
 };
 
-// Up to the last whole block. Throws TraceFault.
+// Reads up to the last whole block. Throws TraceFault.
 TraceBlocks read_blocks(TraceInput& input);
 
 }  // namespace warmpool

@@ -17,7 +17,8 @@ std::uint32_t hash_of(std::uint16_t pool, std::uint64_t address) {
   return static_cast<std::uint32_t>(mixed >> 32U) | 0x80000000U;
 }
 
-// A free looks far back, so with huge pages a long trace is read a tenth faster.
+// A free looks up an allocation that may be far back, so huge pages make a long trace a tenth
+// faster to read.
 template <typename T>
 void reserve_huge(std::vector<T>& items, std::size_t count) {
   constexpr std::uintptr_t kHugePage = 2 << 20;
@@ -32,7 +33,7 @@ void reserve_huge(std::vector<T>& items, std::size_t count) {
 
 void TraceBuilder::expect(std::size_t events) {
   shift_ = 31;
-  // With room for some frees that the trace only implies.
+  // The extra room is for the frees that the trace only implies.
   reserve_huge(chunks_.front(), events + events / 16);
 }
 

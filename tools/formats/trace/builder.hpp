@@ -16,17 +16,18 @@ namespace warmpool {
 // adds.
 class TraceBuilder {
  public:
-  // Saves a copy at the end, if the number is known.
+  // Calling this first, when the number of events is known, saves `finish` from copying them.
   void expect(std::size_t events);
 
   // The allocation of the live block, or null. Valid until the next event.
   [[nodiscard]] const RecordedEvent* live(std::uint16_t pool, std::uint64_t address) const;
 
-  // No block is live at its address. It gets the next block number.
+  // No block may be live at the event's address. The event gets the next block number.
   void allocate(RecordedEvent event);
-  // A block is live at its address, and gives it its number, bytes and label.
+  // A block must be live at the event's address. The event gets that block's number, bytes and
+  // label.
   void free(RecordedEvent event);
-  // Any other event.
+  // Adds an event that is neither an allocation nor a free.
   void add(const RecordedEvent& event);
 
   [[nodiscard]] std::size_t size() const { return size_; }
@@ -36,7 +37,8 @@ class TraceBuilder {
   void finish(Recording& recording);
 
  private:
-  // Open addressing, with the key left in the event: a trace may never free ten million blocks.
+  // The table of live blocks uses open addressing and leaves each key in its event. It must be
+  // small, since a trace may have ten million blocks live.
   struct Entry {
     std::uint32_t hash = 0;  // Zero if empty.
     std::uint32_t event = 0;

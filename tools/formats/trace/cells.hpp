@@ -11,16 +11,16 @@ namespace warmpool {
 // stays, since it may mean twelve thousand.
 std::string_view without_zero_fraction(std::string_view text);
 
-// A stream, a thread or an id, which `what` names for the fault if it is empty.
+// Reads the name of a stream, a thread or a block. If it is empty, the fault calls it `what`.
 std::string_view parse_name(std::string_view text, const char* what);
 
-// Decimal digits, or hexadecimal ones after "0x".
+// Reads decimal digits, or hexadecimal ones after "0x".
 std::optional<std::uint64_t> parse_number(std::string_view text);
 
-// A block's size; with `any`, up to what 64 bits hold.
+// Reads a block's size. With `any`, the only limit is what 64 bits hold.
 std::uint64_t parse_size(std::string_view text, bool any = false);
 
-// "14:21:19.998533", or plain seconds, in nanoseconds.
+// Reads "14:21:19.998533", or plain seconds, and returns nanoseconds.
 std::uint64_t parse_time(std::string_view text);
 
 }  // namespace warmpool

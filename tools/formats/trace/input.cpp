@@ -163,7 +163,7 @@ void TraceInput::refill(std::size_t least) {
 
 std::unique_ptr<TraceInput> open_trace(const std::filesystem::path& path) {
   std::unique_ptr<TraceInput> input = std::make_unique<FileInput>(path);
-  // Twice, for a recorded trace that someone has compressed again.
+  // There are two layers if someone has compressed a recorded trace again.
   for (int layer = 0; layer < 2 && is_zstd(input->peek(4)); ++layer) {
     input = std::make_unique<ZstdInput>(std::move(input));
   }

@@ -13,7 +13,7 @@ class TraceInput {
  public:
   // Why the bytes ended before the file did. The reader knows the line or block to name.
   struct Defect {
-    std::string cause;  // Empty if they have not.
+    std::string cause;  // Empty if the bytes have not ended early.
     bool is_cut = false;
   };
 

@@ -20,7 +20,7 @@ using recorder::RawEvent;
 struct Thread : ThreadReader {
   using ThreadReader::ThreadReader;
 
-  std::optional<std::uint32_t> number;   // In the recording, from its first event on.
+  std::optional<std::uint32_t> number;   // Its number in the recording, set at its first event.
   std::optional<std::size_t> last_free;  // An index into the events.
 };
 

@@ -41,7 +41,7 @@ class RmmLog {
   Recording finish() {
     Recording recording;
     checker_.builder().finish(recording);
-    // Afresh, since rows that gave no event may have named some.
+    // Streams and threads are numbered afresh, since rows that gave no event may have named some.
     Numbering<std::uint32_t> streams("streams");
     Numbering<std::uint32_t> threads("threads");
     for (RecordedEvent& event : recording.events) {

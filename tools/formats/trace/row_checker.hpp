@@ -48,7 +48,7 @@ class RowChecker {
   const TraceRows& rows_;
   std::string noun_;
   TraceBuilder builder_;
-  std::deque<std::uint32_t> lines_;  // Of each block's allocation.
+  std::deque<std::uint32_t> lines_;  // The line of each block's allocation.
 };
 
 // `Table` makes events of rows, and throws its faults without a line.

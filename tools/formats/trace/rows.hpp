@@ -35,7 +35,8 @@ class TraceRows {
   [[nodiscard]] bool lacks_line_end() const { return cursor_.rest.empty(); }
 
  private:
-  // Where reading stands. A value, so that the header can be tried with each separator.
+  // The place where reading stands. It can be copied, so that the header can be tried with each
+  // separator.
   struct Cursor {
     std::string_view rest;
     std::size_t line = 1;
