@@ -145,6 +145,19 @@ TEST(ReportAnalysis, ThePoolThatFailedComesFirst) {
   EXPECT_EQ(report.pools[0].advice.at(0).line, "WARMPOOL_PINNED_LIMIT=10MiB");
 }
 
+TEST(ReportAnalysis, AManagedPoolMayExceedTheDeviceAndGetsItsOwnLimitAndWarmUp) {
+  Script script;
+  script.recording.pools = {{MemoryKind::managed, 1, "Test GPU", "whole", 208 * kGiB}};
+  script.add(Op::reserve, 0, 96 * kGiB);
+  script.allocate(0, 96 * kGiB);
+  script.add(Op::failure, 0, 4 * kGiB);
+  const PoolReport pool = script.report().pools.at(0);
+  EXPECT_EQ(pool.name, "Managed memory of device 1");
+  ASSERT_EQ(pool.advice.size(), 2U);
+  EXPECT_EQ(pool.advice[0].line, "WARMPOOL_MANAGED_LIMIT=102400MiB");
+  EXPECT_THAT(pool.advice[1].reason, HasSubstr("WarmUp::managed_blocks"));
+}
+
 TEST(ReportAnalysis, NoLimitIsAdvisedThatTheDeviceCannotHold) {
   Script script = out_of_memory();
   script.recording.pools[0].total_bytes = 9 * kGiB / 2;

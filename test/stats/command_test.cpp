@@ -123,10 +123,10 @@ TEST_F(StatsCommand, TwoContainersWithOnePidAreToldApartByFile) {
 TEST_F(StatsCommand, AFileOfANewerReleaseIsNamedAndTheRestAreListed) {
   Publication newer(folder);
   ASSERT_TRUE(publication.write(snapshot) && newer.write(snapshot));
-  std::ofstream(newer.path()) << R"({"format": "warmpool-snapshot", "version": 2})";
+  std::ofstream(newer.path()) << R"({"format": "warmpool-snapshot", "version": 3})";
   const Outcome outcome = run({"stats"});
   EXPECT_THAT(outcome.out, HasSubstr("kv-cache"));
-  EXPECT_THAT(outcome.err, AllOf(HasSubstr(newer.path()), HasSubstr("format version 2")));
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr(newer.path()), HasSubstr("format version 3")));
 }
 
 TEST_F(StatsCommand, WithoutPermissionItSaysHowToGetIt) {

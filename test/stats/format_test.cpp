@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <array>
 #include <random>
 
 #include "base/files.hpp"
@@ -37,7 +38,20 @@ TEST(SnapshotFormat, TheSampleOfVersionOneOpens) {
   EXPECT_EQ(pool.blocks.at(1).label, 2U);
   EXPECT_EQ(pool.slow_paths.buckets.at(15), 4U);
   EXPECT_EQ(snapshot.pools.at(1).free_bytes, std::nullopt);
-  EXPECT_EQ(to_json(snapshot), sample_text());
+  EXPECT_EQ(snapshot.pools[1].kind, MemoryKind::pinned);
+
+  Snapshot without_managed = read_snapshot(kSampleOfVersion2);
+  without_managed.pools.pop_back();
+  EXPECT_EQ(to_json(snapshot), to_json(without_managed));
+}
+
+TEST(SnapshotFormat, TheSampleOfVersionTwoOpensAndIsWrittenBackAlike) {
+  const Snapshot snapshot = read_snapshot(kSampleOfVersion2);
+  ASSERT_EQ(snapshot.pools.size(), kMemoryKinds.size());
+  for (std::size_t i = 0; i < kMemoryKinds.size(); ++i) {
+    EXPECT_EQ(snapshot.pools[i].kind, kMemoryKinds.at(i));
+  }
+  EXPECT_EQ(to_json(snapshot), read_file(kSampleOfVersion2, kMiB));
 }
 
 TEST(SnapshotFormat, EveryFigureAndAnyTextSurvive) {
@@ -65,7 +79,7 @@ TEST(SnapshotFormat, MissingAndUnknownKeysAreTolerated) {
 
 TEST(SnapshotFormat, ItOpensAsEditorsAndPowerShellSaveIt) {
   const ScratchFolder folder;
-  const std::string text = sample_text();
+  const std::string text = read_file(kSampleOfVersion2, kMiB);
   std::string little = "\xff\xfe";
   std::string big = "\xfe\xff";
   for (const char byte : text) {
@@ -94,7 +108,13 @@ TEST(SnapshotFormat, ABadFileIsRefusedWithItsNameAndTheCause) {
            {"[1]", "not a snapshot"},
            {with("snapshot", "profile"), "not a snapshot"},
            {std::string(100'000, '['), "nested more than 16 deep"},
-           {with(R"("version": 1)", R"("version": 2)"), "format version 2"},
+           {with(R"("version": 1)", R"("version": 3)"),
+            "format version 3, and this release reads up to version 2"},
+           {with(R"("version": 1)", R"("version": 0)"), "format version 0"},
+           {with(R"("pinned": true)", R"("pinned": "yes")"), R"("pinned" is of type string)"},
+           {R"({"format": "warmpool-snapshot", "version": 2, "pools": [{"kind": "tape"}]})",
+            R"(unknown kind of memory "tape")"},
+           {"\xff\xfe{ }", "not valid in the encoding that its byte-order mark names"},
            {with("7516192768", "-5"), R"("live_bytes" is "-5")"},
            {with("7516192768", "1e18"), "from 0 to 1125899906842624"},
            {with(R"("label": 3)", R"("label": 4)"), R"("holders" refers to label 4)"},
@@ -136,12 +156,12 @@ TEST(SnapshotFormat, AnyDamageGivesAnErrorOrASnapshotThatEveryViewCanShow) {
                                            "9223372036854775807",
                                            "18446744073709551615",
                                            "1e400"};
-  const std::string original = sample_text();
+  const std::array originals = {sample_text(), read_file(kSampleOfVersion2, kMiB)};
   std::mt19937 random(1);
   int refused = 0;
   constexpr int kRounds = 600;
   for (int round = 0; round < kRounds; ++round) {
-    std::string text = original;
+    std::string text = originals.at(round < kRounds / 2 ? 0 : 1);
     for (auto cuts = 1 + random() % 3; cuts > 0; --cuts) {
       const std::size_t at = random() % text.size();
       const std::size_t colon = text.find(": ", at);

@@ -7,6 +7,8 @@
 namespace warmpool {
 
 inline constexpr const char* kSample = SAMPLES "snapshot-v1.json";
+// It has the figures of version 1's sample, and a managed pool.
+inline constexpr const char* kSampleOfVersion2 = SAMPLES "snapshot-v2.json";
 inline constexpr const char* kNastyText = "</script>\"a\\\"\nb\x1b[2J\xc2\x9b\xff";
 
 inline Snapshot sample() { return read_snapshot(kSample); }

@@ -43,6 +43,30 @@ TEST_F(Views, ThePartsAddUpToTheDeviceWithSeveralPoolsOnIt) {
   }
 }
 
+TEST(ManagedViews, ItsPartsAddUpToTheDeviceAndTheHost) {
+  const Snapshot snapshot = read_snapshot(kSampleOfVersion2);
+  const std::string text = pool_text(snapshot, snapshot.pools.at(2));
+  for (const char* line :
+       {"pool 0, managed 0 \\(NVIDIA H100\\), backing whole", "= reserved +96.0 GiB",
+        "other pools +7.5 GiB", "outside the pool +4.5 GiB", "free +100.0 GiB",
+        "= device and host total +208.0 GiB"}) {
+    EXPECT_THAT(text, ContainsRegex(line));
+  }
+  // Managed memory may be on the host, so it is no part of the device's sum.
+  EXPECT_EQ(use_of(snapshot, snapshot.pools[0]).pools_bytes,
+            snapshot.pools[0].stats.reserved_bytes);
+  EXPECT_EQ(use_of(snapshot, snapshot.pools[0]).total_bytes, 80 * kGiB);
+}
+
+TEST(ManagedViews, AdviceAndMetricsNameItsKind) {
+  const Survey survey{{{"s.json", false, read_snapshot(kSampleOfVersion2)}}, 0, {}};
+  EXPECT_THAT(advice_for(survey.processes[0].snapshot).back(),
+              HasSubstr("raise WARMPOOL_MANAGED_LIMIT from 100.0 GiB"));
+  EXPECT_THAT(list_text(survey), ContainsRegex("managed 0 +96.0 GiB"));
+  EXPECT_THAT(prometheus_text(survey),
+              HasSubstr(R"(memory="managed",device="0",pool="0"} 103079215104)"));
+}
+
 TEST_F(Views, ALongTableKeepsItsLargestRowsAndStillAddsUp) {
   pool.sizes.clear();
   for (std::uint64_t i = 1; i <= 20; ++i) pool.sizes.push_back({i * kKiB, {i * kMiB, 1}});

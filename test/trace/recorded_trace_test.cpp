@@ -67,6 +67,27 @@ TEST_F(RecordedTrace, TheSampleOfVersion1Opens) {
   EXPECT_FALSE(recording.cut_off);
 }
 
+TEST_F(RecordedTrace, TheSampleOfVersion2Opens) {
+  const Recording recording = read_recording(WARMPOOL_SAMPLES "/recorded-v2.trace");
+  EXPECT_TRUE(is_consistent(recording));
+  EXPECT_FALSE(recording.cut_off);
+  EXPECT_EQ(recording.events.size(), 12U);
+  EXPECT_EQ(recording.peak_live_bytes, 6 * kMiB);
+  ASSERT_EQ(recording.pools.size(), kMemoryKinds.size());
+  for (std::size_t i = 0; i < kMemoryKinds.size(); ++i) {
+    EXPECT_EQ(recording.pools[i].kind, kMemoryKinds.at(i));
+  }
+}
+
+TEST_F(RecordedTrace, AnUnknownKindOfMemoryIsRefusedExceptInVersion1WhereItMeansPinned) {
+  RecordedPool pool;
+  pool.kind = MemoryKind{3};
+  std::string bytes = CraftedTrace().pool(pool).events(1, {{1, Op::allocate, 512, 8}}).end();
+  EXPECT_THAT(error(bytes), HasSubstr("block 2: the pool has the unknown kind of memory 3"));
+  bytes[recorder::kMagic.size()] = 1;
+  EXPECT_EQ(read(bytes).pools.at(0).kind, MemoryKind::pinned);
+}
+
 TEST_F(RecordedTrace, ItMayBeDecompressedOrCompressedAgain) {
   const Recording recording = read(sample());
   EXPECT_EQ(read(decompressed(sample())).events, recording.events);
@@ -139,8 +160,8 @@ TEST_F(RecordedTrace, AFaultNamesFileBlockAndCause) {
   EXPECT_THAT(error(CraftedTrace().end()), HasSubstr("t.trace: the trace has no events"));
 
   std::string newer = decompressed(sample());
-  newer[recorder::kMagic.size()] = 2;
-  EXPECT_THAT(error(newer), HasSubstr("t.trace: the trace has format version 2"));
+  newer[recorder::kMagic.size()] = 3;
+  EXPECT_THAT(error(newer), HasSubstr("t.trace: the trace has format version 3"));
 }
 
 TEST_F(RecordedTrace, DamagedFilesGiveAConsistentTraceOrAPrintableError) {

@@ -130,7 +130,7 @@ std::vector<Advice> settings_advice(const PoolRun& run, const PoolReport& pool,
   compact.check = replay + (pool.backing == "whole" ? " --backing mapped" : "") + " --compact";
   // A larger warm-up would itself run out of memory.
   const bool warm_up_fits = pool.total_bytes == 0 || found.warm_up.bytes < pool.total_bytes;
-  const Finding warm_up = warm_up_fits ? found.warm_up : Finding{needs.limit.bytes, false};
+  const Finding warm_up = warm_up_fits ? found.warm_up : Finding{found.limit.bytes, false};
   return {limit, warm_up_advice(pool.backing, pool.kind, warm_up.bytes, basis(warm_up)), compact};
 }
 
