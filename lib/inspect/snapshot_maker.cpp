@@ -47,7 +47,7 @@ struct SnapshotMaker::Sum {
 
 PoolSnapshot describe_memory(const Arena& arena) {
   PoolSnapshot pool;
-  pool.pinned = arena.kind().kind == MemoryKind::pinned;
+  pool.kind = arena.kind().kind;
   pool.device = arena.context().device;
   pool.device_name = arena.device_name();
   pool.backing = arena.backing().traits.name;

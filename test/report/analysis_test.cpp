@@ -134,7 +134,7 @@ TEST(ReportAnalysis, ThePageStaysUnderTenMebibytesWithManyPoolsLabelsAndBlocks) 
 
 TEST(ReportAnalysis, ThePoolThatFailedComesFirst) {
   Script script;
-  script.recording.pools.push_back({true, 0, "", "slabs", 64 * kGiB});
+  script.recording.pools.push_back({MemoryKind::pinned, 0, "", "slabs", 64 * kGiB});
   script.allocate(0, kGiB);
   script.pool = 1;
   script.add(Op::reserve, 0, 8 * kMiB);
@@ -143,6 +143,19 @@ TEST(ReportAnalysis, ThePoolThatFailedComesFirst) {
   const Report report = script.report();
   ASSERT_EQ(report.pools.size(), 2U);
   EXPECT_EQ(report.pools[0].advice.at(0).line, "WARMPOOL_PINNED_LIMIT=10MiB");
+}
+
+TEST(ReportAnalysis, AManagedPoolMayExceedTheDeviceAndGetsItsOwnLimitAndWarmUp) {
+  Script script;
+  script.recording.pools = {{MemoryKind::managed, 1, "Test GPU", "whole", 208 * kGiB}};
+  script.add(Op::reserve, 0, 96 * kGiB);
+  script.allocate(0, 96 * kGiB);
+  script.add(Op::failure, 0, 4 * kGiB);
+  const PoolReport pool = script.report().pools.at(0);
+  EXPECT_EQ(pool.name, "Managed memory of device 1");
+  ASSERT_EQ(pool.advice.size(), 2U);
+  EXPECT_EQ(pool.advice[0].line, "WARMPOOL_MANAGED_LIMIT=102400MiB");
+  EXPECT_THAT(pool.advice[1].reason, HasSubstr("WarmUp::managed_blocks"));
 }
 
 TEST(ReportAnalysis, NoLimitIsAdvisedThatTheDeviceCannotHold) {

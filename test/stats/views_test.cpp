@@ -1,4 +1,4 @@
-#include "command/stats/views.hpp"
+#include "stats/views.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -7,10 +7,10 @@
 #include <set>
 
 #include "base/units.hpp"
-#include "command/stats/figures.hpp"
-#include "command/stats/table.hpp"
 #include "inspect/snapshot/published_folder.hpp"
+#include "stats/figures.hpp"
 #include "stats/sample.hpp"
+#include "term/table.hpp"
 #include "trace/scratch_folder.hpp"
 
 namespace warmpool::command {
@@ -41,6 +41,30 @@ TEST_F(Views, ThePartsAddUpToTheDeviceWithSeveralPoolsOnIt) {
         "cuMemCreate +960 +48.0 ms"}) {
     EXPECT_THAT(text(), ContainsRegex(line));
   }
+}
+
+TEST(ManagedViews, ItsPartsAddUpToTheDeviceAndTheHost) {
+  const Snapshot snapshot = read_snapshot(kSampleOfVersion2);
+  const std::string text = pool_text(snapshot, snapshot.pools.at(2));
+  for (const char* line :
+       {"pool 0, managed 0 \\(NVIDIA H100\\), backing whole", "= reserved +96.0 GiB",
+        "other pools +7.5 GiB", "outside the pool +4.5 GiB", "free +100.0 GiB",
+        "= device and host total +208.0 GiB"}) {
+    EXPECT_THAT(text, ContainsRegex(line));
+  }
+  // Managed memory may be on the host, so it is no part of the device's sum.
+  EXPECT_EQ(use_of(snapshot, snapshot.pools[0]).pools_bytes,
+            snapshot.pools[0].stats.reserved_bytes);
+  EXPECT_EQ(use_of(snapshot, snapshot.pools[0]).total_bytes, 80 * kGiB);
+}
+
+TEST(ManagedViews, AdviceAndMetricsNameItsKind) {
+  const Survey survey{{{"s.json", false, read_snapshot(kSampleOfVersion2)}}, 0, {}};
+  EXPECT_THAT(advice_for(survey.processes[0].snapshot).back(),
+              HasSubstr("raise WARMPOOL_MANAGED_LIMIT from 100.0 GiB"));
+  EXPECT_THAT(list_text(survey), ContainsRegex("managed 0 +96.0 GiB"));
+  EXPECT_THAT(prometheus_text(survey),
+              HasSubstr(R"(memory="managed",device="0",pool="0"} 103079215104)"));
 }
 
 TEST_F(Views, ALongTableKeepsItsLargestRowsAndStillAddsUp) {
@@ -89,7 +113,8 @@ TEST_F(Views, AdviceNamesTheHeadroomOrAnotherPoolThatIsInTheWay) {
   other.pool = 5;
   other.stats.failed_allocations = 0;
   snapshot.pools.push_back(other);
-  EXPECT_THAT(advice_for(snapshot).at(1), HasSubstr(R"(pool 5, where the tag "kv-cache" holds)"));
+  EXPECT_THAT(advice_for(snapshot).at(1),
+              HasSubstr(R"(pool 5, device 0, where the tag "kv-cache" holds)"));
 }
 
 TEST_F(Views, APoolWithRoomGetsNoAdvice) {

@@ -12,8 +12,9 @@
 #include "base/log.hpp"
 #include "base/paths.hpp"
 #include "base/printable.hpp"
-#include "command/exit_status.hpp"
+#include "base/text.hpp"
 #include "settings/table.hpp"
+#include "term/exit_status.hpp"
 #include "warmpool/error.hpp"
 
 namespace warmpool::command {
@@ -37,8 +38,8 @@ void add_number(CLI::App& command, const std::string& flag, int& number, int lea
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
     if (error != std::errc() || end != text.data() + text.size() || number < least ||
         number > most) {
-      throw CLI::ValidationError(flag, excerpt(text) + " is not a whole number from " +
-                                           std::to_string(least) + " to " + std::to_string(most));
+      throw CLI::ValidationError(
+          flag, formatted("{} is not a whole number from {} to {}", excerpt(text), least, most));
     }
   };
   command.add_option_function<std::string>(flag, set, help)->type_name("N");
@@ -96,8 +97,8 @@ int split_off_command(int argc, const char* const* argv, std::vector<std::string
   return static_cast<int>(dashes - argv);
 }
 
-// Last first, as CLI11 takes them. A switch needs no value, so to CLI11 the "off" of `--publish
-// off` would be a stray word.
+// Returns the words in reverse order, as CLI11 takes them. It joins `--publish off` into one word,
+// since a switch needs no value and CLI11 would take "off" for a stray word.
 std::vector<std::string> words_to_parse(int argc, const char* const* argv) {
   std::vector<std::string> words;
   const auto is_last_word = [&](const SettingInfo& setting) {
@@ -123,9 +124,9 @@ void read_settings(Arguments& arguments, const SettingFlags& flags) {
     if (arguments.action == Arguments::Action::replay) {
       refuse_to_overwrite(arguments.replay.trace, settings);
     }
-    // Now, so that a log file that cannot be opened counts as a bad setting.
+    // The log is opened now, so that a file that cannot be opened counts as a bad setting.
     if (arguments.action == Arguments::Action::run) {
-      log::set_file(paths::expand(settings.log_file));  // The rest is the preload's to apply.
+      log::set_file(paths::expand(settings.log_file));  // The preload applies the rest.
     } else {
       settings::apply_to_log(settings);
     }

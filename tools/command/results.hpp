@@ -4,7 +4,7 @@
 #include <string>
 
 #include "command/doctor.hpp"
-#include "command/replay.hpp"
+#include "replay/replay.hpp"
 
 namespace warmpool::command {
 
@@ -13,9 +13,8 @@ std::string as_text(const DoctorReport& report);
 std::string as_json(const ReplayReport& report);
 std::string as_json(const DoctorReport& report);
 
-// The words that both forms use.
-std::string name_of(Backing backing);
-std::string name_of(Check::Result result);
-std::string cuda_version(int driver_version);
+// The text and the JSON use the same words.
+std::string word_for(Backing backing);
+std::string word_for(Check::Result result);
 
 }  // namespace warmpool::command

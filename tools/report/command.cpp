@@ -5,13 +5,13 @@
 
 #include "base/paths.hpp"
 #include "base/printable.hpp"
-#include "command/exit_status.hpp"
-#include "command/progress.hpp"
+#include "formats/snapshot/file.hpp"
 #include "formats/trace/trace.hpp"
-#include "inspect/snapshot/json.hpp"
 #include "report/analysis.hpp"
 #include "report/page.hpp"
 #include "report/perfetto.hpp"
+#include "term/exit_status.hpp"
+#include "term/progress.hpp"
 
 namespace warmpool::report {
 namespace {
@@ -31,7 +31,7 @@ bool is_same_file(const fs::path& a, const fs::path& b) {
   return !error && resolved == fs::weakly_canonical(fs::absolute(b), error);
 }
 
-// Before the work, which may be long.
+// Refuses bad options before the work starts, since the work may be long.
 void check(const Options& options) {
   if (!(options.replay_seconds >= 0)) refuse("--replay-seconds must be 0 or more");
   if (options.input.empty()) refuse("the name of the file to report on is empty");

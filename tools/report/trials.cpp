@@ -2,8 +2,9 @@
 
 #include <ctime>
 
-#include "command/progress.hpp"
 #include "heap/size_class.hpp"
+#include "replay/replayer.hpp"
+#include "term/progress.hpp"
 
 namespace warmpool::report {
 namespace {
@@ -17,31 +18,31 @@ double processor_seconds() { return static_cast<double>(std::clock()) / CLOCKS_P
 
 }  // namespace
 
-std::optional<Outcome> Trials::run(const char* stage, const Trial& trial) {
+std::optional<TrialResult> Trials::run(const char* stage, const Trial& trial) {
   if (given_up_ || seconds_ <= 0) return std::nullopt;
   const double start = processor_seconds();
-  const std::optional<Outcome> outcome = replay(stage, trial, start);
+  const std::optional<TrialResult> result = replay(stage, trial, start);
   seconds_ -= processor_seconds() - start;
-  given_up_ = !outcome;
-  return outcome;
+  given_up_ = !result;
+  return result;
 }
 
-std::optional<Outcome> Trials::replay(const char* stage, const Trial& trial, double start) {
+std::optional<TrialResult> Trials::replay(const char* stage, const Trial& trial, double start) {
   if (std::max(trial.limit, trial.warm_up) > simulator_.device_bytes()) return std::nullopt;
   Settings settings = simulator_.settings();
   settings.backing = trial.backing;
   settings.compact = trial.compact;
   if (trial.limit != 0) settings.limit = trial.limit;
-  Simulation simulation(run_, settings);
+  command::Replayer replayer(run_.recording(), 0, settings);
   WarmUp plan;
   plan.device_bytes = trial.warm_up;
-  if (trial.warm_up != 0) simulation.pool().warm_up(plan);
+  if (trial.warm_up != 0) replayer.pool().warm_up(plan);
 
   Bytes limit = trial.limit;
   const auto make_room_for = [&](auto attempt) {
     for (Bytes more = kRegion; !attempt(); more *= 2) {
       if (limit == 0 || limit > simulator_.device_bytes()) return false;
-      simulation.pool().set_limit(limit += more);
+      replayer.pool().set_limit(limit += more);
     }
     return true;
   };
@@ -57,22 +58,22 @@ std::optional<Outcome> Trials::replay(const char* stage, const Trial& trial, dou
       if (taken > seconds_ || foreseen > 2 * seconds_) return std::nullopt;
     }
     if (position == run_.size()) {
-      simulation.end_pass();
+      replayer.end_pass();
       live = position = 0;
     }
     const RecordedEvent& event = run_[position];
     if (event.bytes == 0) continue;
     if (event.op == Op::free) {
-      simulation.free(event);
+      replayer.free(event);
       live -= event.bytes;
     } else if (event.op == Op::allocate) {
-      if (!make_room_for([&] { return simulation.allocate(event) != nullptr; })) return {};
+      if (!make_room_for([&] { return replayer.allocate(event); })) return {};
       live += event.bytes;
     } else if (event.op == Op::failure && run_.could_fit(live, event.bytes)) {
-      if (!make_room_for([&] { return simulation.probe(event); })) return {};
+      if (!make_room_for([&] { return replayer.retry_failure(event); })) return {};
     }
   }
-  return Outcome{simulation.pool().stats(), limit};
+  return TrialResult{replayer.pool().stats(), limit};
 }
 
 }  // namespace warmpool::report

@@ -11,11 +11,11 @@
 namespace warmpool {
 namespace {
 
-// Appends as it goes: a tree of a million blocks would take several times the memory of the text,
-// in a process that may be short of it.
-class Writer {
+// Writes the text directly. A JSON tree of a million blocks would take several times the memory of
+// the text, in a process that may be short of memory.
+class SnapshotWriter {
  public:
-  explicit Writer(bool with_blocks) : with_blocks_(with_blocks) {}
+  explicit SnapshotWriter(bool with_blocks) : with_blocks_(with_blocks) {}
 
   std::string write(const Snapshot& snapshot) && {
     text_ = "{\n \"format\": \"" + std::string(kSnapshotFormat) + "\",\n \"version\": ";
@@ -40,6 +40,8 @@ class Writer {
   }
 
   void put(bool value) { text_ += value ? "true" : "false"; }
+
+  void put(MemoryKind kind) { put(std::string(name_of(kind))); }
 
   void put(const std::string& value) {
     using Json = nlohmann::json;
@@ -111,7 +113,7 @@ std::string to_json(const Snapshot& snapshot) {
   std::size_t blocks = 0;
   for (const PoolSnapshot& pool : snapshot.pools)
     blocks += pool.blocks.size() + pool.reserved.size();
-  return Writer(blocks <= kMostSnapshotBlocks).write(snapshot);
+  return SnapshotWriter(blocks <= kMostSnapshotBlocks).write(snapshot);
 }
 
 }  // namespace warmpool

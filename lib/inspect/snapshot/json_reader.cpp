@@ -1,12 +1,10 @@
 #include <algorithm>
-#include <array>
 #include <concepts>
-#include <fstream>
 #include <limits>
 
-#include "base/files.hpp"
 #include "base/json_reading.hpp"
 #include "base/printable.hpp"
+#include "base/text.hpp"
 #include "inspect/snapshot/fields.hpp"
 #include "inspect/snapshot/json.hpp"
 
@@ -20,11 +18,23 @@ using Type = Value::value_t;
 constexpr json::Format kFormat{kSnapshotFormat, "a snapshot", kSnapshotVersion,
                                5 * kMostSnapshotBlocks};
 constexpr std::size_t kMostPools = 4096;
-// The sizes of all pools can be added up.
+// This limit lets the sizes of all pools be added up without overflow.
 constexpr std::uint64_t kMostBytes = std::uint64_t{1} << 50;
 constexpr std::uint64_t kLastAddress = UINT64_MAX - kMostBytes;
 
-class Reader {
+// Version 1 has a boolean "pinned" where version 2 has "kind".
+void upgrade_from_version_1(Value& root) {
+  const auto pools = root.find("pools");
+  if (pools == root.end() || !pools->is_array()) return;
+  for (Value& pool : *pools) {
+    if (!pool.is_object()) continue;
+    const Value flag = pool.value("pinned", Value());
+    const bool pinned = !flag.is_null() && json::of_type(flag, "pinned", Type::boolean).get<bool>();
+    pool["kind"] = name_of(pinned ? MemoryKind::pinned : MemoryKind::device);
+  }
+}
+
+class SnapshotReader {
  public:
   static Snapshot read(const Value& root) {
     Snapshot snapshot;
@@ -39,13 +49,13 @@ class Reader {
   static void complete(PoolSnapshot& pool, std::size_t labels) {
     const auto check = [labels](std::uint32_t label, const char* key) {
       if (label < labels) return;
-      reject(std::string("\"") + key + "\" refers to label " + std::to_string(label) +
-             ", and the last label is " + std::to_string(labels - 1));
+      reject(formatted(R"("{}" refers to label {}, and the last label is {})", key, label,
+                       labels - 1));
     };
     for (const LabelRow& row : pool.holders) check(row.label, "holders");
     for (const BlockRow& row : pool.blocks) check(row.label, "blocks");
     if (pool.slow_paths.buckets.size() > Latency::kBuckets) {
-      reject("\"buckets\" has more than " + std::to_string(Latency::kBuckets) + " numbers");
+      reject(formatted(R"("buckets" has more than {} numbers)", Latency::kBuckets));
     }
     pool.slow_paths.buckets.resize(Latency::kBuckets);
     put_in_order(pool.blocks);
@@ -68,6 +78,16 @@ class Reader {
     field = json::of_type(value, key, Type::string).get<std::string>();
   }
 
+  static void get(const Value& value, std::string_view key, MemoryKind& field) {
+    const auto name = json::of_type(value, key, Type::string).get<std::string>();
+    const auto* const kind =
+        std::ranges::find_if(kMemoryKinds, [&](MemoryKind each) { return name_of(each) == name; });
+    if (kind == kMemoryKinds.end()) {
+      reject(formatted("a pool has the unknown kind of memory {}", excerpt(name)));
+    }
+    field = *kind;
+  }
+
   template <std::integral Number>
   static void get(const Value& value, std::string_view key, Number& field) {
     const bool is_size = key.ends_with("bytes") && key != "limit_bytes";
@@ -82,8 +102,7 @@ class Reader {
 
   static RangeRow range_in(const Value& value, std::string_view key, std::size_t numbers) {
     if (!value.is_array() || value.size() < numbers) {
-      reject("a row of \"" + std::string(key) + "\" is not a list of " + std::to_string(numbers) +
-             " numbers");
+      reject(formatted(R"(a row of "{}" is not a list of {} numbers)", key, numbers));
     }
     return {json::whole_number(value[0], "address", kLastAddress),
             json::whole_number(value[1], "bytes", kMostBytes)};
@@ -103,7 +122,7 @@ class Reader {
   static void get(const Value& value, std::string_view key, std::vector<Row>& rows) {
     const std::size_t most = std::is_same_v<Row, PoolSnapshot> ? kMostPools : kMostSnapshotBlocks;
     if (json::of_type(value, key, Type::array).size() > most) {
-      reject("it has more than " + std::to_string(most) + " " + std::string(key));
+      reject(formatted("it has more than {} {}", most, key));
     }
     rows.assign(value.size(), Row{});
     for (std::size_t i = 0; i < rows.size(); ++i) get(value[i], key, rows[i]);
@@ -119,39 +138,19 @@ class Reader {
   }
 };
 
-[[noreturn]] void refuse(const std::filesystem::path& path, const char* cause) {
-  throw SnapshotError("cannot read the snapshot " + printable(path.string()) + ": " + cause);
-}
-
 }  // namespace
 
-Snapshot parse_snapshot(std::string_view text, const std::filesystem::path& origin) {
-  try {
-    return Reader::read(json::parse(text, kFormat));
-  } catch (const std::invalid_argument& error) {
-    refuse(origin, error.what());
-  }
-}
+SnapshotError::SnapshotError(std::string_view origin, std::string_view cause)
+    : std::runtime_error(formatted("cannot read the snapshot {}: {}", printable(origin), cause)) {}
 
-Snapshot read_snapshot(const std::filesystem::path& path) {
+Snapshot parse_snapshot(std::string_view text, std::string_view origin) {
   try {
-    return parse_snapshot(read_file(path, kLargestSnapshotFile), path);
+    json::Document document = json::parse(text, kFormat);
+    if (document.version == 1) upgrade_from_version_1(document.root);
+    return SnapshotReader::read(document.root);
   } catch (const std::invalid_argument& error) {
-    refuse(path, error.what());
+    throw SnapshotError(origin, error.what());
   }
-}
-
-bool is_snapshot(const std::filesystem::path& path) {
-  std::error_code ignored;
-  // Looking into a pipe would take its first bytes from whoever reads it next.
-  if (!std::filesystem::is_regular_file(path, ignored)) return false;
-  std::array<char, 256> start{};
-  std::ifstream(path, std::ios::binary).read(start.data(), start.size());
-  using namespace std::string_view_literals;
-  constexpr std::string_view kSpacesAndByteOrderMarks = " \t\r\n\0\xef\xbb\xbf\xfe\xff"sv;
-  const std::string_view text(start.data(), start.size());
-  const std::size_t first = text.find_first_not_of(kSpacesAndByteOrderMarks);
-  return first != std::string_view::npos && text[first] == '{';
 }
 
 }  // namespace warmpool

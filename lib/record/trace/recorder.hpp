@@ -49,7 +49,7 @@ void finish() noexcept;
 inline constinit std::atomic<bool> under_way = false;  // It guards no data.
 [[nodiscard]] inline bool on() noexcept { return under_way.load(std::memory_order_relaxed); }
 
-// One for each kind of memory of each pool, before its first event.
+// Call this once for each kind of memory of each pool, before its first event.
 std::uint16_t add_pool(const RecordedPool& pool) noexcept;
 
 // The moment of this call orders the threads' events. So record an allocation or `reserve` once
@@ -59,5 +59,18 @@ void record(const Event& event) noexcept;
 
 // Gives the calling thread's last free its duration, which was unknown when it was recorded.
 void last_free_took(std::uint64_t nanoseconds) noexcept;
+
+// While a RangeListener lives, it is given each `reserve` and `release` that its thread records,
+// even if no recording is under way. A thread may have one. `hear` must not throw or call the pool.
+class RangeListener {
+ public:
+  explicit RangeListener(std::function<void(const Event&)> hear);
+  RangeListener(const RangeListener&) = delete;
+  RangeListener& operator=(const RangeListener&) = delete;
+  ~RangeListener();
+
+ private:
+  std::function<void(const Event&)> hear_;
+};
 
 }  // namespace warmpool::recorder

@@ -13,7 +13,7 @@ class TraceInput {
  public:
   // Why the bytes ended before the file did. The reader knows the line or block to name.
   struct Defect {
-    std::string cause;  // Empty if they have not.
+    std::string cause;  // Empty if the bytes have not ended early.
     bool is_cut = false;
   };
 
@@ -52,7 +52,7 @@ class TraceInput {
 // Decompresses what is compressed with zstd.
 std::unique_ptr<TraceInput> open_trace(const std::filesystem::path& path);
 
-// Converts from UTF-16 or UTF-32, and drops a byte-order mark.
+// Passes the bytes through a TextDecoder.
 std::unique_ptr<TraceInput> as_utf8(std::unique_ptr<TraceInput> input);
 
 }  // namespace warmpool
