@@ -18,7 +18,12 @@ struct PinnedFlags {
   unsigned bits = 0;
 };
 
-/// The untyped part of `Buffer` and `PinnedBuffer`.
+/// Marks a buffer as managed.
+struct ManagedFlags {
+  bool prefetch = false;
+};
+
+/// The untyped part of every buffer.
 class WARMPOOL_API RawBuffer {
  public:
   RawBuffer() noexcept = default;
@@ -30,6 +35,10 @@ class WARMPOOL_API RawBuffer {
                          Stream stream);
   WARMPOOL_HOT RawBuffer(const Attachment& attachment, std::size_t count, std::size_t item_bytes,
                          PinnedFlags flags);
+  RawBuffer(Pool& pool, std::size_t count, std::size_t item_bytes, ManagedFlags flags,
+            Stream stream);
+  RawBuffer(const Attachment& attachment, std::size_t count, std::size_t item_bytes,
+            ManagedFlags flags);
   WARMPOOL_HOT RawBuffer(RawBuffer&& other) noexcept;
   WARMPOOL_HOT RawBuffer& operator=(RawBuffer&& other) noexcept;
   RawBuffer(const RawBuffer&) = delete;
@@ -47,7 +56,9 @@ class WARMPOOL_API RawBuffer {
   friend class Parts;
   RawBuffer(LocalPool* pool, std::size_t bytes, Alignment alignment, Stream stream);
   RawBuffer(LocalPool* pool, std::size_t bytes, PinnedFlags flags, Stream stream);
+  RawBuffer(LocalPool* pool, std::size_t bytes, ManagedFlags flags, Stream stream);
   void adopt(KindPool& pool, void* block, std::size_t bytes, Stream stream);
+  void adopt_streamless(KindPool& pool, void* block, std::size_t bytes, Stream stream);
   void swap(RawBuffer& other) noexcept;
 
   // The low bit is set when the pool belongs to another copy of the library.
@@ -62,7 +73,7 @@ class WARMPOOL_API RawBuffer {
   CUctx_st* origin_context_ = nullptr;
 };
 
-/// What `Buffer` and `PinnedBuffer` share.
+/// What all buffers share.
 template <typename T>
 class TypedBuffer {
   static_assert(std::is_trivially_destructible_v<T>, "a buffer runs no destructors");
@@ -94,6 +105,25 @@ class TypedBuffer {
   RawBuffer raw_;
 };
 
+/// A buffer that the host can use.
+template <typename T>
+class HostBuffer : public TypedBuffer<T> {
+  static_assert(alignof(T) <= 512, "pinned and managed buffers are aligned to 512 bytes");
+
+ public:
+  [[nodiscard]] T& operator[](std::size_t index) noexcept { return this->data()[index]; }
+  [[nodiscard]] const T& operator[](std::size_t index) const noexcept {
+    return this->data()[index];
+  }
+  [[nodiscard]] T* begin() noexcept { return this->data(); }
+  [[nodiscard]] T* end() noexcept { return this->data() + this->size(); }
+  [[nodiscard]] const T* begin() const noexcept { return this->data(); }
+  [[nodiscard]] const T* end() const noexcept { return this->data() + this->size(); }
+
+ protected:
+  using TypedBuffer<T>::TypedBuffer;
+};
+
 }  // namespace detail
 
 /// Uninitialised device memory for `count` items, freed on its stream when it is destroyed. The
@@ -114,26 +144,30 @@ class Buffer : public detail::TypedBuffer<T> {
 /// As `Buffer`, in pinned host memory, with cudaHostAlloc's flags. It may be destroyed while its
 /// stream still copies from or to it.
 template <typename T>
-class PinnedBuffer : public detail::TypedBuffer<T> {
-  static_assert(alignof(T) <= 512, "pinned blocks are aligned to 512 bytes");
-
+class PinnedBuffer : public detail::HostBuffer<T> {
  public:
   PinnedBuffer() noexcept = default;
   PinnedBuffer(std::size_t count, Stream stream, unsigned flags = 0)
       : PinnedBuffer(count, stream, default_pool(), flags) {}
   PinnedBuffer(std::size_t count, Stream stream, Pool& pool, unsigned flags = 0)
-      : detail::TypedBuffer<T>(pool, count, detail::PinnedFlags{flags}, stream) {}
+      : detail::HostBuffer<T>(pool, count, detail::PinnedFlags{flags}, stream) {}
   PinnedBuffer(std::size_t count, const Attachment& attachment, unsigned flags = 0)
-      : detail::TypedBuffer<T>(attachment, count, detail::PinnedFlags{flags}) {}
+      : detail::HostBuffer<T>(attachment, count, detail::PinnedFlags{flags}) {}
+};
 
-  [[nodiscard]] T& operator[](std::size_t index) noexcept { return this->data()[index]; }
-  [[nodiscard]] const T& operator[](std::size_t index) const noexcept {
-    return this->data()[index];
-  }
-  [[nodiscard]] T* begin() noexcept { return this->data(); }
-  [[nodiscard]] T* end() noexcept { return this->data() + this->size(); }
-  [[nodiscard]] const T* begin() const noexcept { return this->data(); }
-  [[nodiscard]] const T* end() const noexcept { return this->data() + this->size(); }
+/// As `Buffer`, in managed memory, which the host may use at once. It may be destroyed while its
+/// stream still uses it.
+template <typename T>
+class ManagedBuffer : public detail::HostBuffer<T> {
+ public:
+  ManagedBuffer() noexcept = default;
+  ManagedBuffer(std::size_t count, Stream stream, Pool& pool = default_pool())
+      : detail::HostBuffer<T>(pool, count, detail::ManagedFlags{}, stream) {}
+  /// It is freed on the stream that prefetches it.
+  ManagedBuffer(std::size_t count, PrefetchOn prefetch, Pool& pool = default_pool())
+      : detail::HostBuffer<T>(pool, count, detail::ManagedFlags{true}, prefetch.stream) {}
+  ManagedBuffer(std::size_t count, const Attachment& attachment)
+      : detail::HostBuffer<T>(attachment, count, detail::ManagedFlags{}) {}
 };
 
 }  // namespace warmpool

@@ -24,6 +24,12 @@ struct Alignment {
   std::size_t bytes;
 };
 
+/// Asks for a new managed block to be moved to the pool's device, in the order of a stream.
+struct PrefetchOn {
+  explicit PrefetchOn(Stream its_stream) noexcept : stream(its_stream) {}
+  Stream stream;
+};
+
 /// A block of rows that each start `pitch` bytes after the one before.
 struct Pitched {
   void* data = nullptr;
@@ -50,8 +56,8 @@ using OutOfMemoryCallback = std::function<bool(const Shortage&)>;
 /// Any number but zero, chosen by the caller, that names a set of graphs.
 enum class GraphGroup : std::uint64_t {};
 
-/// A pool of one device's memory, and of pinned host memory. Every member may be called from any
-/// thread.
+/// A pool of one device's memory, of pinned host memory and of managed memory. Every member may be
+/// called from any thread.
 ///
 /// Zero bytes gives null, and freeing null does nothing. Running out of memory throws
 /// `OutOfMemory`; anything else throws `Error`. Freeing a foreign, interior or already freed
@@ -103,7 +109,7 @@ class WARMPOOL_API Pool {
   /// allocation and after its last use, except for uses declared with `record_use`.
   WARMPOOL_HOT void deallocate(void* block, Stream stream);
 
-  /// Declares that `stream` uses a device or pinned block too, before or after that work is queued.
+  /// Declares that `stream` uses a block of any kind too, before or after that work is queued.
   /// The block is not reused until all that is queued on `stream` at the time of the free has
   /// finished. `stream` must outlive the free.
   WARMPOOL_HOT void record_use(void* block, Stream stream);
@@ -138,6 +144,28 @@ class WARMPOOL_API Pool {
   std::size_t trim_pinned(std::size_t keep = 0);
   void set_pinned_limit(std::optional<Amount> limit);
   [[nodiscard]] Stats pinned_stats() const;
+
+  /// As cudaMallocManaged: the host and every stream may use the block at once. It has no advice or
+  /// stream attachment from its last owner, and its contents are undefined. Rather than grow past
+  /// its bound, the pool gives back free blocks of other sizes, which waits for the device.
+  [[nodiscard]] void* allocate_managed(std::size_t bytes);
+  [[nodiscard]] void* allocate_managed(std::size_t bytes, Alignment alignment);
+  [[nodiscard]] void* allocate_managed(std::size_t bytes, PrefetchOn prefetch);
+  [[nodiscard]] void* allocate_managed(std::size_t bytes, const std::nothrow_t& tag) noexcept;
+
+  /// As cudaFree: waits for all work on the devices in use.
+  void deallocate_managed(void* block);
+
+  /// Does not wait for its own device. The block is reused once all that is queued on `stream` now
+  /// has finished. The host must not touch it after this call.
+  void deallocate_managed(void* block, Stream stream);
+
+  /// As `owns`, `trim`, `set_limit` and `stats`, for managed memory. A share is of the device's and
+  /// the host's memory together.
+  [[nodiscard]] bool owns_managed(const void* pointer) const noexcept;
+  std::size_t trim_managed(std::size_t keep = 0);
+  void set_managed_limit(std::optional<Amount> limit);
+  [[nodiscard]] Stats managed_stats() const;
 
   /// Copies from any host memory, in the order of `stream`. The host's bytes may be changed or
   /// freed as soon as the call returns; the device's arrive later. It may wait for the stream.

@@ -75,6 +75,9 @@ struct WARMPOOL_API Settings {
   Amount unfenced_budget = Amount::share(0.05);
   /// The most host memory that the pool may pin. A share is of the host's memory.
   std::optional<Amount> pinned_limit;
+  /// The most managed memory that the pool may hold. A share is of the device's and the host's
+  /// memory together.
+  std::optional<Amount> managed_limit;
   /// How many threads stage a copy, the caller included. Unset, it is chosen.
   std::optional<unsigned> copy_threads;
   /// A profile to warm up from at the first allocation.

@@ -8,6 +8,7 @@
 #include <thrust/device_reference.h>
 #include <thrust/execution_policy.h>
 #include <thrust/system/cuda/execution_policy.h>
+#include <thrust/system/cuda/pointer.h>
 #include <unistd.h>
 
 #include <cstddef>
@@ -28,7 +29,7 @@ inline cudaStream_t explicit_handle(Stream stream) noexcept {
   return stream.handle() != nullptr ? stream.handle() : cudaStreamLegacy;
 }
 
-/// The untyped part of `ThrustAllocator`.
+/// The untyped part of the allocators for vectors.
 class VectorMemory {
  public:
   explicit VectorMemory(Pool& pool) noexcept : pool_(&pool) {}
@@ -40,7 +41,9 @@ class VectorMemory {
 
   [[nodiscard]] Pool& pool() const noexcept { return *pool_; }
 
+  template <bool kManaged>
   [[nodiscard]] void* allocate(std::size_t bytes) const {
+    if (kManaged) return pool_->allocate_managed(bytes);
     if (!has_stream_) return pool_->allocate(bytes);
     Buffer<char> block(bytes, stream_, *pool_);
     // The vector fills and copies on the default stream, whatever its allocator's is, and the
@@ -53,12 +56,13 @@ class VectorMemory {
     return block.release();
   }
 
+  template <bool kManaged>
   void deallocate(void* block) const noexcept {
     try {
       if (has_stream_ && can_name_stream()) {
-        pool_->deallocate(block, stream_);
+        kManaged ? pool_->deallocate_managed(block, stream_) : pool_->deallocate(block, stream_);
       } else {
-        pool_->deallocate(block);
+        kManaged ? pool_->deallocate_managed(block) : pool_->deallocate(block);
       }
     } catch (...) {
       // Destructors call this. The device was reset, or has a fault that the next call reports.
@@ -124,21 +128,21 @@ class ThrustPolicy : public PolicyWithMemory<Parallel> {
   void on(cudaStream_t other) const = delete;
 };
 
-}  // namespace detail
+/// What the allocators for vectors share.
+template <typename T, bool kManaged>
+class VectorAllocator {
+  template <typename Item>
+  using Pointer =
+      std::conditional_t<kManaged, thrust::cuda::universal_pointer<Item>, thrust::device_ptr<Item>>;
+  template <typename Item>
+  using Reference = std::conditional_t<kManaged, Item&, thrust::device_reference<Item>>;
 
-/// For `thrust::device_vector<T, warmpool::ThrustAllocator<T>>`. The pool must outlive the vector.
-///
-/// Without a stream it keeps the contract of cudaMalloc and cudaFree: a free waits for the device.
-/// With one, an allocation waits for that stream alone and a free does not wait. The stream must
-/// then outlive the vector, and be ordered after the vector's last use.
-template <typename T>
-class ThrustAllocator {
  public:
   using value_type = T;
-  using pointer = thrust::device_ptr<T>;
-  using const_pointer = thrust::device_ptr<const T>;
-  using reference = thrust::device_reference<T>;
-  using const_reference = thrust::device_reference<const T>;
+  using pointer = Pointer<T>;
+  using const_pointer = Pointer<const T>;
+  using reference = Reference<T>;
+  using const_reference = Reference<const T>;
   using size_type = std::size_t;
   using difference_type = std::ptrdiff_t;
   // A block keeps its pool and its stream, whichever vector it ends up in.
@@ -146,42 +150,64 @@ class ThrustAllocator {
   using propagate_on_container_swap = std::true_type;
 
   /// Where no pool is given, it is the current device's default pool.
-  ThrustAllocator() : memory_(default_pool()) {}
-  explicit ThrustAllocator(Pool& pool) noexcept : memory_(pool) {}
-  explicit ThrustAllocator(Stream stream) : memory_(default_pool(), stream) {}
-  ThrustAllocator(Stream stream, Pool& pool) noexcept : memory_(pool, stream) {}
+  VectorAllocator() : memory_(default_pool()) {}
+  explicit VectorAllocator(Pool& pool) noexcept : memory_(pool) {}
+  explicit VectorAllocator(Stream stream) : memory_(default_pool(), stream) {}
+  VectorAllocator(Stream stream, Pool& pool) noexcept : memory_(pool, stream) {}
   /// Name the attachment's pool too.
-  explicit ThrustAllocator(const Attachment& attachment) = delete;
+  explicit VectorAllocator(const Attachment& attachment) = delete;
 
   template <typename Other>
-  ThrustAllocator(const ThrustAllocator<Other>& other) noexcept  // NOLINT(*-explicit-constructor)
+  VectorAllocator(
+      const VectorAllocator<Other, kManaged>& other) noexcept  // NOLINT(*-explicit-constructor)
       : memory_(other.memory_) {}
 
   [[nodiscard]] pointer allocate(std::size_t count) {
     static_assert(alignof(T) <= 512, "blocks are aligned to 512 bytes");
     const std::size_t bytes = count <= SIZE_MAX / sizeof(T) ? count * sizeof(T) : SIZE_MAX;
-    return pointer(static_cast<T*>(memory_.allocate(bytes)));
+    return pointer(static_cast<T*>(memory_.template allocate<kManaged>(bytes)));
   }
 
   void deallocate(pointer block, std::size_t /*count*/) noexcept {
-    memory_.deallocate(block.get());
+    memory_.template deallocate<kManaged>(block.get());
   }
 
   /// Equal if they have the same pool.
   template <typename Other>
-  bool operator==(const ThrustAllocator<Other>& other) const noexcept {
+  bool operator==(const VectorAllocator<Other, kManaged>& other) const noexcept {
     return &memory_.pool() == &other.memory_.pool();
   }
   template <typename Other>
-  bool operator!=(const ThrustAllocator<Other>& other) const noexcept {
+  bool operator!=(const VectorAllocator<Other, kManaged>& other) const noexcept {
     return !(*this == other);
   }
 
  private:
-  template <typename Other>
-  friend class ThrustAllocator;
+  template <typename Other, bool kOtherManaged>
+  friend class VectorAllocator;
 
-  detail::VectorMemory memory_;
+  VectorMemory memory_;
+};
+
+}  // namespace detail
+
+/// For `thrust::device_vector<T, warmpool::ThrustAllocator<T>>`. It is made from a pool, a stream,
+/// both or neither. The pool must outlive the vector.
+///
+/// Without a stream it keeps the contract of cudaMalloc and cudaFree: a free waits for the device.
+/// With one, an allocation waits for that stream alone and a free does not wait. The stream must
+/// then outlive the vector, and be ordered after the vector's last use.
+template <typename T>
+class ThrustAllocator : public detail::VectorAllocator<T, false> {
+ public:
+  using detail::VectorAllocator<T, false>::VectorAllocator;
+};
+
+/// The same for `thrust::universal_vector`, in managed memory. An allocation waits for no stream.
+template <typename T>
+class ThrustManagedAllocator : public detail::VectorAllocator<T, true> {
+ public:
+  using detail::VectorAllocator<T, true>::VectorAllocator;
 };
 
 /// As `thrust::cuda::par.on(stream)`, with temporaries from the pool in the order of `stream`. The

@@ -40,6 +40,8 @@ struct WarmUp {
   /// A file from `Pool::save_profile`, whose needs are met too. One that is missing, damaged or
   /// from another kind of device gives a warning, and is ignored.
   std::string profile{};
+  /// A managed block serves only requests of about its own size, so there is no `managed_bytes`.
+  std::vector<Blocks> managed_blocks{};
 };
 
 struct WarmUpStep {
@@ -48,8 +50,8 @@ struct WarmUpStep {
 };
 
 struct WarmUpReport {
-  /// Those that ran, in order: "context", "streams", "device memory", "pinned memory", "profile",
-  /// "events", "copies", "kernels", "dummy frame", "thread".
+  /// Those that ran, in order: "context", "streams", "device memory", "pinned memory",
+  /// "managed memory", "profile", "events", "copies", "kernels", "dummy frame", "thread".
   std::vector<WarmUpStep> steps;
   std::chrono::nanoseconds total{};
   bool used_profile = false;

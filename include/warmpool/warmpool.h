@@ -49,6 +49,14 @@ WARMPOOL_C_API int warmpool_try_host_alloc(void** block, size_t bytes, unsigned 
  * pin. It does not start CUDA. */
 WARMPOOL_C_API void warmpool_host_share_with_children(void);
 
+/* As cudaMallocManaged and cudaFree, which waits for the device. The host may use the block at
+ * once, and it has no advice from its last owner. */
+WARMPOOL_C_API int warmpool_managed_alloc(void** block, size_t bytes);
+WARMPOOL_C_API int warmpool_managed_free(void* block);
+
+/* Does not wait. The block is reused once all that is queued on stream now has finished. */
+WARMPOOL_C_API int warmpool_managed_free_async(void* block, struct CUstream_st* stream);
+
 /* Copies between any host memory and the device, in the order of stream. When they return, the
  * host's bytes have been read or written. The destinations of a batch do not overlap. */
 typedef struct warmpool_copy {
@@ -65,13 +73,13 @@ WARMPOOL_C_API int warmpool_copy_batch_to_device(const warmpool_copy* pieces, si
 WARMPOOL_C_API int warmpool_copy_batch_to_host(const warmpool_copy* pieces, size_t count,
                                                struct CUstream_st* stream);
 
-/* Declares that stream uses a device or pinned block too. The stream must outlive the free. */
+/* Declares that stream uses a block of any kind too. The stream must outlive the free. */
 WARMPOOL_C_API int warmpool_record_use(void* block, struct CUstream_st* stream);
 
 /* 1 if pointer is the start of a live device block of any default pool, otherwise 0. */
 WARMPOOL_C_API int warmpool_owns(const void* pointer);
 
-/* 1 if pointer is anywhere in the memory of any default pool, device or pinned, live or free. */
+/* 1 if pointer is anywhere in the memory of any default pool, of any kind, live or free. */
 WARMPOOL_C_API int warmpool_contains(const void* pointer);
 
 /* Creates the context, and grows the pool until device_bytes are free. */
@@ -84,7 +92,7 @@ WARMPOOL_C_API int warmpool_save_profile(const char* path);
 /* Prepares the calling thread for calls without a stream, and on stream. */
 WARMPOOL_C_API int warmpool_warm_up_thread(struct CUstream_st* stream);
 
-/* Gives all free memory back to the driver, pinned memory too. */
+/* Gives all free memory back to the driver, pinned and managed memory too. */
 WARMPOOL_C_API int warmpool_trim(void);
 
 /* Gives free device memory back until at most keep bytes are reserved. */
@@ -126,6 +134,12 @@ WARMPOOL_C_API int warmpool_host_trim_to(size_t keep);
 WARMPOOL_C_API int warmpool_host_set_limit(size_t bytes);
 WARMPOOL_C_API int warmpool_host_get_stat(const char* name, unsigned long long* value);
 
+/* The same as the calls without "managed", for managed memory. */
+WARMPOOL_C_API int warmpool_managed_owns(const void* pointer);
+WARMPOOL_C_API int warmpool_managed_trim_to(size_t keep);
+WARMPOOL_C_API int warmpool_managed_set_limit(size_t bytes);
+WARMPOOL_C_API int warmpool_managed_get_stat(const char* name, unsigned long long* value);
+
 /* Until the matching pop, the blocks that this thread allocates carry the name, as with
  * warmpool::Tag. The text is copied. A pop with nothing pushed is an error. */
 WARMPOOL_C_API int warmpool_push_tag(const char* name);
@@ -154,6 +168,7 @@ WARMPOOL_C_API int warmpool_share_graph_memory_ptsz(struct CUstream_st* stream,
 WARMPOOL_C_API int warmpool_malloc_pitch_async_ptsz(void** block, size_t* pitch, size_t width_bytes,
                                                     size_t height, struct CUstream_st* stream);
 WARMPOOL_C_API int warmpool_host_free_async_ptsz(void* block, struct CUstream_st* stream);
+WARMPOOL_C_API int warmpool_managed_free_async_ptsz(void* block, struct CUstream_st* stream);
 WARMPOOL_C_API int warmpool_copy_to_device_ptsz(void* to, const void* from, size_t bytes,
                                                 struct CUstream_st* stream);
 WARMPOOL_C_API int warmpool_copy_to_host_ptsz(void* to, const void* from, size_t bytes,
@@ -167,6 +182,7 @@ WARMPOOL_C_API int warmpool_warm_up_thread_ptsz(struct CUstream_st* stream);
 #if WARMPOOL_PER_THREAD_DEFAULT_STREAM
 #define warmpool_malloc_pitch_async warmpool_malloc_pitch_async_ptsz
 #define warmpool_host_free_async warmpool_host_free_async_ptsz
+#define warmpool_managed_free_async warmpool_managed_free_async_ptsz
 #define warmpool_copy_to_device warmpool_copy_to_device_ptsz
 #define warmpool_copy_to_host warmpool_copy_to_host_ptsz
 #define warmpool_copy_batch_to_device warmpool_copy_batch_to_device_ptsz

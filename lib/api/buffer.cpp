@@ -4,6 +4,7 @@
 #include "api/owner/forward.hpp"
 #include "api/owner/parts.hpp"
 #include "base/log.hpp"
+#include "pool/managed.hpp"
 
 namespace warmpool::detail {
 
@@ -28,7 +29,15 @@ RawBuffer::RawBuffer(const Attachment& attachment, std::size_t count, std::size_
                      PinnedFlags flags)
     : RawBuffer(attachment.pool_, saturated_product(count, item_bytes), flags, attachment) {}
 
-// These two delegate, so that the destructor frees the block if `set_stream` throws.
+RawBuffer::RawBuffer(Pool& pool, std::size_t count, std::size_t item_bytes, ManagedFlags flags,
+                     Stream stream)
+    : RawBuffer(Parts::pool_of(pool), saturated_product(count, item_bytes), flags, stream) {}
+
+RawBuffer::RawBuffer(const Attachment& attachment, std::size_t count, std::size_t item_bytes,
+                     ManagedFlags flags)
+    : RawBuffer(attachment.pool_, saturated_product(count, item_bytes), flags, attachment) {}
+
+// These three delegate, so that the destructor frees the block if `set_stream` throws.
 RawBuffer::RawBuffer(LocalPool* pool, std::size_t bytes, Alignment alignment, Stream stream)
     : RawBuffer() {
   if (is_foreign(pool)) [[unlikely]] {
@@ -49,8 +58,23 @@ RawBuffer::RawBuffer(LocalPool* pool, std::size_t bytes, PinnedFlags flags, Stre
     return;
   }
   void* const block = pool->pools.allocate_pinned(bytes, flags.bits);
-  adopt(pool->pools.pool_of(MemoryKind::pinned, block), block, bytes, stream);
-  // The allocation has no stream, so it does not know of a capture, whose graph must hold it.
+  adopt_streamless(pool->pools.pool_of(MemoryKind::pinned, block), block, bytes, stream);
+}
+
+RawBuffer::RawBuffer(LocalPool* pool, std::size_t bytes, ManagedFlags flags, Stream stream)
+    : RawBuffer() {
+  if (is_foreign(pool)) [[unlikely]] {
+    make_buffer(*this, owner::device_in(pool), bytes, flags, stream);
+    return;
+  }
+  void* const block = allocate_managed(pool->pools, bytes, Alignment(kUnit),
+                                       flags.prefetch ? std::optional(stream) : std::nullopt);
+  adopt_streamless(pool->pools[kManagedRow], block, bytes, stream);
+}
+
+void RawBuffer::adopt_streamless(KindPool& pool, void* block, std::size_t bytes, Stream stream) {
+  adopt(pool, block, bytes, stream);
+  // The allocation had no stream, so it did not know of a capture, whose graph must hold the block.
   if (block != nullptr && !is_idle_of_capture(stream.handle())) record_use(stream);
 }
 

@@ -106,7 +106,8 @@ int device_to_free_on(MemoryKind kind, const void* pointer) {
 
 bool is_owned_by_a_default_pool(MemoryKind kind, const void* pointer) noexcept {
   if (owner::is_another_copy()) {
-    return owner::forward::answer(Question::is_owned, kind, pointer) != 0;
+    return owner::forward::has_kind(kind) &&
+           owner::forward::answer(Question::is_owned, kind, pointer) != 0;
   }
   return find_device([&](LocalPool& pool) { return pool.pools.owns(kind, pointer); }).has_value();
 }

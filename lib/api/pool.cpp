@@ -8,6 +8,7 @@
 #include "api/owner/forward.hpp"
 #include "api/owner/parts.hpp"
 #include "base/log.hpp"
+#include "pool/managed.hpp"
 
 namespace warmpool {
 namespace {
@@ -46,11 +47,13 @@ Pitched pitched(Bytes width, std::size_t height, Allocate allocate) {
 
 bool owns_in(const Pool& pool, MemoryKind kind, const void* pointer) noexcept {
   if (is_local(Parts::pool_of(pool))) return LocalPool::of(pool).pools.owns(kind, pointer);
-  return forward::call(pool, Call::owns, {.kind = kind, .pointer = pointer}).number != 0;
+  return forward::has_kind(kind) &&
+         forward::call(pool, Call::owns, {.kind = kind, .pointer = pointer}).number != 0;
 }
 
 Bytes trim_in(const Pool& pool, MemoryKind kind, Bytes keep) {
   if (is_local(Parts::pool_of(pool))) return LocalPool::of(pool).pools.trim(kind, keep);
+  if (!forward::has_kind(kind)) return 0;
   return forward::call(pool, Call::trim, {.kind = kind, .number = keep}).number;
 }
 
@@ -62,6 +65,13 @@ void set_limit_in(const Pool& pool, MemoryKind kind, std::optional<Amount> limit
 Stats stats_in(const Pool& pool, MemoryKind kind) {
   if (is_local(Parts::pool_of(pool))) return LocalPool::of(pool).pools.stats(kind);
   return forward::stats(pool, kind);
+}
+
+void* allocate_managed_in(const Pool& pool, Bytes bytes, Alignment alignment,
+                          std::optional<Stream> prefetch_on) {
+  if (is_local(Parts::pool_of(pool)))
+    return detail::allocate_managed(LocalPool::of(pool).pools, bytes, alignment, prefetch_on);
+  return forward::allocate_managed(pool, bytes, alignment, prefetch_on);
 }
 
 }  // namespace
@@ -224,6 +234,46 @@ void Pool::set_pinned_limit(std::optional<Amount> limit) {
 }
 
 Stats Pool::pinned_stats() const { return stats_in(*this, MemoryKind::pinned); }
+
+void* Pool::allocate_managed(std::size_t bytes) {
+  return allocate_managed(bytes, Alignment(kUnit));
+}
+
+void* Pool::allocate_managed(std::size_t bytes, Alignment alignment) {
+  return allocate_managed_in(*this, bytes, alignment, std::nullopt);
+}
+
+void* Pool::allocate_managed(std::size_t bytes, PrefetchOn prefetch) {
+  return allocate_managed_in(*this, bytes, Alignment(kUnit), prefetch.stream);
+}
+
+void* Pool::allocate_managed(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  return null_on_failure([&] { return allocate_managed(bytes); });
+}
+
+void Pool::deallocate_managed(void* block) {
+  if (is_foreign(pool_)) return forward::deallocate(*this, block, MemoryKind::managed);
+  pool_->pools[kManagedRow].deallocate(block);
+}
+
+void Pool::deallocate_managed(void* block, Stream stream) {
+  if (is_foreign(pool_)) return forward::deallocate(*this, block, stream, MemoryKind::managed);
+  pool_->pools[kManagedRow].deallocate(block, stream);
+}
+
+bool Pool::owns_managed(const void* pointer) const noexcept {
+  return owns_in(*this, MemoryKind::managed, pointer);
+}
+
+std::size_t Pool::trim_managed(std::size_t keep) {
+  return trim_in(*this, MemoryKind::managed, keep);
+}
+
+void Pool::set_managed_limit(std::optional<Amount> limit) {
+  set_limit_in(*this, MemoryKind::managed, limit);
+}
+
+Stats Pool::managed_stats() const { return stats_in(*this, MemoryKind::managed); }
 
 void Pool::copy_to_device(void* to, const void* from, std::size_t bytes, Stream stream) {
   const Copy piece{to, from, bytes};

@@ -77,6 +77,10 @@
   X(host_unregister, cuMemHostUnregister, 4000)                      \
   X(pointer_get_attributes, cuPointerGetAttributes, 7000)            \
   X(launch_host_function, cuLaunchHostFunc, 10000)                   \
+  X(mem_alloc_managed, cuMemAllocManaged, 6000)                      \
+  X(mem_advise, cuMemAdvise, 8000)                                   \
+  X(mem_prefetch_async, cuMemPrefetchAsync, 8000)                    \
+  X(stream_attach_mem, cuStreamAttachMemAsync, 6000)                 \
   X(ctx_synchronize, cuCtxSynchronize, 2000)                         \
   X(event_synchronize, cuEventSynchronize, 2000)
 

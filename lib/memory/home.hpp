@@ -6,7 +6,7 @@
 namespace warmpool {
 
 // Whose physical memory a kind of memory takes.
-enum class Home { device, host };
+enum class Home { device, host, both };
 
 Bytes total_bytes(Home home, const driver::Context& context) noexcept;
 

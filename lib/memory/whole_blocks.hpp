@@ -48,6 +48,9 @@ class WholeBlocks {
 
   void enable_peer_access(int peer);
 
+  // A non-blocking stream, made at the first call. The context must be current.
+  CUstream own_stream();
+
   // Frees every block if the context is alive; a reset has freed them already.
   void close(bool context_alive) noexcept;
 
@@ -75,7 +78,6 @@ class WholeBlocks {
   void remove(Address block, Free free);
   [[nodiscard]] CUresult free_behind_gate(const Entry& entry) const noexcept;
   [[nodiscard]] CUresult poison(const Entry& entry, CUstream stream) const noexcept;
-  CUstream own_stream();
   void count(Bytes size, bool taken);
 
   const driver::Context& context_;
@@ -84,7 +86,7 @@ class WholeBlocks {
   mutable std::mutex mutex_;
   std::map<Address, Entry> blocks_;
   std::map<Bytes, Count> held_;
-  CUstream stream_ = nullptr;  // For poisoning and freeing.
+  CUstream stream_ = nullptr;
   std::vector<driver::Context> peers_;
 };
 

@@ -101,18 +101,21 @@ Stats KindPools::stats(MemoryKind kind) {
   return sum;
 }
 
-// Another row under the same limit gives back the free memory that is in the way.
+// Other rows give back the free memory that is in the way.
 bool KindPools::make_room(Arena& arena, Bytes bytes) {
   const Bytes limit = arena.footprint().limit_as_set();
   bool made = false;
   for (KindPool& other : pools_) {
     if (&other.traits() == &arena.kind() || other.arenas().latest() == nullptr) continue;
-    if (other.traits().kind != arena.kind().kind) continue;
-    const Stats own = arena.stats();
-    // This notices a reset too, which may be all that it takes.
-    if (own.live_bytes + other.stats().live_bytes + bytes > limit) continue;
-    other.trim(left_of(limit, own.reserved_bytes + bytes + 2 * kRegion));
-    made = true;
+    if (other.traits().kind == arena.kind().kind) {
+      const Stats own = arena.stats();
+      // This notices a reset too, which may be all that it takes.
+      if (own.live_bytes + other.stats().live_bytes + bytes > limit) continue;
+      other.trim(left_of(limit, own.reserved_bytes + bytes + 2 * kRegion));
+      made = true;
+    } else if (other.traits().home == Home::both && arena.footprint().device_room() < bytes) {
+      made |= other.trim(0) != 0;  // Its pages stay where they were last used.
+    }
   }
   return made;
 }

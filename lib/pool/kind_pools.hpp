@@ -12,6 +12,7 @@ class KindPools {
   KindPool& operator[](KindRow row) noexcept { return pools_[row]; }
   // The first row of the kind.
   KindPool& operator[](MemoryKind kind) noexcept { return pools_[static_cast<std::size_t>(kind)]; }
+  [[nodiscard]] Device& device() const noexcept { return device_; }
   auto begin() noexcept { return pools_.begin(); }
   auto end() noexcept { return pools_.end(); }
 

@@ -40,6 +40,21 @@ constexpr KindTraits pinned_row(const char* name, decltype(KindTraits::make_back
                     .other_row = other_row}};
 }
 
+constexpr KindTraits kManagedMemory{.name = "managed",
+                                    .kind = MemoryKind::managed,
+                                    .home = Home::both,
+                                    .limit = &Settings::managed_limit,
+                                    .reuse_needs_finished = true,
+                                    .reached_by_other_devices = true,
+                                    .release_waits = true,
+                                    .leases = kShortLeases,
+                                    .most_unfenced = kGiB,
+                                    .make_backing = make_managed_backing,
+                                    .words = {.memory = "managed memory",
+                                              .limit_variable = "WARMPOOL_MANAGED_LIMIT",
+                                              .home_has = "the device and the host have",
+                                              .refusal = "the driver refused to give more"}};
+
 }  // namespace
 
 // Write-combining needs slabs of its own. cudaHostAlloc's other flags cost nothing, so every pinned
@@ -47,6 +62,7 @@ constexpr KindTraits pinned_row(const char* name, decltype(KindTraits::make_back
 constinit const std::array<KindTraits, kKindRows> kKinds = {
     kDeviceMemory,
     pinned_row("pinned", make_slab_backing, "pinned with write-combining"),
+    kManagedMemory,
     pinned_row("write_combined", make_write_combined_backing, "pinned without write-combining"),
 };
 

@@ -50,7 +50,7 @@ struct KindTraits {
 };
 
 // The first row of each `MemoryKind` comes in the order of that type.
-enum KindRow : std::size_t { kDeviceRow, kPinnedRow, kWriteCombinedRow, kKindRows };
+enum KindRow : std::size_t { kDeviceRow, kPinnedRow, kManagedRow, kWriteCombinedRow, kKindRows };
 
 extern const std::array<KindTraits, kKindRows> kKinds;
 

@@ -22,6 +22,7 @@ enum class DriverCall : std::size_t {
   host_unregister,
   host_alloc,
   host_free,
+  mem_alloc_managed,
 };
 
 class DriverTimes {
@@ -30,7 +31,8 @@ class DriverTimes {
       "cuMemCreate",         "cuMemMap",       "cuMemSetAccess",
       "cuMemUnmap",          "cuMemRelease",   "cuMemAlloc",
       "cuMemFree",           "cuMemFreeAsync", "cuMemHostRegister",
-      "cuMemHostUnregister", "cuMemHostAlloc", "cuMemFreeHost"};
+      "cuMemHostUnregister", "cuMemHostAlloc", "cuMemFreeHost",
+      "cuMemAllocManaged"};
 
   // Relaxed: they guard no data.
   struct Count {

@@ -174,6 +174,9 @@ constexpr std::array kTable = {
         [](const Settings& s) { return print_amount(s.unfenced_budget); }},
     limit_row<&Settings::pinned_limit>(
         "pinned-limit", "the most host memory that the pool may pin: a size, a share, or none"),
+    limit_row<&Settings::managed_limit>(
+        "managed-limit",
+        "the most managed memory that the pool may hold: a size, a share, or none"),
     Row{"copy-threads", "how many threads stage a copy, the caller included: auto, or 1 to 64",
         [](Settings& s, Text text) { s.copy_threads = parse_copy_threads(text); },
         [](const Settings& s) {

@@ -48,11 +48,14 @@ Json to_json(const Needs& needs) {
   return json;
 }
 
-Profile profile_in(const Value& json) {
+Profile profile_in(const json::Document& document) {
+  const Value& json = document.root;
   Profile profile{typed(json, "device_name", Value::value_t::string).get<std::string>(),
                   number(json, "device_bytes", 1024 * kLargestBlock)};
-  for (const KindTraits& kind : kKinds)
+  for (const KindTraits& kind : kKinds) {
+    if (document.version == 1 && kind.kind == MemoryKind::managed) continue;
     profile.needs[row_of(kind)] = needs_in(member(json, kind.name));
+  }
   profile.streams = number(json, "streams", Profile::kMostStreams);
   profile.copies = typed(json, "copies", Value::value_t::boolean).get<bool>();
   return profile;
@@ -71,7 +74,7 @@ void keep_if_newer(const std::string& path) {
 
 Profile read_profile(const std::string& path) {
   try {
-    return profile_in(json::parse(read_file(path, kLargestFile), kFormat).root);
+    return profile_in(json::parse(read_file(path, kLargestFile), kFormat));
   } catch (const std::invalid_argument& error) {
     fail(Code::invalid_value, "cannot read the profile " + printable(path) + ": " + error.what());
   }

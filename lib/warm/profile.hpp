@@ -9,7 +9,7 @@
 namespace warmpool {
 
 struct Profile {
-  static constexpr unsigned kVersion = 1;
+  static constexpr unsigned kVersion = 2;
   static constexpr std::size_t kMostStreams = 1024;
 
   std::string device_name;

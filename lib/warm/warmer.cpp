@@ -122,6 +122,9 @@ void Warmer::run_steps(const WarmUp& plan, Steps& steps) {
     steps.run("pinned memory",
               [&] { reserve_free(pools_[kPinnedRow], plan.pinned_bytes, plan.pinned_blocks); });
   }
+  if (!plan.managed_blocks.empty()) {
+    steps.run("managed memory", [&] { reserve_free(pools_[kManagedRow], 0, plan.managed_blocks); });
+  }
   if (!profile.empty()) {
     steps.run("profile", [&] {
       steps.report.used_profile = follow_profile(paths::expand(profile), profiled_copies);

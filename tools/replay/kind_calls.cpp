@@ -2,9 +2,6 @@
 
 #include <array>
 
-#include "base/text.hpp"
-#include "term/exit_status.hpp"
-
 namespace warmpool::command {
 namespace {
 
@@ -28,18 +25,24 @@ constexpr std::array kKindCalls = {
                                   : pool.deallocate_pinned(block);
               },
               [](const Pool& pool) { return pool.pinned_stats(); }},
+    KindCalls{MemoryKind::managed,
+              [](Pool& pool, std::size_t bytes, const GpuStream* /*stream*/) {
+                return pool.allocate_managed(bytes);
+              },
+              [](Pool& pool, void* block, const GpuStream* stream) {
+                stream != nullptr ? pool.deallocate_managed(block, stream->handle())
+                                  : pool.deallocate_managed(block);
+              },
+              [](const Pool& pool) { return pool.managed_stats(); }},
 };
+static_assert(kKindCalls.size() == kMemoryKinds.size());
 
 }  // namespace
 
 std::span<const KindCalls> all_kind_calls() { return kKindCalls; }
 
 const KindCalls& calls_for(MemoryKind kind) {
-  const auto row = static_cast<std::size_t>(kind);
-  if (row >= kKindCalls.size()) {
-    throw Failure(ExitStatus::bad_input, formatted("cannot replay {} memory", name_of(kind)));
-  }
-  return kKindCalls[row];
+  return kKindCalls.at(static_cast<std::size_t>(kind));
 }
 
 }  // namespace warmpool::command

@@ -20,7 +20,6 @@ struct KindCalls {
 // The rows are in the order of MemoryKind.
 std::span<const KindCalls> all_kind_calls();
 
-// Throws Failure if there is no row for the kind.
 const KindCalls& calls_for(MemoryKind kind);
 
 }  // namespace warmpool::command

@@ -177,6 +177,20 @@ int warmpool_host_free_async(void* block, CUstream stream) {
   });
 }
 
+int warmpool_managed_alloc(void** block, size_t bytes) {
+  return allocate_into(block, bytes, [&] { return default_pool().allocate_managed(bytes); });
+}
+
+int warmpool_managed_free(void* block) {
+  if (block == nullptr) return 0;
+  return code_of([&] { pool_of(block, MemoryKind::managed).deallocate_managed(block); });
+}
+
+int warmpool_managed_free_async(void* block, CUstream stream) {
+  if (block == nullptr) return 0;
+  return code_of([&] { pool_of(block, MemoryKind::managed).deallocate_managed(block, stream); });
+}
+
 void warmpool_host_share_with_children(void) {
   host::share_with_children();
   // Before its first default pool, this copy does not look for the owner; `forward::open` tells it.
@@ -202,8 +216,11 @@ int warmpool_copy_batch_to_host(const warmpool_copy* pieces, size_t count, CUstr
 int warmpool_record_use(void* block, CUstream stream) {
   if (block == nullptr) return 0;
   return code_of([&] {
-    (warmpool_host_owns(block) != 0 ? pool_of(block, MemoryKind::pinned) : pool_of(block))
-        .record_use(block, stream);
+    MemoryKind kind = MemoryKind::device;  // It can say best what is wrong with any other pointer.
+    for (const MemoryKind other : {MemoryKind::pinned, MemoryKind::managed}) {
+      if (is_owned_by_a_default_pool(other, block)) kind = other;
+    }
+    pool_of(block, kind).record_use(block, stream);
   });
 }
 
@@ -213,6 +230,10 @@ int warmpool_owns(const void* pointer) {
 
 int warmpool_host_owns(const void* pointer) {
   return is_owned_by_a_default_pool(MemoryKind::pinned, pointer) ? 1 : 0;
+}
+
+int warmpool_managed_owns(const void* pointer) {
+  return is_owned_by_a_default_pool(MemoryKind::managed, pointer) ? 1 : 0;
 }
 
 int warmpool_contains(const void* pointer) {
@@ -248,12 +269,20 @@ int warmpool_warm_up_thread(CUstream stream) {
 }
 
 int warmpool_trim(void) {
-  const int code = warmpool_trim_to(0);
-  return code != 0 ? code : warmpool_host_trim_to(0);
+  return code_of([] {
+    Pool& pool = default_pool();
+    pool.trim();
+    pool.trim_pinned();
+    pool.trim_managed();
+  });
 }
 
 int warmpool_host_trim_to(size_t keep) {
   return code_of([&] { default_pool().trim_pinned(keep); });
+}
+
+int warmpool_managed_trim_to(size_t keep) {
+  return code_of([&] { default_pool().trim_managed(keep); });
 }
 
 int warmpool_trim_to(size_t keep) {
@@ -266,6 +295,10 @@ int warmpool_set_limit(size_t bytes) {
 
 int warmpool_host_set_limit(size_t bytes) {
   return code_of([&] { default_pool().set_pinned_limit(as_limit(bytes)); });
+}
+
+int warmpool_managed_set_limit(size_t bytes) {
+  return code_of([&] { default_pool().set_managed_limit(as_limit(bytes)); });
 }
 
 int warmpool_on_out_of_memory(warmpool_out_of_memory_callback callback, void* user_data) {
@@ -300,4 +333,8 @@ int warmpool_get_stat(const char* name, unsigned long long* value) {
 
 int warmpool_host_get_stat(const char* name, unsigned long long* value) {
   return read_stat(name, value, &Pool::pinned_stats);
+}
+
+int warmpool_managed_get_stat(const char* name, unsigned long long* value) {
+  return read_stat(name, value, &Pool::managed_stats);
 }

@@ -44,6 +44,10 @@ int warmpool_host_free_async_ptsz(void* block, CUstream stream) {
   return warmpool_host_free_async(block, per_thread(stream));
 }
 
+int warmpool_managed_free_async_ptsz(void* block, CUstream stream) {
+  return warmpool_managed_free_async(block, per_thread(stream));
+}
+
 int warmpool_copy_to_device_ptsz(void* to, const void* from, size_t bytes, CUstream stream) {
   return warmpool_copy_to_device(to, from, bytes, per_thread(stream));
 }

@@ -7,6 +7,7 @@
 #include "api/owner/crossing.hpp"
 #include "api/owner/election.hpp"
 #include "api/owner/parts.hpp"
+#include "base/stopwatch.hpp"
 #include "memory/host.hpp"
 #include "record/stat_names.hpp"
 
@@ -18,12 +19,24 @@ using detail::RawBuffer;
 
 int device_of(const Pool& pool) { return device_in(Parts::pool_of(pool)); }
 
+// See `Question::has_kind`.
+MemoryKind confirmed(MemoryKind kind) {
+  static constinit std::atomic<MemoryKind> newest = MemoryKind::pinned;  // It guards no data.
+  if (kind > newest.load(std::memory_order_relaxed)) {
+    ask(table().answer, Question::has_kind, kind, nullptr);
+    newest.store(kind, std::memory_order_relaxed);
+  }
+  return kind;
+}
+
 void* request(const Pool& pool, const Allocation& wanted) {
+  confirmed(wanted.kind);
   return ask(table().allocate, device_of(pool), &wanted);
 }
 
 void request_buffer(RawBuffer& empty, int device, Allocation wanted, Stream stream) {
   const PlainStream plain = Parts::plain(stream);
+  confirmed(wanted.kind);
   wanted.stream = &plain;
   PlainBuffer made{};
   ask(table().make_buffer, device, &wanted, &made);
@@ -37,7 +50,7 @@ void run_dummy_frame(const void* user, Errors errors) noexcept {
 Plan to_plain(const WarmUp& plan, bool in_background) {
   // Bound so that a new field does not compile until it is forwarded.
   const auto& [device_bytes, pinned_bytes, device_blocks, pinned_blocks, streams, copies, kernels,
-               dummy_frame, profile] = plan;
+               dummy_frame, profile, managed_blocks] = plan;
   return {.device_bytes = device_bytes,
           .pinned_bytes = pinned_bytes,
           .device_blocks = device_blocks.data(),
@@ -63,8 +76,17 @@ void release_callback(void* user) noexcept { delete static_cast<OutOfMemoryCallb
 
 }  // namespace
 
+bool has_kind(MemoryKind kind) noexcept {
+  try {
+    confirmed(kind);
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
 int answer(Question question, MemoryKind kind, const void* pointer) {
-  return ask(table().answer, question, kind, pointer);
+  return ask(table().answer, question, confirmed(kind), pointer);
 }
 
 void share_with_children() noexcept {
@@ -100,17 +122,27 @@ void* allocate_aligned(const Pool& pool, std::size_t bytes, Alignment alignment,
 
 void* allocate_pinned(const Pool& pool, std::size_t bytes, unsigned flags,
                       Allocation::Manner manner) {
-  return request(
-      pool, {.kind = MemoryKind::pinned, .manner = manner, .bytes = bytes, .pinned_flags = flags});
+  return request(pool,
+                 {.kind = MemoryKind::pinned, .manner = manner, .bytes = bytes, .flags = flags});
+}
+
+void* allocate_managed(const Pool& pool, std::size_t bytes, Alignment alignment,
+                       std::optional<Stream> prefetch_on) {
+  const PlainStream plain = prefetch_on ? Parts::plain(*prefetch_on) : PlainStream{};
+  return request(pool, {.kind = MemoryKind::managed,
+                        .bytes = bytes,
+                        .alignment = alignment.bytes,
+                        .flags = prefetch_on ? Allocation::kPrefetch : 0,
+                        .stream = &plain});
 }
 
 void deallocate(const Pool& pool, void* block, MemoryKind kind) {
-  ask(table().deallocate, device_of(pool), kind, block, nullptr);
+  ask(table().deallocate, device_of(pool), confirmed(kind), block, nullptr);
 }
 
 void deallocate(const Pool& pool, void* block, Stream stream, MemoryKind kind) {
   const PlainStream plain = Parts::plain(stream);
-  ask(table().deallocate, device_of(pool), kind, block, &plain);
+  ask(table().deallocate, device_of(pool), confirmed(kind), block, &plain);
 }
 
 void make_buffer(RawBuffer& empty, int device, std::size_t bytes, Alignment alignment,
@@ -120,8 +152,17 @@ void make_buffer(RawBuffer& empty, int device, std::size_t bytes, Alignment alig
 
 void make_buffer(RawBuffer& empty, int device, std::size_t bytes, detail::PinnedFlags flags,
                  Stream stream) {
+  request_buffer(empty, device, {.kind = MemoryKind::pinned, .bytes = bytes, .flags = flags.bits},
+                 stream);
+}
+
+void make_buffer(RawBuffer& empty, int device, std::size_t bytes, detail::ManagedFlags flags,
+                 Stream stream) {
   request_buffer(empty, device,
-                 {.kind = MemoryKind::pinned, .bytes = bytes, .pinned_flags = flags.bits}, stream);
+                 {.kind = MemoryKind::managed,
+                  .bytes = bytes,
+                  .flags = flags.prefetch ? Allocation::kPrefetch : 0},
+                 stream);
 }
 
 void use_buffer(RawBuffer& buffer, Stream stream, BufferCall which) {
@@ -131,6 +172,7 @@ void use_buffer(RawBuffer& buffer, Stream stream, BufferCall which) {
 }
 
 Operands call(const Pool& pool, Call which, Operands operands) {
+  confirmed(operands.kind);
   ask(table().call, device_of(pool), which, &operands);
   return operands;
 }
@@ -167,7 +209,7 @@ Stats stats(const Pool& pool, MemoryKind kind) {
       if (stat.name == name) all.*stat.field = number;
     }
   };
-  ask(table().stats, device_of(pool), kind, listener(hear));
+  ask(table().stats, device_of(pool), confirmed(kind), listener(hear));
   return all;
 }
 
@@ -181,6 +223,13 @@ WarmUpReport warm_up(const Pool& pool, const WarmUp& plan, bool in_background) {
   ask(table().warm_up, device_of(pool), &plain, listener(hear), &outcome);
   report.total = std::chrono::nanoseconds(outcome.nanoseconds);
   report.used_profile = outcome.used_profile;
+  // A `Plan` cannot grow, so these blocks go in a call of their own.
+  if (const std::vector<Blocks>& blocks = plan.managed_blocks; !blocks.empty()) {
+    const Stopwatch stopwatch;
+    call(pool, Call::warm_up_managed, {.pointer = blocks.data(), .number = blocks.size()});
+    report.steps.push_back({"managed memory", std::chrono::nanoseconds(stopwatch.nanoseconds())});
+    report.total += report.steps.back().took;
+  }
   return report;
 }
 

@@ -7,6 +7,9 @@
 
 namespace warmpool::owner::forward {
 
+// Whether the owner is new enough for this kind of memory. If not, the calls below throw for it.
+bool has_kind(MemoryKind kind) noexcept;
+
 int answer(Question question, MemoryKind kind = {}, const void* pointer = nullptr);
 
 // As warmpool_host_share_with_children. An owner that is too old for it is logged.
@@ -22,6 +25,8 @@ void* allocate_aligned(const Pool& pool, std::size_t bytes, Alignment alignment,
                        std::optional<Stream> stream);
 void* allocate_pinned(const Pool& pool, std::size_t bytes, unsigned flags,
                       Allocation::Manner manner = Allocation::Manner::plain);
+void* allocate_managed(const Pool& pool, std::size_t bytes, Alignment alignment,
+                       std::optional<Stream> prefetch_on);
 void deallocate(const Pool& pool, void* block, MemoryKind kind);
 void deallocate(const Pool& pool, void* block, Stream stream, MemoryKind kind);
 
@@ -29,6 +34,8 @@ void make_buffer(detail::RawBuffer& empty, int device, std::size_t bytes, Alignm
                  Stream stream);
 void make_buffer(detail::RawBuffer& empty, int device, std::size_t bytes, detail::PinnedFlags flags,
                  Stream stream);
+void make_buffer(detail::RawBuffer& empty, int device, std::size_t bytes,
+                 detail::ManagedFlags flags, Stream stream);
 void use_buffer(detail::RawBuffer& buffer, Stream stream, BufferCall which);
 
 // Gives the operands as the call left them.

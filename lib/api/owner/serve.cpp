@@ -9,6 +9,7 @@
 #include "inspect/snapshot/json.hpp"
 #include "inspect/snapshot_maker.hpp"
 #include "memory/host.hpp"
+#include "pool/managed.hpp"
 #include "record/stack_source.hpp"
 #include "record/stat_names.hpp"
 
@@ -29,7 +30,7 @@ LocalPool& pool_on(int device) { return LocalPool::of(default_pool(device)); }
 
 // A newer copy may know more kinds, which must not be served as device memory.
 MemoryKind known(MemoryKind kind) {
-  if (kind > MemoryKind::pinned) refuse_unknown_call();
+  if (kind > kMemoryKinds.back()) refuse_unknown_call();
   return kind;
 }
 
@@ -50,6 +51,8 @@ int answer(Question question, MemoryKind kind, const void* pointer, Errors error
       case Question::share_with_children:
         host::share_with_children();
         return 0;
+      case Question::has_kind:
+        return 1;
     }
     refuse_unknown_call();
   });
@@ -76,6 +79,10 @@ void* allocate(int device, const Allocation* wanted, Errors errors) noexcept {
         manner == Allocation::Manner::no_growth ? Effort::no_growth : Effort::full;
     if (known(kind) == MemoryKind::pinned) return pool.pools.allocate_pinned(bytes, flags, effort);
     const auto stream = plain != nullptr ? std::optional(Parts::stream(*plain)) : std::nullopt;
+    if (kind == MemoryKind::managed) {
+      return detail::allocate_managed(pool.pools, bytes, Alignment(alignment),
+                                      (flags & Allocation::kPrefetch) != 0 ? stream : std::nullopt);
+    }
     if (manner == Allocation::Manner::aligned) {
       return pool.device_memory().allocate_aligned(bytes, Alignment(alignment), stream);
     }
@@ -92,14 +99,23 @@ void deallocate(int device, MemoryKind kind, void* block, const PlainStream* str
   });
 }
 
+RawBuffer buffer_for(Pool& pool, const Allocation& wanted) {
+  const Stream stream = Parts::stream(*wanted.stream);
+  switch (wanted.kind) {
+    case MemoryKind::device:
+      return {pool, wanted.bytes, 1, Alignment(wanted.alignment), stream};
+    case MemoryKind::pinned:
+      return {pool, wanted.bytes, 1, detail::PinnedFlags{wanted.flags}, stream};
+    case MemoryKind::managed:
+      return {pool, wanted.bytes, 1,
+              detail::ManagedFlags{(wanted.flags & Allocation::kPrefetch) != 0}, stream};
+  }
+  refuse_unknown_call();
+}
+
 void make_buffer(int device, const Allocation* wanted, PlainBuffer* made, Errors errors) noexcept {
   reply(errors, [&] {
-    Pool& pool = default_pool(device);
-    const Stream stream = Parts::stream(*wanted->stream);
-    RawBuffer buffer =
-        known(wanted->kind) == MemoryKind::pinned
-            ? RawBuffer(pool, wanted->bytes, 1, detail::PinnedFlags{wanted->pinned_flags}, stream)
-            : RawBuffer(pool, wanted->bytes, 1, Alignment(wanted->alignment), stream);
+    RawBuffer buffer = buffer_for(default_pool(device), *wanted);
     *made = Parts::plain(buffer);
     buffer.release();
   });
@@ -171,6 +187,11 @@ void perform(Pool& pool, Call which, Operands& operands) {
       return;
     case Call::deallocate_behind_all:
       return pools.pool_of(kind, block).deallocate_behind_all(block);
+    case Call::warm_up_managed: {
+      const auto* blocks = static_cast<const Blocks*>(operands.pointer);
+      pool.warm_up({.managed_blocks = {blocks, blocks + number}});
+      return;
+    }
     case Call::life_of_memory:
       number = life_of(pools.pool_of(kind, block));
       return;

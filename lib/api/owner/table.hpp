@@ -40,11 +40,13 @@ struct PlainStream {
 struct Allocation {
   enum class Manner : std::uint32_t { plain, aligned, no_growth };
 
+  static constexpr unsigned kPrefetch = 1;
+
   MemoryKind kind = MemoryKind::device;
   Manner manner = Manner::plain;
   std::size_t bytes = 0;
   std::size_t alignment = 0;
-  unsigned pinned_flags = 0;
+  unsigned flags = 0;  // cudaHostAlloc's, or for managed memory `kPrefetch`.
   const PlainStream* stream = nullptr;
 };
 
@@ -70,6 +72,9 @@ enum class Question : std::uint32_t {
   has_started_cuda,
   is_contained,
   share_with_children,  // An order, which has no answer.
+  // Fails unless the owner has the kind. Release 0.1.0 would serve any kind after `pinned` as
+  // device memory, so no such kind may be passed until this has succeeded.
+  has_kind,
 };
 
 // Named after Pool's members. Each uses the operands that the member needs.
@@ -95,6 +100,7 @@ enum class Call : std::uint32_t {
   deallocate_behind_all,
   // For bindings too: a number for the block's kind of memory, which changes with a device reset.
   life_of_memory,
+  warm_up_managed,  // The pointer is to `Blocks`, and the number counts them.
 };
 
 // A result replaces the operand of its type.

@@ -80,6 +80,9 @@ class BackingStore {
   virtual Extent grow(const Request& request, const std::shared_ptr<StreamHeap>& stream,
                       const Leeway& leeway) = 0;
 
+  // Clears what a block's last owner has told the driver about it.
+  virtual void renew(Extent /*block*/) {}
+
   // Returns how much went back to the driver.
   virtual Bytes release(const Release& release) = 0;
 

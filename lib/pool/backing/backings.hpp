@@ -17,4 +17,6 @@ std::unique_ptr<BackingStore> make_checked_backing(BackingSite& site);
 std::unique_ptr<BackingStore> make_slab_backing(BackingSite& site);
 std::unique_ptr<BackingStore> make_write_combined_backing(BackingSite& site);
 
+std::unique_ptr<BackingStore> make_managed_backing(BackingSite& site);
+
 }  // namespace warmpool
