@@ -16,6 +16,7 @@ add_library(warmpool_bench_harness STATIC
   cells/copies.cpp
   cells/handoff.cpp
   cells/live.cpp
+  cells/managed.cpp
   cells/observed.cpp
   cells/pinned.cpp
   cells/scattered.cpp
@@ -28,6 +29,7 @@ add_library(warmpool_bench_harness STATIC
   harness/device.cpp
   harness/main.cpp
   harness/meter.cpp
+  harness/pairs.cpp
   harness/streams.cpp
   harness/team.cpp
   harness/timing.cpp

@@ -1,11 +1,9 @@
 // The CUDA runtime's own allocators, and the floor under any allocator that is safe.
 #include <cudaTypedefs.h>
-#include <dlfcn.h>
 
 #include <cstdint>
 #include <limits>
 #include <memory>
-#include <stdexcept>
 
 #include "harness/allocator.hpp"
 #include "harness/device.hpp"
@@ -49,6 +47,23 @@ class HostAlloc final : public Allocator {
   }
 };
 
+class MallocManaged final : public Allocator {
+ public:
+  static void* allocate(std::size_t bytes, cudaStream_t /*stream*/) {
+    void* block = nullptr;
+    check(cudaMallocManaged(&block, bytes), "cudaMallocManaged");
+    return block;
+  }
+
+  static void deallocate(void* block, std::size_t /*bytes*/, cudaStream_t /*stream*/) {
+    check(cudaFree(block), "cudaFree");
+  }
+
+  std::unique_ptr<Lane> lane(cudaStream_t stream) override {
+    return std::make_unique<StreamLane<MallocManaged>>(*this, stream);
+  }
+};
+
 /// Allocates nothing. It only asks the driver which stream a handle means.
 template <bool kAttached>
 class FloorLane final : public Lane {
@@ -62,13 +77,6 @@ class FloorLane final : public Lane {
   void deallocate(void* /*block*/, std::size_t /*bytes*/) override { identify(); }
 
  private:
-  template <typename Call>
-  static Call driver_call(const char* name) {
-    void* call = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
-    if (call == nullptr) throw std::runtime_error(std::string("the driver lacks ") + name);
-    return reinterpret_cast<Call>(call);
-  }
-
   void identify() const {
     CUstreamCaptureStatus status{};
     unsigned long long id = 0;
@@ -153,6 +161,11 @@ std::vector<Contender> contenders() {
        .setup = "with cudaFreeHost",
        .caches = false,
        .make_pinned = [] { return std::make_unique<HostAlloc>(); }},
+      {.name = "cudaMallocManaged",
+       .version = version,
+       .setup = "with cudaFree",
+       .caches = false,
+       .make_managed = [] { return std::make_unique<MallocManaged>(); }},
   };
 }
 

@@ -4,6 +4,7 @@
 #include <rmm/mr/device/arena_memory_resource.hpp>
 #include <rmm/mr/device/binning_memory_resource.hpp>
 #include <rmm/mr/device/cuda_memory_resource.hpp>
+#include <rmm/mr/device/managed_memory_resource.hpp>
 #include <rmm/mr/device/pool_memory_resource.hpp>
 #include <rmm/version_config.hpp>
 #include <string>
@@ -42,10 +43,10 @@ class ResourceLane final : public Lane {
   rmm::cuda_stream_view stream_;
 };
 
+template <typename Source>
 class RmmPool final : public Allocator {
  public:
-  explicit RmmPool(Forecast forecast)
-      : pool_(&upstream_, forecast.live_bytes == 0 ? 0 : ample_bytes(forecast)) {}
+  explicit RmmPool(std::size_t first_bytes) : pool_(&upstream_, first_bytes) {}
 
   std::unique_ptr<Lane> lane(cudaStream_t stream) override {
     return std::make_unique<ResourceLane>(pool_, stream);
@@ -55,8 +56,8 @@ class RmmPool final : public Allocator {
   std::optional<std::size_t> peak_reserved_bytes() override { return pool_.pool_size(); }
 
  private:
-  Upstream upstream_;
-  PoolResource pool_;
+  Source upstream_;
+  rmm::mr::pool_memory_resource<Source> pool_;
 };
 
 class RmmArena final : public Allocator {
@@ -99,9 +100,17 @@ std::vector<Contender> contenders() {
                               std::to_string(RMM_VERSION_PATCH);
   return {
       {"rmm-pool", version, "pre-sized to 3 × live + 6 GiB for times; grown from 0 for memory",
-       [](Forecast forecast) { return std::make_unique<RmmPool>(forecast); }},
+       [](Forecast forecast) {
+         return std::make_unique<RmmPool<Upstream>>(
+             forecast.live_bytes == 0 ? 0 : ample_bytes(forecast));
+       }},
       {"rmm-pool-grown", version, "grown from 0 for times too",
-       [](Forecast) { return std::make_unique<RmmPool>(Forecast{}); }},
+       [](Forecast) { return std::make_unique<RmmPool<Upstream>>(0); }},
+      {.name = "rmm-managed",
+       .version = version,
+       .setup = "the pool over managed memory, pre-sized to 512 MiB",
+       .make_managed =
+           [] { return std::make_unique<RmmPool<rmm::mr::managed_memory_resource>>(512 * kMiB); }},
       {"rmm-arena", version, "an arena of 3 × live + 6 GiB",
        [](Forecast forecast) { return std::make_unique<RmmArena>(forecast); }},
       {"rmm-binning", version, "power-of-two bins from 256 B to 16 MiB, over the pre-sized pool",

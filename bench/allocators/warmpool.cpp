@@ -129,6 +129,27 @@ class PinnedWarmpool final : public Allocator {
   bool attach_;
 };
 
+class ManagedWarmpool final : public Allocator {
+ public:
+  void* allocate(std::size_t bytes, cudaStream_t /*stream*/) {
+    return pool_.allocate_managed(bytes);
+  }
+  void deallocate(void* block, std::size_t /*bytes*/, cudaStream_t stream) {
+    pool_.deallocate_managed(block, stream);
+  }
+
+  std::unique_ptr<Lane> lane(cudaStream_t stream) override {
+    return std::make_unique<StreamLane<ManagedWarmpool>>(*this, stream);
+  }
+
+  std::optional<std::size_t> peak_reserved_bytes() override {
+    return pool_.managed_stats().peak_reserved_bytes;
+  }
+
+ private:
+  Pool pool_{kDevice, settings_for_real_driver()};
+};
+
 class PoolCopier final : public Copier {
  public:
   explicit PoolCopier(cudaStream_t stream) : stream_(stream) { pool_.warm_up({.copies = true}); }
@@ -174,6 +195,7 @@ std::vector<Contender> contenders() {
        .setup = "shared library, statistics on, grown from 0",
        .make = [](Forecast) { return std::make_unique<Warmpool>(false); },
        .make_pinned = [] { return std::make_unique<PinnedWarmpool>(false); },
+       .make_managed = [] { return std::make_unique<ManagedWarmpool>(); },
        .make_copier = [](cudaStream_t stream) { return std::make_unique<PoolCopier>(stream); },
        .make_with = make_with},
       {.name = "warmpool-attached",

@@ -6,39 +6,14 @@
 
 #include "harness/cell.hpp"
 #include "harness/device.hpp"
-#include "harness/team.hpp"
+#include "harness/pairs.hpp"
 #include "harness/timing.hpp"
 #include "harness/working_set.hpp"
 
 namespace warmpool::bench {
 namespace {
 
-// Where every call pins or unpins, a pass of the usual least length would take seconds.
-constexpr std::size_t kUncachedSteps = 2;
 constexpr std::size_t kGrowths = 3;
-
-Figures churn(const Trial& trial, std::size_t threads, std::size_t bytes) {
-  if (!trial.contender.make_pinned) return {};
-  const auto allocator = trial.contender.make_pinned();
-  std::vector<std::unique_ptr<Lane>> lanes(threads);
-  for (std::size_t i = 0; i < threads; ++i) lanes[i] = allocator->lane(stream_at(i));
-  Team team(threads);
-
-  const auto pass = [&](std::size_t steps) {
-    std::vector<double> ns(threads);
-    team.run([&](std::size_t i) {
-      Lane& lane = *lanes[i];
-      ns[i] = ns_per_step(steps, [&] {
-        for (std::size_t n = 0; n < steps; ++n) lane.deallocate(lane.allocate(bytes), bytes);
-      });
-    });
-    return median(ns);
-  };
-  Figures figures = trial.contender.caches ? time_passes(trial.pass_time, pass)
-                                           : time_passes_of(kUncachedSteps, pass);
-  add_peaks(figures, *allocator, threads * bytes);
-  return figures;
-}
 
 // An allocator that put the pinning off until later would look fast.
 void require_pinned(const void* address) {
@@ -82,13 +57,7 @@ Figures hold(const Trial& trial) {
 }  // namespace
 
 void add_pinned_cells(Cells& cells) {
-  for (const std::size_t threads : {1U, 16U}) {
-    const std::string prefix = "pinned/" + std::to_string(threads) + "/";
-    cells.push_back(
-        {prefix + "4KiB", [=](const Trial& trial) { return churn(trial, threads, 4 * kKiB); }});
-    cells.push_back(
-        {prefix + "10MiB", [=](const Trial& trial) { return churn(trial, threads, 10 * kMiB); }});
-  }
+  add_pair_cells(cells, "pinned", &Contender::make_pinned);
   cells.push_back({"pinning/1GiB", grow});
   cells.push_back({"pinned-memory/33MiB", hold});
 }

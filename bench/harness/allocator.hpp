@@ -115,6 +115,8 @@ struct Contender {
   bool caches = true;
   /// Its lanes give pinned host memory, and free it in the order of their streams.
   std::function<std::unique_ptr<Allocator>()> make_pinned{};
+  /// The same for managed memory.
+  std::function<std::unique_ptr<Allocator>()> make_managed{};
   std::function<std::unique_ptr<Copier>(cudaStream_t)> make_copier{};
   /// As `make`, with some of warmpool's settings changed.
   std::function<std::unique_ptr<Allocator>(const NamedSettings&)> make_with{};

@@ -43,6 +43,7 @@ void add_turn_cells(Cells& cells);
 void add_scattered_cells(Cells& cells);
 void add_live_cells(Cells& cells);
 void add_pinned_cells(Cells& cells);
+void add_managed_cells(Cells& cells);
 void add_copy_cells(Cells& cells);
 void add_sort_cells(Cells& cells);
 void add_warmed_cells(Cells& cells);

@@ -31,6 +31,12 @@ cudaStream_t stream_at(std::size_t index) {
   return streams[index];
 }
 
+void* driver_symbol(const char* name) {
+  void* call = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
+  if (call == nullptr) throw std::runtime_error(std::string("the driver lacks ") + name);
+  return call;
+}
+
 std::string cuda_runtime_version() {
   return std::to_string(CUDART_VERSION / 1000) + "." + std::to_string(CUDART_VERSION % 1000 / 10);
 }

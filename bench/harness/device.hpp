@@ -23,6 +23,14 @@ void open_device();
 /// handle until they are destroyed. For the main thread only.
 cudaStream_t stream_at(std::size_t index);
 
+/// A function of the driver's, by its exported name. Throws if there is none.
+void* driver_symbol(const char* name);
+
+template <typename Call>
+Call driver_call(const char* name) {
+  return reinterpret_cast<Call>(driver_symbol(name));
+}
+
 /// As "13.0".
 std::string cuda_runtime_version();
 

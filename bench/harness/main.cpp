@@ -23,6 +23,7 @@ Cells all_cells() {
   add_scattered_cells(cells);
   add_live_cells(cells);
   add_pinned_cells(cells);
+  add_managed_cells(cells);
   add_copy_cells(cells);
   add_sort_cells(cells);
   add_warmed_cells(cells);

@@ -10,6 +10,7 @@ TIMES = ("churn", "handoff", "trace")
 MEMORY = ("memory", "turns", "scattered")
 METERED = ("tails", "streams")
 PINNED = ("pinned", "pinning")
+MANAGED = ("managed", "managed-loop")
 
 # Words of --only that stand for several families of cells.
 GROUPS = {"pipeline": (*PINNED, "pinned-memory", "to-device", "to-host", "warmed", "radar")}
@@ -53,6 +54,7 @@ LINEUP = (
     Entrant("cudaMalloc", "cuda", (*TIMES, "no-stream", "scattered")),
     Entrant("cudaMallocAsync", "cuda", (*TIMES, *MEMORY, *METERED, "tight")),
     Entrant("cudaHostAlloc", "cuda", PINNED),
+    Entrant("cudaMallocManaged", "cuda", MANAGED),
     Entrant("cub", "cub", (*TIMES, *MEMORY)),
     Entrant("pytorch", "pytorch", (*TIMES, *MEMORY, *METERED, "live/4KiB")),
     Entrant("pytorch-expandable", "pytorch", (*TIMES, *MEMORY, "streams"), skips=DYING_STREAMS),
@@ -62,6 +64,7 @@ LINEUP = (
     Entrant("pytorch-pinned-registered", "pytorch_pinned", ("pinning",)),
     Entrant("rmm-pool", "rmm", (*TIMES, *MEMORY, *METERED), skips=DYING_STREAMS),
     Entrant("rmm-pool-grown", "rmm", (*TIMES, "streams"), skips=DYING_STREAMS),
+    Entrant("rmm-managed", "rmm", MANAGED),
     Entrant("rmm-arena", "rmm", (*TIMES, *METERED), skips=DYING_STREAMS),
     Entrant("rmm-binning", "rmm", (*TIMES, *METERED, "live/4KiB"), skips=DYING_STREAMS),
 )

@@ -188,6 +188,10 @@ SECTIONS: tuple[tuple[str, str, str, Entry], ...] = (
     ("", "pinned", "Peak pinned MiB in those runs (in brackets: peak live).", _peaks),
     ("", "pinning", "ms to pin one new block.", _figure("ns", 0, 1e6)),
     ("", "pinned-memory", "Peak reserved ÷ live bytes, 100 blocks.", _figure("ratio", 3)),
+    ("Managed memory", "managed", "ns an allocation and a free, median thread.", _time),
+    ("", "managed", PEAKS, _peaks),
+    ("", "managed-loop", "µs to allocate 10 MiB, use it and free it.", _figure("ns", 1, 1e3)),
+    ("", "managed-loop", PEAKS, _peaks),
     (
         "Thrust's sort",
         "sort",

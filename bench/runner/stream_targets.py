@@ -26,6 +26,8 @@ BOUNDED = (
     "turns",
     "pinned",
     "pinned-memory",
+    "managed",
+    "managed-loop",
 )
 # Its peak is that of threads in step, and free threads pass it. `tails` measures the same workload.
 UNMEASURED_PEAK = "churn/16/mixed"

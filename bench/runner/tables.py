@@ -23,7 +23,7 @@ def _table(header: list[str], rows: Iterable[list[str]], align: str = "--:") -> 
 
 def _column(cell: str) -> str:
     family, *parts = re.sub(r"(\d)([KMG]iB|B)", r"\1 \2", cell).split("/")
-    units = dict.fromkeys(("churn", "tails", "pinned", "observed", "sort"), "thread")
+    units = dict.fromkeys(("churn", "tails", "pinned", "managed", "observed", "sort"), "thread")
     unit = "pair" if family == "handoff" else units.get(family)
     if unit:
         parts[0] += f" {unit}" if parts[0] == "1" else f" {unit}s"

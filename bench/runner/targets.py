@@ -134,6 +134,19 @@ def _pinned(results: Results) -> Iterator[Verdict]:
         yield _at_most(cell, f"reserved ÷ live at most {PINNED_RATIO}", ratio, PINNED_RATIO, 3)
 
 
+def _managed(results: Results) -> Iterator[Verdict]:
+    def against(cell: str, peer: str, factor: int, target: str) -> Verdict:
+        theirs, own = (results.get(cell, name, "ns") for name in (peer, "warmpool"))
+        return _times(cell, target, theirs, own, factor)
+
+    for cell in results.cells("managed"):
+        yield against(cell, "rmm-managed", 1, "faster than RMM's pool")
+    if (cell := "managed-loop/kernel") in results.figures:
+        yield against(cell, "cudaMallocManaged", 50, "50 times faster than cudaMallocManaged")
+    if (cell := "managed-loop/host-filled") in results.figures:
+        yield against(cell, "cudaMallocManaged", 1, "no slower than cudaMallocManaged")
+
+
 def _slowest_copy(results: Results, family: str) -> Verdict:
     label, target = f"{family}, every size", f"at most {SLOWEST_COPY} times cudaMemcpy's time"
     ratios = {}
@@ -257,7 +270,7 @@ def verdicts(results: Results) -> Iterator[Verdict]:
         each = results.get(cell, "warmpool", "host_bytes")
         yield _at_most(cell, f"at most {HOST_BYTES} host bytes a block", each, HOST_BYTES, 1)
     yield from stream_targets.verdicts(results)
-    for group in (_pinned, _copies, _sorts, _warmed, _observed, _radar, _preload):
+    for group in (_pinned, _managed, _copies, _sorts, _warmed, _observed, _radar, _preload):
         yield from group(results)
 
 

@@ -38,6 +38,8 @@ void give(Erased to, void* block) { to.deallocate(block, kLarge, 256); }
 #endif
 static_assert(!cuda::has_property<DeviceResource, cuda::mr::host_accessible>);
 
+static_assert(cuda::has_property<ManagedResource, cuda::mr::host_accessible>);
+
 void* use_and_free(Erased resource, CUstream on) {
   void* block = take(resource, on);
   sim::use(on, block, kLarge);
@@ -60,6 +62,18 @@ TEST_F(CcclResource, WithoutAStreamABlockIsUsableAnywhereAndItsFreeWaits) {
   sim::use(other, block, kLarge);
   give(resource, block);
   EXPECT_FALSE(is_busy(other));
+}
+
+TEST_F(CcclResource, TheManagedOneGivesBlocksThatTheHostCanUseAtOnce) {
+  ManagedResource resource(*pool);
+  const void* busy = use_and_free(resource, stream);
+  EXPECT_TRUE(is_busy(stream));
+  void* block = take(resource, stream, 1 << 20);
+  EXPECT_NE(block, busy);
+  EXPECT_TRUE(pool->owns_managed(block) && is_aligned(block, 1 << 20));
+  sim::host_use(block, kLarge);
+  give(resource, block);
+  EXPECT_EQ(resource, ManagedResource(*pool));
 }
 
 TEST_F(CcclResource, KeepsLargeAlignmentsAndRefusesOddOnes) {

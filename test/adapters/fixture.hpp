@@ -24,6 +24,7 @@ class AdapterTest : public sim::Simulated {
   void TearDown() override {
     EXPECT_EQ(pool->stats().live_blocks, 0U);
     EXPECT_EQ(pool->pinned_stats().live_blocks, 0U);
+    EXPECT_EQ(pool->managed_stats().live_blocks, 0U);
     pool.reset();
     Simulated::TearDown();
   }

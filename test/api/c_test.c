@@ -177,6 +177,28 @@ static void pinned_memory_has_its_own_figures_and_limit(void) {
   CHECK(warmpool_trim() == 0 && host_figure("reserved_bytes") == 0);
 }
 
+static void managed_memory_has_its_own_figures_and_limit(void) {
+  void* block = NULL;
+  void* second = NULL;
+  unsigned long long value = 0;
+  CHECK(warmpool_managed_alloc(&block, 4 * MIB) == 0);
+  memset(block, 1, 4 * MIB);
+  CHECK(warmpool_managed_owns(block) == 1 && warmpool_owns(block) == 0);
+  CHECK(warmpool_managed_get_stat("live_bytes", &value) == 0 && value == 4 * MIB);
+  CHECK(warmpool_managed_set_limit(5 * MIB) == 0);
+  CHECK(warmpool_managed_alloc(&second, 4 * MIB) == kOutOfMemory && last_error_has("managed"));
+  CHECK(warmpool_free(block) == kInvalidValue);
+  CHECK(warmpool_record_use(block, stream) == 0 && warmpool_managed_free_async(block, stream) == 0);
+  CHECK(warmpool_managed_alloc(&second, 4 * MIB) == 0 && second == block);
+  enter_device(1);
+  CHECK(warmpool_managed_free(second) == 0 && warmpool_managed_free(second) == kInvalidValue);
+  enter_device(0);
+  CHECK(warmpool_managed_set_limit(SIZE_MAX) == 0 && warmpool_managed_trim_to(4 * MIB) == 0);
+  CHECK(warmpool_managed_get_stat("reserved_bytes", &value) == 0 && value == 4 * MIB);
+  CHECK(warmpool_trim() == 0);
+  CHECK(warmpool_managed_get_stat("reserved_bytes", &value) == 0 && value == 0);
+}
+
 static void a_pitched_block_gives_its_pitch(void) {
   void* block = NULL;
   size_t pitch = 1;
@@ -206,6 +228,7 @@ int main(void) {
   the_callback_may_make_room_under_a_limit();
   a_graph_holds_its_temporaries();
   pinned_memory_has_its_own_figures_and_limit();
+  managed_memory_has_its_own_figures_and_limit();
   a_pitched_block_gives_its_pitch();
   a_missing_profile_is_no_error_but_a_failed_save_is();
   return failures != 0;

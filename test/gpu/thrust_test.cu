@@ -7,6 +7,7 @@
 #include <thrust/scan.h>
 #include <thrust/sequence.h>
 #include <thrust/sort.h>
+#include <thrust/universal_vector.h>
 
 #include <future>
 #include <optional>
@@ -48,6 +49,20 @@ TEST_P(ThrustVector, LivesInThePoolThroughGrowthAndCopies) {
     EXPECT_EQ(thrust::host_vector<int>(copy).back(), 7);
   }
   EXPECT_TRUE(gives_everything_back(pool));
+}
+
+TEST_P(ThrustVector, AManagedOneIsSharedByTheHostAndTheDevice) {
+  using Managed = ThrustManagedAllocator<int>;
+  Pool pool(settings());
+  for (const Managed& allocator : {Managed(pool), Managed(stream(), pool)}) {
+    thrust::universal_vector<int, Managed> vector(1000, 7, allocator);
+    vector.resize(kCount, 7);
+    int& last = vector[kCount - 1];
+    last = 8;
+    EXPECT_TRUE(pool.owns_managed(thrust::raw_pointer_cast(vector.data())));
+    EXPECT_EQ(thrust::count(vector.begin(), vector.end(), 7), kCount - 1);
+  }
+  EXPECT_EQ(pool.managed_stats().live_blocks, 0U);
 }
 
 TEST_P(ThrustVector, UsesTheDefaultPoolUnlessGivenAnother) {

@@ -47,6 +47,19 @@ TEST_F(Forwarding, EveryKindOfBlockComesFromTheOwner) {
   EXPECT_EQ(first.stat("reserved_bytes"), 0);
 }
 
+TEST_F(Forwarding, ManagedMemoryComesFromTheOwnerToo) {
+  const WarmUpReport report = pool().warm_up({.managed_blocks = {{kMiB, 3}}});
+  EXPECT_THAT(report.steps, Contains(Field(&WarmUpStep::name, "managed memory")));
+  void* block = pool().allocate_managed(kMiB, PrefetchOn(stream));
+  const ManagedBuffer<char> plain(kMiB, stream);
+  const ManagedBuffer<char> prefetched(kMiB, PrefetchOn(stream));
+  EXPECT_EQ(sim::calls("cuMemPrefetchAsync"), 2);
+  EXPECT_TRUE(pool().owns_managed(block) && pool().owns_managed(plain.data()));
+  pool().deallocate_managed(block, stream);
+  EXPECT_EQ(pool().managed_stats().driver_allocations_since_warm_up, 0);
+  EXPECT_EQ(pool().trim_managed(), kMiB);
+}
+
 TEST_F(Forwarding, ATagAndASnapshotCoverTheOwnersPoolsAndThisCopysOwn) {
   Pool own(0);
   {

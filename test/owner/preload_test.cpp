@@ -30,12 +30,28 @@ TEST_F(UnderThePreload, TheOwnerRefusesAKindOrAMannerOfANewerCopy) {
   const owner::Table& table = owner::table();
   const auto refused = testing::ThrowsMessage<Error>(testing::HasSubstr("too old"));
   for (const owner::Allocation& wanted :
-       {owner::Allocation{.kind = owner::Kind{2}, .bytes = kMiB},
+       {owner::Allocation{.kind = MemoryKind{3}, .bytes = kMiB},
         owner::Allocation{.manner = owner::Allocation::Manner{3}, .bytes = kMiB}}) {
     EXPECT_THAT([&] { owner::ask(table.allocate, 0, &wanted); }, refused);
   }
-  EXPECT_THAT([&] { owner::ask(table.deallocate, 0, owner::Kind{2}, block, nullptr); }, refused);
+  EXPECT_THAT([&] { owner::ask(table.deallocate, 0, MemoryKind{3}, block, nullptr); }, refused);
   EXPECT_EQ(default_pool().stats().live_blocks, 1U);
+}
+
+// Release 0.1.0 refuses a question that it does not know, but serves any kind as device memory.
+TEST_F(UnderThePreload, AnOwnerWithoutManagedMemoryIsNeverAskedForIt) {
+  static const owner::Table real = owner::table();
+  static owner::Table old = real;
+  old.answer = [](owner::Question question, MemoryKind kind, const void* pointer,
+                  owner::Errors errors) noexcept {
+    const bool is_new = question == owner::Question::has_kind;
+    return real.answer(is_new ? owner::Question{99} : question, kind, pointer, errors);
+  };
+  owner::elected = &old;
+  EXPECT_THAT([] { static_cast<void>(default_pool().allocate_managed(kMiB)); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("too old")));
+  EXPECT_FALSE(default_pool().owns_managed(default_pool().allocate(kMiB)));
+  EXPECT_EQ(warmpool_trim(), 0);
 }
 
 TEST_F(UnderThePreload, ThePoolKeepsAContextAliveThatTheHooksHadOnlyBorrowed) {

@@ -89,6 +89,7 @@ class PoolTest : public sim::Simulated {
       EXPECT_EQ(left.device_bytes, 0U);
       EXPECT_EQ(left.reserved_bytes, 0U);
       EXPECT_EQ(left.pinned_bytes, 0U);
+      EXPECT_EQ(left.managed_bytes, 0U);
       EXPECT_EQ(left.mappings, 0U);
       EXPECT_EQ(left.events, 0U);
     }

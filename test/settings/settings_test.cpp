@@ -49,6 +49,7 @@ TEST(Settings, ValuesAreReadAsPeopleTypeThem) {
            {"THREAD_CACHE", "0", "0"},
            {"unfenced_budget", "100%", "100%"},
            {"pinned-limit", "25%", "25%"},
+           {"managed-limit", "10%", "10%"},
            {"copy-threads", " 4 ", "4"},
            {"copy-threads", "Auto", "auto"},
            {"free", "Deferred", "deferred"},

@@ -72,6 +72,16 @@ TEST_F(ReplayOfThreads, PinnedBlocksAndCallsWithoutAStreamAreKept) {
   EXPECT_EQ(report.at("passes")[0].at("operations"), 8);
 }
 
+TEST_F(ReplayOfThreads, ManagedBlocksStayManaged) {
+  CraftedTrace trace;
+  trace.pool({MemoryKind::managed, 0, "", "whole", 0});
+  trace.events(1, {{1, Op::allocate, 512, 4 * kMiB, kNoStream}, {2, Op::free, 512, 0, 7}});
+  const json report = replay(trace.end(), {"--verify"});
+  EXPECT_EQ(report.at("peak_managed_reserved_bytes"), 4 * kMiB);
+  EXPECT_EQ(report.at("peak_live_bytes"), 0);
+  EXPECT_EQ(report.at("corrupt_blocks"), 0);
+}
+
 TEST_F(ReplayOfThreads, AnAllocationThatFailedIsTriedWithTheNewSettings) {
   CraftedTrace trace;
   trace.pool().events(1, {{1, Op::allocate, 512, 32 * kMiB}, {2, Op::failure, 0, 64 * kMiB}});

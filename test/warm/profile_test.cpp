@@ -36,18 +36,22 @@ class Profiles : public BackingTest {
     for (int round = 0; round < 3; ++round) {
       std::vector<void*> device;
       std::vector<void*> pinned;
+      std::vector<void*> managed;
       for (const Bytes bytes : {kSizes[0], kSizes[1], kSizes[2], 5 * kMiB, 5 * kMiB, 17 * kMiB}) {
         device.push_back(busy_block(bytes, stream));
         pinned.push_back(busy_pinned_block(bytes, stream, bytes == 17 * kMiB ? 4 : 0));
+        managed.push_back(pool().allocate_managed(bytes));
       }
       for (void* block : device) pool().deallocate(block, stream);
       for (void* block : pinned) pool().deallocate_pinned(block);
+      for (void* block : managed) pool().deallocate_managed(block);
     }
   }
 
   std::uint64_t growth() {
     return pool().stats().driver_allocations_since_warm_up +
-           pool().pinned_stats().driver_allocations_since_warm_up;
+           pool().pinned_stats().driver_allocations_since_warm_up +
+           pool().managed_stats().driver_allocations_since_warm_up;
   }
 
   ScratchFolder folder;
@@ -95,8 +99,16 @@ TEST_P(Profiles, TheSampleOfVersion1OpensWholeAlsoAsEditorsSaveIt) {
     EXPECT_EQ(pool().pinned_stats().reserved_bytes, (32 + 6 + 4 + 10) * kMiB);
     EXPECT_EQ(sim::resources().streams, 2U + 3U);
   }
-  write_profile(path, read_profile(SAMPLES "profile-v1.json"));
-  EXPECT_EQ(read_file(path, kMiB), sample());
+  Profile profile = read_profile(SAMPLES "profile-v1.json");
+  profile.needs[kManagedRow] = {6 * kMiB, {{3 * kMiB, 2}}, 4};
+  write_profile(path, profile);
+  EXPECT_EQ(read_file(path, kMiB), read_file(SAMPLES "profile-v2.json", kMiB));
+}
+
+TEST_P(Profiles, TheSampleOfVersion2HasManagedBlocksToo) {
+  EXPECT_TRUE(warm_up_from(SAMPLES "profile-v2.json").used_profile);
+  EXPECT_EQ(pool().managed_stats().reserved_bytes, 6 * kMiB);
+  EXPECT_EQ(pool().pinned_stats().reserved_bytes, (32 + 6 + 4 + 10) * kMiB);
 }
 
 TEST_P(Profiles, OneThatCannotBeUsedGivesAWarningAndAColdStart) {
@@ -116,7 +128,7 @@ TEST_P(Profiles, OneThatCannotBeUsedGivesAWarningAndAColdStart) {
            {"[1, 2]", "not a warm-up profile"},
            {std::string(100'000, '['), "not a warm-up profile"},
            {std::string(2 * kMiB, ' '), "larger than 1.0 MiB"},
-           {with(sample(), R"("version": 1)", R"("version": 2)"), "format version 2"},
+           {with(sample(), R"("version": 1)", R"("version": 3)"), "format version 3"},
            {with(sample(), "67108864", "-5"), R"("bytes" is "-5")"},
            {with(sample(), "67108864", "1e30"), "not a whole number"},
            {with(sample(), R"("streams": 3)", R"("streams": 99999)"), "from 0 to 1024"},
@@ -151,10 +163,10 @@ TEST_P(Profiles, AFailedSaveNamesTheCauseAndALinkIsFollowed) {
 }
 
 TEST_P(Profiles, OneOfANewerReleaseIsNotSavedOver) {
-  const std::string newer = with(sample(), R"("version": 1)", R"("version": 2)");
+  const std::string newer = with(sample(), R"("version": 1)", R"("version": 3)");
   settings.warm_up = settings.save_profile = folder.write("newer", newer);
   run_the_program();
-  EXPECT_REFUSED(pool().save_profile(settings.save_profile), "format version 2");
+  EXPECT_REFUSED(pool().save_profile(settings.save_profile), "format version 3");
   destroy_pool();
   EXPECT_EQ(folder.read("newer"), newer);
 }
