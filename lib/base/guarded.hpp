@@ -1,7 +1,6 @@
 // Note [Lock order]: a thread takes these only from left to right.
 //
-//   the mutex of `Arenas`, growth mutex, shared heap, a thread cache's gate, one stream heap,
-//   leaves
+//   the mutex of `Arenas`, growth mutex, shared heap, a thread cache, one stream heap, leaves
 //
 // A stream's heap may be followed by the thread's own heap for calls without a stream. A temporary
 // `Access` lasts to the end of its full expression. Any other mutex is a leaf, or says where it

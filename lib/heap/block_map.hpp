@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <cassert>
 #include <cstdint>
 #include <mutex>
 #include <span>
@@ -95,6 +96,7 @@ class BlockMap {
   }
 
   void add(Extent block, Stamp stamp) const noexcept {
+    assert(find(block.begin) != nullptr && !find(block.begin)->load(std::memory_order_relaxed));
     find(block.begin)->store(Record(block).stamped(stamp), std::memory_order_release);
   }
 

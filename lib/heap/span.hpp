@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <cstdint>
 
 #include "base/units.hpp"
@@ -41,8 +42,8 @@ struct Span {
             Extent::between(extent.begin, recent.begin)};
   }
 
-  // `size` is less than the span's.
   constexpr void drop_front(Bytes size) {
+    assert(size < extent.size);
     extent = {extent.begin + size, extent.size - size};
     const Address recent_end = recent.end();
     if (recent_end <= extent.begin) [[unlikely]] {
@@ -53,8 +54,8 @@ struct Span {
     }
   }
 
-  // `high` begins where `low` ends.
   static constexpr Span merged(const Span& low, const Span& high) {
+    assert(low.extent.end() == high.extent.begin);
     const Extent both{low.extent.begin, low.extent.size + high.extent.size};
     if (low.latest == high.latest) {
       return {both, Extent{low.recent.begin, high.recent.end() - low.recent.begin}, low.latest,

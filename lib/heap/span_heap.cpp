@@ -1,5 +1,6 @@
 #include "heap/span_heap.hpp"
 
+#include <cassert>
 #include <stdexcept>
 #include <utility>
 
@@ -13,6 +14,7 @@ void require(bool holds, const char* what) {
 }  // namespace
 
 [[gnu::always_inline]] inline SpanNode& SpanHeap::add(const Span& span) {
+  assert(span.extent && by_begin_.find(span.extent.begin) == nullptr);
   by_begin_.make_room(count_ + 1);
   by_end_.make_room(count_ + 1);
   SpanNode& node = nodes_.take();
@@ -53,6 +55,7 @@ void require(bool holds, const char* what) {
 
 // As `insert`, but quicker, since no epoch is later than the open one.
 void SpanHeap::put(Extent block) {
+  assert(block && by_begin_.find(block.begin) == nullptr && by_end_.find(block.end()) == nullptr);
   SpanNode* low = by_end_.find(block.begin);
   SpanNode* high = by_begin_.find(block.end());
   if (apart_) [[unlikely]] {
@@ -93,6 +96,8 @@ void SpanHeap::put(Extent block) {
 }
 
 void SpanHeap::insert(const Span& span) {
+  assert(span.recent && span.extent.overlap(span.recent) == span.recent);
+  assert(span.earlier <= span.latest);
   SpanNode* low = fit_ == Fit::split ? by_end_.find(span.extent.begin) : nullptr;
   SpanNode* high = fit_ == Fit::split ? by_begin_.find(span.extent.end()) : nullptr;
   if (low == nullptr && high == nullptr) {
@@ -175,8 +180,10 @@ const Span* SpanHeap::find(const Request& request) const noexcept {
 }
 
 Span SpanHeap::cut(Address begin, Extent part) {
+  assert(by_begin_.find(begin) != nullptr);
   SpanNode& node = *by_begin_.find(begin);
   const Span span = node.span;
+  assert(span.extent.overlap(part) == part && (fit_ == Fit::split || part == span.extent));
   open_.bytes -= open_bytes(span);
   remove(node);
   bytes_ -= part.size;

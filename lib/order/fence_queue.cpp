@@ -1,11 +1,13 @@
 #include "order/fence_queue.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 namespace warmpool {
 
 bool FenceQueue::record(const StreamRef& stream, Epoch epoch) {
+  assert(empty() || fences_[count_ - 1].epoch < epoch);
   if (count_ == fences_.size()) poll();
   CUevent event = events_.take();
   bool recorded = false;

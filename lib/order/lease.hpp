@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cassert>
 #include <cstdint>
 
 #include "order/lease_policy.hpp"
@@ -67,6 +68,7 @@ class Lease {
 
   // A thread cache holds unfenced blocks too, so it borrows its capacity from the lease.
   void lend(Bytes bytes) noexcept {
+    assert(bytes <= granted_);
     granted_ -= bytes;
     lent_ += bytes;
   }

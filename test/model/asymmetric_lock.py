@@ -52,10 +52,10 @@ CODE: dict[str, list[tuple[str, list[str]]]] = {
         ),
     ],
     "pool/heaps/stream_table.cpp": [
-        ("for (Lane* lane : lanes) lane->gate().reopen(); } } const reopen{others};", []),
-        ("for (Lane* lane : others) lane->gate().close();", []),
+        ("for (Lane* lane : lanes) lane->cache_lock().reopen(); } } const reopen{others};", []),
+        ("for (Lane* lane : others) lane->cache_lock().close();", []),
         ("if (!AsymmetricLock::barrier()) return;", ["visitor gives up if membarrier fails"]),
-        ("lane->gate().wait_for_owner(); lane->drain();", []),
+        ("lane->cache_lock().wait_for_owner(); lane->drain();", []),
     ],
     "pool/heaps/stream_table.hpp": [("The shared heap's lock guards it.", ["one visitor at a time"])],
 }

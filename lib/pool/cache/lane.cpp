@@ -30,7 +30,7 @@ Lane::Lane(ArenaParts& parts, std::shared_ptr<StreamHeap> stream,
 Address Lane::take_from_heap(Bytes size) {
   Extent block;
   {
-    const AsymmetricLock::Entered entered(gate_);
+    const AsymmetricLock::Entered entered(cache_lock_);
     const auto spans = stream_->lock();
     if (size > kLargestSmall) {
       if (entered) flush_large(*spans);
@@ -55,7 +55,7 @@ void Lane::hand_out(Extent block) noexcept {
 Lane::Freed Lane::put_in_heap(Address address, Slot* slot, Record record) {
   const ThreadCache::Block block{address, slot, record};
   const bool large = block.record.size() > kLargestSmall;
-  const AsymmetricLock::Entered entered(gate_);
+  const AsymmetricLock::Entered entered(cache_lock_);
   const auto spans = stream_->lock();
   if (entered) {
     if (large) {
@@ -117,7 +117,7 @@ void Lane::flush_large(StreamSpans& spans) {
 
 void Lane::flush() {
   assert(owner_ == this_thread_serial());
-  const AsymmetricLock::Entered entered(gate_);
+  const AsymmetricLock::Entered entered(cache_lock_);
   if (!entered) return;
   const auto spans = stream_->lock();
   flush_small(*spans);

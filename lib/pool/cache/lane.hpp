@@ -27,7 +27,7 @@ class alignas(128) Lane {
 
   // The two halves of `allocate`. What `pop` gives, this very thread has freed.
   Address pop(Bytes bytes) noexcept {
-    const AsymmetricLock::Entered entered(gate_);
+    const AsymmetricLock::Entered entered(cache_lock_);
     if (!entered) return Address::null;
     if (bytes <= kLargestSmall) {
       const ThreadCache::Block* block = cache_.pop(size_class_of(bytes));
@@ -77,7 +77,7 @@ class alignas(128) Lane {
     return cache_.capacity() + cache_.large_capacity;
   }
 
-  [[nodiscard]] AsymmetricLock& gate() noexcept { return gate_; }
+  [[nodiscard]] AsymmetricLock& cache_lock() noexcept { return cache_lock_; }
   [[nodiscard]] const std::shared_ptr<StreamHeap>& stream() const noexcept { return stream_; }
   [[nodiscard]] const std::shared_ptr<ThreadCounters>& counters() const noexcept {
     return counters_;
@@ -97,13 +97,14 @@ class alignas(128) Lane {
 
   // By value, or each store would make the compiler read the block again.
   Address hit(const ThreadCache::Block block) noexcept {
+    assert(!block.slot->load(std::memory_order_relaxed));
     block.slot->store(block.record.stamped(stamp()), std::memory_order_release);
     counters_->allocated(block.record.size(), counters_->cache_hits);
     return block.address;
   }
 
   bool push(const ThreadCache::Block& block) noexcept {
-    const AsymmetricLock::Entered entered(gate_);
+    const AsymmetricLock::Entered entered(cache_lock_);
     return entered && push_inside(block);
   }
 
@@ -125,7 +126,7 @@ class alignas(128) Lane {
   void flush_small(StreamSpans& spans);
   void flush_large(StreamSpans& spans);
 
-  AsymmetricLock gate_;
+  AsymmetricLock cache_lock_;
   std::atomic<bool> has_freed_ = true;  // Relaxed: it is a hint.
   const Stamp stream_stamp_;
   const BlockMap& blocks_;

@@ -10,7 +10,7 @@
 namespace warmpool {
 
 // Blocks that one thread freed on one stream: a free list for each small size class, within a
-// byte budget, and one large block. All of them are unfenced. Its lane's gate guards it.
+// byte budget, and one large block. All of them are unfenced. Its lane locks it.
 class ThreadCache {
  public:
   struct Block {

@@ -90,13 +90,13 @@ void StreamTable::drain(const std::vector<Lane*>& lanes) {
   struct Reopen {
     const std::vector<Lane*>& lanes;
     ~Reopen() {
-      for (Lane* lane : lanes) lane->gate().reopen();
+      for (Lane* lane : lanes) lane->cache_lock().reopen();
     }
   } const reopen{others};
-  for (Lane* lane : others) lane->gate().close();
+  for (Lane* lane : others) lane->cache_lock().close();
   if (!AsymmetricLock::barrier()) return;
   for (Lane* lane : others) {
-    lane->gate().wait_for_owner();
+    lane->cache_lock().wait_for_owner();
     lane->drain();
   }
 }
