@@ -1,5 +1,6 @@
 #include "memory/choice.hpp"
 
+#include "base/text.hpp"
 #include "memory/peers.hpp"
 
 namespace warmpool {
@@ -12,8 +13,8 @@ BackingChoice choose_backing(const Settings& settings, const driver::Context& co
   if (transport) return {Backing::whole, *transport};
   // See Note [Peers].
   if (const Peers peers = Peers::of(context.device); !peers.out_of_reach.empty()) {
-    return {Backing::whole, "device " + std::to_string(peers.out_of_reach.front()) +
-                                " has no peer access to device " + std::to_string(context.device)};
+    return {Backing::whole, formatted("device {} has no peer access to device {}",
+                                      peers.out_of_reach.front(), context.device)};
   }
   return {Backing::mapped, "nothing was found that needs whole blocks"};
 }

@@ -211,7 +211,9 @@ TEST_P(Publishing, AProfileIsSavedAsItGrowsButNeverOverALargerOne) {
   settings.publish = false;
   settings.save_profile = path("%p.json");
   const std::string file = path(std::to_string(getpid()) + ".json");
-  const auto saved = [&] { return fs::exists(file) ? read_profile(file).device.bytes : 0; };
+  const auto saved = [&] {
+    return fs::exists(file) ? read_profile(file).needs[kDeviceRow].bytes : 0;
+  };
   busy_block(16 * kMiB, stream);
   EXPECT_TRUE(eventually([&] { return saved() == 16 * kMiB; }));
   busy_block(16 * kMiB, stream);

@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "pool/graph.hpp"
-#include "pool/kinds.hpp"
+#include "pool/kinds_under_test.hpp"
 
 namespace warmpool {
 namespace {

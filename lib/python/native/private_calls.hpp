@@ -7,7 +7,7 @@
 namespace warmpool::python {
 
 inline std::uint64_t ask_about(const Pool& pool, owner::Call call, void* block, bool pinned) {
-  owner::Operands operands{.kind = pinned ? owner::Kind::pinned : owner::Kind::device,
+  owner::Operands operands{.kind = pinned ? MemoryKind::pinned : MemoryKind::device,
                            .pointer = block};
   owner::ask(owner::table().call, pool.device(), call, &operands);
   return operands.number;
