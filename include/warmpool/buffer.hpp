@@ -65,10 +65,10 @@ class WARMPOOL_API RawBuffer {
   KindPool* pool_ = nullptr;
   void* data_ = nullptr;
   std::size_t bytes_ = 0;
-  std::uint64_t arena_ = 0;  // Tells whether the device has been reset since.
+  std::uint64_t arena_ = 0;  // Tells whether the device has been reset since the allocation.
   Stream stream_{nullptr, false};
-  // Which stream a default stream's handle meant when it was given: it means another on another
-  // thread or device.
+  // The thread and context in which a default stream was given. Its handle means a different stream
+  // on any other thread or device.
   std::uint64_t origin_thread_ = 0;
   CUctx_st* origin_context_ = nullptr;
 };
@@ -86,7 +86,8 @@ class TypedBuffer {
   [[nodiscard]] bool empty() const noexcept { return raw_.bytes() == 0; }
   [[nodiscard]] CUstream_st* stream() const noexcept { return raw_.stream().handle(); }
 
-  /// Changes the stream that the buffer is freed on. The caller orders it after the old one.
+  /// Changes the stream that the buffer is freed on. The caller orders the new stream after the
+  /// old.
   void set_stream(Stream stream) { raw_.set_stream(stream); }
 
   /// See `Pool::record_use`.
@@ -163,7 +164,7 @@ class ManagedBuffer : public detail::HostBuffer<T> {
   ManagedBuffer() noexcept = default;
   ManagedBuffer(std::size_t count, Stream stream, Pool& pool = default_pool())
       : detail::HostBuffer<T>(pool, count, detail::ManagedFlags{}, stream) {}
-  /// It is freed on the stream that prefetches it.
+  /// The buffer is freed on the stream that prefetches it.
   ManagedBuffer(std::size_t count, PrefetchOn prefetch, Pool& pool = default_pool())
       : detail::HostBuffer<T>(pool, count, detail::ManagedFlags{true}, prefetch.stream) {}
   ManagedBuffer(std::size_t count, const Attachment& attachment)

@@ -72,7 +72,7 @@ class Resource {
     log_if_it_fails([&] { Calls::deallocate(*pool_, block); });
   }
 
-  /// The same four under the names of CCCL 3.0.
+  /// The same four calls under the names of CCCL 3.0.
   [[nodiscard]] void* allocate_async(std::size_t bytes, std::size_t alignment,
                                      cuda::stream_ref stream) const {
     return allocate(stream, bytes, alignment);

@@ -50,7 +50,7 @@ class CufftPlan {
     if (handle_) cufftDestroy(*handle_);
   }
 
-  /// After a move it is -1, which cuFFT refuses.
+  /// After a move the handle is -1, which cuFFT refuses.
   [[nodiscard]] cufftHandle handle() const noexcept { return handle_.value_or(-1); }
 
  private:
@@ -67,8 +67,9 @@ class CufftPlan {
 
 /// Puts a single-GPU plan on `stream`, and lends it a workspace in the order of that stream.
 ///
-/// It may be destroyed as soon as the transforms are queued. The plan must not run after that until
-/// it has another, for cuFFT keeps the address. The stream must outlive it, as for a `Buffer`.
+/// The workspace may be destroyed as soon as the transforms are queued. cuFFT keeps its address, so
+/// the plan must not run again until it has a new workspace. The stream must outlive the workspace,
+/// as for a `Buffer`.
 class CufftWorkspace {
  public:
   /// From the current device's default pool, unless another is given.

@@ -43,7 +43,8 @@ class PinnedMemory {
  private:
   static constexpr std::size_t kBlockAlignment = 512;
 
-  // Not noted in the block, which cannot be read after a device reset or in a forked child.
+  // Searches for the block's start. The start is not stored in the block, because the block cannot
+  // be read after a device reset or in a forked child.
   [[nodiscard]] char* start_of(char* aligned, std::size_t alignment) const noexcept {
     for (std::size_t back = 0; back < alignment; back += kBlockAlignment) {
       if (pool_->owns_pinned(aligned - back)) return aligned - back;
@@ -65,8 +66,8 @@ class PinnedMemory {
 /// For `std::vector<T, warmpool::PinnedAllocator<T>>`. The pool must outlive the container.
 ///
 /// Without a stream, or with a default stream, a free waits for the device, as cudaFreeHost does.
-/// With another it does not wait. That stream must outlive the container, and be ordered after the
-/// last use of its memory.
+/// With any other stream a free does not wait. That stream must outlive the container, and be
+/// ordered after the last use of its memory.
 template <typename T>
 class PinnedAllocator {
  public:
@@ -75,12 +76,12 @@ class PinnedAllocator {
   using propagate_on_container_move_assignment = std::true_type;
   using propagate_on_container_swap = std::true_type;
 
-  /// Where no pool is given, it is the current device's default pool.
+  /// Where no pool is given, the current device's default pool is used.
   PinnedAllocator() : memory_(default_pool()) {}
   explicit PinnedAllocator(Pool& pool) noexcept : memory_(pool) {}
   explicit PinnedAllocator(Stream stream) : memory_(default_pool(), stream) {}
   PinnedAllocator(Stream stream, Pool& pool) noexcept : memory_(pool, stream) {}
-  /// Name the attachment's pool too.
+  /// An attachment alone is refused: pass its pool too.
   explicit PinnedAllocator(const Attachment& attachment) = delete;
 
   template <typename Other>
@@ -113,13 +114,14 @@ class PinnedAllocator {
   detail::PinnedMemory memory_;
 };
 
-/// The same for `std::pmr` containers, which it must outlive. It is equal only to itself.
+/// As `PinnedAllocator`, for `std::pmr` containers, which it must outlive. It is equal only to
+/// itself.
 class PinnedResource final : public std::pmr::memory_resource {
  public:
   explicit PinnedResource(Pool& pool = default_pool()) noexcept : memory_(pool) {}
   explicit PinnedResource(Stream stream) : memory_(default_pool(), stream) {}
   PinnedResource(Stream stream, Pool& pool) noexcept : memory_(pool, stream) {}
-  /// Name the attachment's pool too.
+  /// An attachment alone is refused: pass its pool too.
   explicit PinnedResource(const Attachment& attachment) = delete;
 
  private:

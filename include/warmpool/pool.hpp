@@ -68,8 +68,8 @@ class WARMPOOL_API Pool {
   /// do not start CUDA; if no device is current yet, the first call decides.
   Pool();
   explicit Pool(int device);
-  /// These two take the settings as given. Start from `Settings::from_environment()` to let the
-  /// variables count.
+  /// The constructors with a `Settings` take it as given. Start from `Settings::from_environment()`
+  /// to let the variables count.
   explicit Pool(const Settings& settings);
   Pool(int device, const Settings& settings);
 
@@ -114,7 +114,8 @@ class WARMPOOL_API Pool {
   /// finished. `stream` must outlive the free.
   WARMPOOL_HOT void record_use(void* block, Stream stream);
 
-  /// See `Attachment`. Default streams, and one that is being captured, gain nothing by it.
+  /// See `Attachment`. Default streams, and one that is being captured, gain nothing from an
+  /// attachment.
   [[nodiscard]] Attachment attach(Stream stream);
 
   /// Whether `pointer` is the start of a live device block of this pool.
@@ -138,8 +139,8 @@ class WARMPOOL_API Pool {
   /// has finished. The host must not touch it after this call.
   WARMPOOL_HOT void deallocate_pinned(void* block, Stream stream);
 
-  /// As `owns`, `trim`, `set_limit` and `stats`, for pinned memory. A share is of the host's
-  /// memory.
+  /// As `owns`, `trim`, `set_limit` and `stats`, for pinned memory. A limit given as a share refers
+  /// to the host's memory.
   [[nodiscard]] bool owns_pinned(const void* pointer) const noexcept;
   std::size_t trim_pinned(std::size_t keep = 0);
   void set_pinned_limit(std::optional<Amount> limit);
@@ -160,20 +161,21 @@ class WARMPOOL_API Pool {
   /// has finished. The host must not touch it after this call.
   void deallocate_managed(void* block, Stream stream);
 
-  /// As `owns`, `trim`, `set_limit` and `stats`, for managed memory. A share is of the device's and
-  /// the host's memory together.
+  /// As `owns`, `trim`, `set_limit` and `stats`, for managed memory. A limit given as a share
+  /// refers to the device's and the host's memory together.
   [[nodiscard]] bool owns_managed(const void* pointer) const noexcept;
   std::size_t trim_managed(std::size_t keep = 0);
   void set_managed_limit(std::optional<Amount> limit);
   [[nodiscard]] Stats managed_stats() const;
 
   /// Copies from any host memory, in the order of `stream`. The host's bytes may be changed or
-  /// freed as soon as the call returns; the device's arrive later. It may wait for the stream.
+  /// freed as soon as the call returns; the bytes reach the device later. The call may wait for the
+  /// stream.
   void copy_to_device(void* to, const void* from, std::size_t bytes, Stream stream);
   /// Copies to any host memory, in the order of `stream`. The bytes are there when the call
   /// returns, so it waits for the stream.
   void copy_to_host(void* to, const void* from, std::size_t bytes, Stream stream);
-  /// The same for many pieces, whose destinations do not overlap.
+  /// As the copies above, for many pieces, whose destinations do not overlap.
   void copy_to_device(const Copy* pieces, std::size_t count, Stream stream);
   void copy_to_host(const Copy* pieces, std::size_t count, Stream stream);
 
@@ -182,7 +184,7 @@ class WARMPOOL_API Pool {
   WarmUpReport warm_up(const WarmUp& plan = {});
 
   /// As `warm_up`, on a thread of its own; the pool may be used meanwhile. The future's destructor
-  /// waits for it, and so does the pool's.
+  /// waits for the warm-up, and so does the pool's destructor.
   [[nodiscard]] std::future<WarmUpReport> warm_up_in_background(WarmUp plan = {});
 
   /// Prepares the calling thread for calls without a stream, on the ready streams, and on `stream`.
@@ -190,7 +192,8 @@ class WARMPOOL_API Pool {
   void warm_up_thread(Stream stream);
 
   /// A non-blocking stream that belongs to the pool, and is attached. It lasts until the pool is
-  /// destroyed or the device is reset. One that warm-up has not made is made now; up to 1,024.
+  /// destroyed or the device is reset. The stream is made now unless a warm-up has made it. A pool
+  /// has up to 1,024.
   [[nodiscard]] Stream ready_stream(std::size_t index);
 
   /// Writes what the pool has needed so far, for `WarmUp::profile`. The file is replaced whole or
@@ -201,13 +204,13 @@ class WARMPOOL_API Pool {
   /// returns how much went back. Waits for the device if freed memory may still be in use.
   std::size_t trim(std::size_t keep = 0);
 
-  /// Changes the limit; nothing removes it. Lowering it trims. While live blocks alone are above
-  /// it, allocations fail and what is freed goes back to the driver.
+  /// Changes the limit; `std::nullopt` removes it. Lowering the limit trims the pool. While live
+  /// blocks alone exceed the limit, allocations fail and what is freed goes back to the driver.
   void set_limit(std::optional<Amount> limit);
 
   /// Sets what is called, on the allocating thread and with no lock held, before a device
-  /// allocation fails. An allocation inside the callback does not call it again, and it is given up
-  /// on after 32 retries in a row that made no room. An empty callback removes it.
+  /// allocation fails. An allocation inside the callback does not call the callback again. The pool
+  /// gives up after 32 retries in a row that made no room. An empty function removes the callback.
   void on_out_of_memory(OutOfMemoryCallback callback);
 
   /// Lets the capture under way on `stream` use the temporaries of the group's other graphs. The
@@ -224,7 +227,7 @@ class WARMPOOL_API Pool {
 
   [[nodiscard]] Stats stats() const;
 
-  /// The device's ordinal. If that is not decided yet, it is now.
+  /// The device's ordinal. If the pool has no device yet, this call decides it.
   [[nodiscard]] int device() const;
 
   /// The backing in use, which is `mapped` or `whole`, never `automatic`. Starts CUDA.

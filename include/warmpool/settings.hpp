@@ -66,8 +66,8 @@ struct WARMPOOL_API Settings {
   bool compact = false;
   /// For compute-sanitizer: exact, uncached blocks, poisoned when freed. Lists leaks at exit.
   bool check = false;
-  /// The size of the mapped backing's pages: a power of two from 2 MiB. Unset, it follows the
-  /// block.
+  /// The size of the mapped backing's pages: a power of two from 2 MiB. If unset, the page size
+  /// follows the size of the block.
   std::optional<std::size_t> page_size;
   /// The most that one thread keeps for one stream in blocks of up to 1 MiB.
   std::size_t thread_cache = std::size_t{32} << 20;
@@ -78,7 +78,7 @@ struct WARMPOOL_API Settings {
   /// The most managed memory that the pool may hold. A share is of the device's and the host's
   /// memory together.
   std::optional<Amount> managed_limit;
-  /// How many threads stage a copy, the caller included. Unset, it is chosen.
+  /// How many threads stage a copy, the caller included. If unset, the pool chooses.
   std::optional<unsigned> copy_threads;
   /// A profile to warm up from at the first allocation.
   std::string warm_up;
@@ -87,26 +87,29 @@ struct WARMPOOL_API Settings {
 
   /// Lets `warmpool stats` see the pool.
   bool publish = true;
-  /// Where and with which permissions. The first of the pools that publish together decides.
+  /// Where the figures are published, and with which permissions. If several pools publish, the
+  /// oldest one's values hold.
   std::string publish_folder = "/dev/shm";
   unsigned publish_mode = 0600;
   /// Keeps the call stack of every block of this many bytes, and of smaller ones in proportion.
   std::optional<std::size_t> stacks;
   /// Where to save a snapshot when the pool is destroyed or the process exits.
   std::string snapshot_at_exit;
-  /// Where to save one when memory runs out: a path, "auto" for a temporary folder, or "off".
+  /// Where to save a snapshot when memory runs out: a path, "auto" for a temporary folder, or
+  /// "off".
   std::string snapshot_on_oom = "auto";
   /// Where to record a trace of every allocation and free.
   std::string record;
 
-  // These five are for the preload alone; docs/preload.md describes them.
+  // The settings from `free` to `summary` are for the preload alone; docs/preload.md describes
+  // them.
   FreeMode free = FreeMode::wait;
   bool stage_copies = false;
   bool zero = false;
   bool observe = false;
   bool summary = false;
 
-  // These three hold for the whole process. Unset, they leave things as they are.
+  // The log settings and `driver` hold for the whole process. An unset one changes nothing.
   std::optional<LogLevel> log_level;
   std::string log_file;
   /// "cuda", "sim", or the path of a driver library.
@@ -128,7 +131,7 @@ struct SettingInfo {
   std::string name;      ///< "thread-cache"
   std::string variable;  ///< "WARMPOOL_THREAD_CACHE"
   std::string help;
-  bool is_switch = false;  ///< It is on or off, so its flag needs no value.
+  bool is_switch = false;  ///< The setting is on or off, so its flag needs no value.
 };
 
 WARMPOOL_API std::vector<SettingInfo> list_settings();

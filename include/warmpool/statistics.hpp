@@ -10,11 +10,11 @@
 
 namespace warmpool {
 
-/// While it lives, the blocks that its thread allocates carry this name, in statistics, traces and
-/// the out-of-memory error. The innermost tag counts, and an empty name means none.
+/// While a `Tag` lives, the blocks that its thread allocates carry this name, in statistics, traces
+/// and the out-of-memory error. The innermost tag counts, and an empty name means none.
 ///
 /// A name is any text, of which the first 128 bytes are kept. A process has 1,000 names, and later
-/// ones count as "(other tags)". Destroy it on the thread that made it.
+/// ones count as "(other tags)". Destroy a `Tag` on the thread that made it.
 class WARMPOOL_API Tag {
  public:
   [[nodiscard]] explicit Tag(std::string_view name) noexcept;

@@ -16,18 +16,20 @@ struct Stats {
   std::size_t unfenced_bytes = 0;  ///< The part of `waiting_bytes` that no fence covers yet.
   std::size_t graph_bytes = 0;     ///< Freed, but held by graphs.
   std::size_t reserved_bytes = 0;  ///< Taken from the driver.
-  /// Exact for one thread. With more it can be low by 1% and one block for each thread.
+  /// Exact for one thread. With more threads the figure can be low by 1% and one block for each
+  /// thread.
   std::size_t peak_live_bytes = 0;
   std::size_t peak_reserved_bytes = 0;
 
   std::uint64_t allocations = 0;
   std::uint64_t deallocations = 0;
-  /// Those that ran out of memory. A null from `try_allocate` does not count.
+  /// Allocations that ran out of memory. A null from `try_allocate` does not count.
   std::uint64_t failed_allocations = 0;
   std::uint64_t thread_cache_hits = 0;   ///< Allocations served by the caller's thread cache.
   std::uint64_t stream_heap_hits = 0;    ///< Allocations served by the stream's heap.
   std::uint64_t driver_allocations = 0;  ///< Pages, whole blocks or slabs taken from the driver.
-  /// Those after the latest warm-up ended. Zero says that the warm-up was large enough.
+  /// Driver allocations after the latest warm-up ended. Zero says that the warm-up was large
+  /// enough.
   std::uint64_t driver_allocations_since_warm_up = 0;
   std::uint64_t driver_frees = 0;
   std::uint64_t page_moves = 0;

@@ -47,7 +47,7 @@ class VectorMemory {
     if (!has_stream_) return pool_->allocate(bytes);
     Buffer<char> block(bytes, stream_, *pool_);
     // The vector fills and copies on the default stream, whatever its allocator's is, and the
-    // block's last owner may still be at work on ours.
+    // block's last owner may still be at work on the allocator's stream.
     const cudaError_t status = cudaStreamSynchronize(explicit_handle(stream_));
     if (status != cudaSuccess) {
       throw Error(status, std::string("warmpool: cannot wait for a Thrust vector's stream: ") +
@@ -124,7 +124,8 @@ class ThrustPolicy : public PolicyWithMemory<Parallel> {
       : PolicyWithMemory<Parallel>(
             Parallel()(TemporaryMemory(pool, on_stream)).on(explicit_handle(on_stream))) {}
 
-  /// It would move the kernels to another stream, and leave the temporaries ordered on this one.
+  /// `on` would move the kernels to another stream, while the temporaries stayed ordered on this
+  /// one.
   void on(cudaStream_t other) const = delete;
 };
 
@@ -149,12 +150,12 @@ class VectorAllocator {
   using propagate_on_container_move_assignment = std::true_type;
   using propagate_on_container_swap = std::true_type;
 
-  /// Where no pool is given, it is the current device's default pool.
+  /// Where no pool is given, the current device's default pool is used.
   VectorAllocator() : memory_(default_pool()) {}
   explicit VectorAllocator(Pool& pool) noexcept : memory_(pool) {}
   explicit VectorAllocator(Stream stream) : memory_(default_pool(), stream) {}
   VectorAllocator(Stream stream, Pool& pool) noexcept : memory_(pool, stream) {}
-  /// Name the attachment's pool too.
+  /// An attachment alone is refused: pass its pool too.
   explicit VectorAllocator(const Attachment& attachment) = delete;
 
   template <typename Other>
@@ -203,7 +204,8 @@ class ThrustAllocator : public detail::VectorAllocator<T, false> {
   using detail::VectorAllocator<T, false>::VectorAllocator;
 };
 
-/// The same for `thrust::universal_vector`, in managed memory. An allocation waits for no stream.
+/// As `ThrustAllocator`, for `thrust::universal_vector`, in managed memory. An allocation waits for
+/// no stream.
 template <typename T>
 class ThrustManagedAllocator : public detail::VectorAllocator<T, true> {
  public:
@@ -216,12 +218,12 @@ class ThrustManagedAllocator : public detail::VectorAllocator<T, true> {
   return detail::ThrustPolicy<std::decay_t<decltype(thrust::cuda::par)>>(pool, stream);
 }
 
-/// The same for `thrust::cuda::par_nosync`: an algorithm waits only if it returns a result.
+/// As `par`, for `thrust::cuda::par_nosync`: an algorithm waits only if it returns a result.
 [[nodiscard]] inline auto par_nosync(Stream stream, Pool& pool = default_pool()) {
   return detail::ThrustPolicy<std::decay_t<decltype(thrust::cuda::par_nosync)>>(pool, stream);
 }
 
-/// Name the attachment's pool too.
+/// An attachment alone is refused: pass its pool too.
 void par(const Attachment& attachment) = delete;
 void par_nosync(const Attachment& attachment) = delete;
 

@@ -17,7 +17,7 @@ struct Blocks {
 /// A kernel to load. `warmpool::kernels` in <warmpool/kernels.hpp> makes these.
 struct Kernel {
   const void* function = nullptr;
-  /// Loads it through the caller's own CUDA runtime, and returns a `cudaError_t`.
+  /// Loads the kernel through the caller's own CUDA runtime, and returns a `cudaError_t`.
   int (*load)(const void* function) = nullptr;
 };
 
@@ -50,7 +50,7 @@ struct WarmUpStep {
 };
 
 struct WarmUpReport {
-  /// Those that ran, in order: "context", "streams", "device memory", "pinned memory",
+  /// The steps that ran, in order: "context", "streams", "device memory", "pinned memory",
   /// "managed memory", "profile", "events", "copies", "kernels", "dummy frame", "thread".
   std::vector<WarmUpStep> steps;
   std::chrono::nanoseconds total{};
