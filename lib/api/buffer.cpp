@@ -37,7 +37,8 @@ RawBuffer::RawBuffer(const Attachment& attachment, std::size_t count, std::size_
                      ManagedFlags flags)
     : RawBuffer(attachment.pool_, saturated_product(count, item_bytes), flags, attachment) {}
 
-// These three delegate, so that the destructor frees the block if `set_stream` throws.
+// The constructors that take a `LocalPool` delegate, so that the destructor frees the block if
+// `set_stream` throws.
 RawBuffer::RawBuffer(LocalPool* pool, std::size_t bytes, Alignment alignment, Stream stream)
     : RawBuffer() {
   if (is_foreign(pool)) [[unlikely]] {

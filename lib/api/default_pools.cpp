@@ -24,7 +24,8 @@ namespace {
 // Never destroyed, so static destructors can free. Each is set once, with release.
 constinit std::array<std::atomic<Pool*>, kMostDevices> default_pools{};
 
-// No lock, which a fork could leave held. A pool that loses the race has made no driver call.
+// Takes no lock, because a fork could leave one held. A pool that loses the race has made no driver
+// call.
 [[gnu::noinline]] Pool& make_default_pool(int device) {
   if (device < 0 || device >= kMostDevices) {
     fail(Code::invalid_device, formatted("there is no device {}", device));

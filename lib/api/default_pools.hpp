@@ -11,11 +11,11 @@ inline constexpr int kMostDevices = 256;
 // preload has its own, which gives the pool an `Embedding`.
 std::unique_ptr<Pool> make_owned_default_pool(int device);
 
-// The first device's pool, once it is known to be the only device, and only in the copy that owns
-// it. Set with release.
+// Device 0's default pool, once that device is known to be the only one. Only the copy that owns
+// the pool sets this pointer, with release.
 extern std::atomic<detail::LocalPool*> only_pool;
 
-// The C calls' way past every look-up; null if there is none.
+// Gives `only_pool`, with which the C calls skip every look-up. It may be null.
 inline detail::LocalPool* shortcut() noexcept { return only_pool.load(std::memory_order_acquire); }
 
 // The device of `default_pool()`.
@@ -32,7 +32,7 @@ inline Pool& pool_of(const void* pointer, MemoryKind kind = MemoryKind::device) 
 // Whether `pointer` is the start of a live block. Makes no pool.
 bool is_owned_by_a_default_pool(MemoryKind kind, const void* pointer) noexcept;
 
-// Whether `pointer` is anywhere in their memory. Makes no pool.
+// Whether `pointer` is anywhere in a default pool's memory. Makes no pool.
 bool is_in_a_default_pool(const void* pointer) noexcept;
 
 }  // namespace warmpool

@@ -22,7 +22,7 @@ class LocalPool {
     return std::unique_ptr<Pool>(new Pool(pool, nullptr));
   }
 
-  // Not for a default pool that another copy owns.
+  // The `Pool` must belong to this copy of the library.
   static LocalPool& of(const Pool& pool) noexcept { return *pool.pool_; }
 
   KindPool& device_memory() noexcept { return pools[kDeviceRow]; }
@@ -49,7 +49,7 @@ class LocalPool {
   LocalPool* next_remnant_ = nullptr;
 };
 
-// The product, or else a size that is refused.
+// The product, or on overflow a size that every allocation refuses.
 inline Bytes saturated_product(std::size_t count, Bytes each) noexcept {
   Bytes bytes = 0;
   return __builtin_mul_overflow(count, each, &bytes) ? SIZE_MAX : bytes;

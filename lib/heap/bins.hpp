@@ -37,7 +37,7 @@ class Bins {
     summary_ ^= std::uint64_t{words_[word] == 0} << word;
   }
 
-  // After the node's size has changed.
+  // Moves the node to the right bin after its size has changed.
   void update(SpanNode& node) noexcept {
     const unsigned bin = bin_for(node.span.extent);
     if (bin == node.bin) return;
@@ -45,8 +45,8 @@ class Bins {
     insert(node, bin);
   }
 
-  // The smallest span that holds `size`, and of equal ones the lowest. Only the first few of a
-  // bin are compared, so that the time is bounded.
+  // The smallest span that holds `size`, and of equal ones the lowest. Only the first few spans of
+  // a bin are compared, so that the time is bounded.
   [[nodiscard]] SpanNode* best_fit(Bytes size) const noexcept {
     unsigned bin = first_from(bin_of(size));
     if (bin == kNone) return nullptr;

@@ -19,7 +19,7 @@ BlockMap::~BlockMap() {
   for (const auto& [memory, size] : mappings_) munmap(memory, size);
 }
 
-// Straight from the kernel, so that slots which are never written cost nothing.
+// The memory comes straight from mmap, so slots that are never written cost nothing.
 void* BlockMap::zeroed(Bytes size) {
   if (size > unused_bytes_) {
     // A large map is read at random, and would miss in the TLB as well as in the cache.

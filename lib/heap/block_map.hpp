@@ -31,7 +31,7 @@ class Record {
     return Record((bits_ & ~std::uint64_t{Stamp::kMask}) | stamp.bits());
   }
 
-  // A tracked block has more to it, kept elsewhere, and takes the slow path when it is freed.
+  // A tracked block has further state in `Uses`, and takes the slow path when it is freed.
   [[nodiscard]] constexpr bool is_tracked() const { return (bits_ & kTracked) != 0; }
   [[nodiscard]] constexpr Record tracked() const { return Record(bits_ | kTracked); }
   [[nodiscard]] constexpr Record untracked() const { return Record(bits_ & ~kTracked); }
@@ -131,7 +131,7 @@ class BlockMap {
 
   Root* root_ = nullptr;
 
-  // The rest is for `prepare`, and off the cache line that every call reads.
+  // The members below are for `prepare`, and are kept off the cache line that every call reads.
   alignas(64) mutable std::mutex mutex_;
   // A region keeps its leaf for each zone, since a bad free may still be reading an old one.
   std::unordered_map<Address, std::array<Slot*, kZones>> leaves_;

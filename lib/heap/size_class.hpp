@@ -15,7 +15,7 @@ inline constexpr Bytes kLargestAlignment = kGiB;
 // Small sizes come in multiples of 512 B up to 8 KiB, then in eight steps to each doubling.
 inline constexpr unsigned kSizeClasses = 72;
 
-// For 1 to kLargestSmall bytes.
+// The size class that serves 1 to kLargestSmall bytes.
 constexpr unsigned size_class_of(Bytes bytes) {
   const Bytes units = (bytes - 1) >> kUnitBits;
   const auto shift = static_cast<unsigned>(std::bit_width(units | 8U)) - 4;

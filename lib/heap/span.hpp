@@ -67,7 +67,8 @@ struct Span {
   }
 };
 
-// The epoch that frees now fall in, and how many free bytes have it. A stream's heaps share one.
+// The epoch that frees now fall in, and how many free bytes are in that epoch. A stream's heaps
+// share one.
 struct OpenEpoch {
   Epoch epoch = Epoch::first;
   Bytes bytes = 0;

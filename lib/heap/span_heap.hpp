@@ -43,18 +43,18 @@ class SpanHeap {
     fit_ = fit;
   }
 
-  // These two give an empty extent if nothing fits.
+  // `take` gives an empty extent if nothing fits.
   Extent take(Bytes size);
   Extent take(const Request& request);
 
   // Adds a block that is freed in the open epoch.
   void put(Extent block);
-  // The next `take` that the span is large enough for succeeds.
+  // Adds a span. The next `take` succeeds if the span is large enough for it.
   void insert(const Span& span);
 
   // Note [Epochs apart]: a span remembers two epochs. A stream that frees one neighbour after
-  // another while it lags by two fences would so never have anything finished. While this is on, a
-  // freed block merges only with spans of the open epoch.
+  // another while it lags by two fences would therefore never have anything finished. While `apart`
+  // is true, a freed block merges only with spans of the open epoch.
   void keep_epochs_apart(bool apart) noexcept {
     apart_ = apart;
     ever_apart_ |= apart;
@@ -77,7 +77,8 @@ class SpanHeap {
   // The spans of about `at_least` bytes and more, smaller ones first.
   [[nodiscard]] std::vector<Span> spans(Bytes at_least = 0) const;
 
-  // Shows `visit` those same spans until it returns false. It must not change the heap.
+  // Calls `visit` on what `spans` would list, until it returns false. `visit` must not change the
+  // heap.
   template <typename Visit>
   void visit_from(Bytes at_least, Visit visit) const {
     for (unsigned bin = bins_.first_from(Bins::bin_of(at_least)); bin != Bins::kNone;
@@ -88,7 +89,7 @@ class SpanHeap {
     }
   }
 
-  // Likewise, from the span at the frontier and the largest ones downwards.
+  // As `visit_from`, but from the span at the frontier and the largest ones downwards.
   template <typename Visit>
   void visit_largest(Visit visit) const {
     for (unsigned bin = bins_.last(); bin != Bins::kNone; bin = bins_.last_below(bin)) {
@@ -98,13 +99,14 @@ class SpanHeap {
     }
   }
 
-  // These two give null if there is no such span. It is valid until the heap changes.
+  // Both look-ups give null if there is no such span. The pointer is valid until the heap changes.
   [[nodiscard]] const Span* beginning_at(Address address) const noexcept;
   [[nodiscard]] const Span* ending_at(Address address) const noexcept;
 
   [[nodiscard]] Bytes bytes() const noexcept { return bytes_; }
 
-  // These two look only at the largest spans, since hits wait for the lock meanwhile.
+  // `bytes_finished_by` and `largest_span` look only at the largest spans, because hits wait for
+  // the heap's lock meanwhile.
   [[nodiscard]] Bytes bytes_finished_by(Epoch epoch) const noexcept;
   [[nodiscard]] Bytes largest_span() const noexcept;
 

@@ -18,7 +18,8 @@ inline constexpr std::size_t kStreamSlots = 64;
 
 class Stamp {
  public:
-  // Below an offset's unit, and between a record's flags and its size.
+  // The bits of a `Record` that a stamp uses: those below the offset, which is a multiple of
+  // `kUnit`, and those between the flags and the size.
   static constexpr std::uint32_t kMask = 0xFF8001FF;
 
   constexpr Stamp() = default;
@@ -41,7 +42,7 @@ class Stamp {
   }
   [[nodiscard]] constexpr std::uint32_t bits() const { return bits_; }
 
-  // Of a label's and a stream's.
+  // Joins a label's stamp and a stream's stamp.
   constexpr Stamp operator|(Stamp other) const { return of_bits(bits_ | other.bits_); }
 
  private:

@@ -8,7 +8,8 @@ namespace warmpool {
 
 // A run of addresses that a new block could cover.
 struct Piece {
-  enum class Kind { own, shared, vacant };  // Free on the stream; free for all; has no pages.
+  // `own` is free on the stream, `shared` is free for all streams, and `vacant` has no pages.
+  enum class Kind { own, shared, vacant };
 
   Extent extent;
   Kind kind = Kind::own;
@@ -16,7 +17,7 @@ struct Piece {
 
 struct Window {
   Extent extent;     // Empty if there is none.
-  Bytes vacant = 0;  // In the whole pages that it touches.
+  Bytes vacant = 0;  // The vacant bytes of the whole pages that `extent` touches.
 };
 
 // Where `size` bytes fit over adjacent pieces with the fewest vacant pages, and of equal places

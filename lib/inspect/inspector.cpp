@@ -24,7 +24,8 @@ struct List {
   std::unique_ptr<Publisher> publisher;  // While a pool needs the background thread.
 };
 
-// It may be taken under the mutex of `Arenas`. Never destroyed, since static destructors call in.
+// The list's lock may be taken under the mutex of `Arenas`. The list is never destroyed, because
+// static destructors use it.
 Guarded<List>& list() {
   static auto* const instance = new Guarded<List>;
   return *instance;

@@ -17,7 +17,8 @@ class Inspector final : public PoolObserver {
   Inspector& operator=(const Inspector&) = delete;
   ~Inspector() = default;
 
-  // For the pool's destruction, before its memory goes. Waits for its visitors.
+  // Call it when the pool is destroyed, before its memory goes. Waits for any `visit_all` that is
+  // visiting this pool.
   void close() noexcept;
 
   // Visits each pool of this copy of the library, the oldest first, with no lock held.
@@ -32,7 +33,7 @@ class Inspector final : public PoolObserver {
   Device& device;
   detail::KindPools& pools;
   Warmer& warmer;
-  // Its paths do not depend on the working folder.
+  // The pool's settings, with paths that do not depend on the working folder.
   const Settings settings;
 
  private:
@@ -42,7 +43,7 @@ class Inspector final : public PoolObserver {
   void open_journal(Arena& arena);
   static void save_snapshots_at_exit();
 
-  // The list's mutex guards these three.
+  // The mutex of the process's list of pools guards `listed_`, `number_` and `recorded_as_`.
   bool listed_ = false;
   std::uint32_t number_ = 0;
   std::array<std::optional<std::uint16_t>, kMemoryKinds.size()> recorded_as_;

@@ -13,15 +13,18 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// Nobody could see a pool that lives less long, and its first allocations are left in peace.
+// The first round waits this long. Nobody could watch a pool with a shorter life, and the delay
+// keeps the thread away from the first allocations.
 constexpr milliseconds kFirstRound{100};
 constexpr milliseconds kPeriod{250};
-// Readers take old figures for a sign that the process hangs.
+// Even unchanged figures are written this often, because readers take old ones for a sign that the
+// process hangs.
 constexpr milliseconds kLongestSilence{2000};
 // The thread rests this many times as long as it has worked.
 constexpr int kRest = 150;
 
-// For a forked child, which has only the thread that forked. Whole before it is stored.
+// The publication that a forked child must forget; the child has only the thread that forked. The
+// object is fully constructed before it is stored here.
 constinit std::atomic<Publication*> latest = nullptr;
 
 void on_fork_in_child() noexcept {

@@ -23,14 +23,15 @@ class Publisher {
   void publish(bool watched);
   void end_publication() noexcept;
 
-  // The thread's own.
+  // Only the background thread uses these members.
   SnapshotMaker maker_;
   bool has_begun_ = false;
   bool was_watched_ = false;
   std::chrono::steady_clock::time_point rests_until_;
   std::vector<PoolSnapshot> written_;
   std::chrono::steady_clock::time_point written_at_;
-  // Owned. Atomic for `withdraw`, and whole before it is stored.
+  // An owning pointer, atomic because `withdraw` reads it from another thread. The object is fully
+  // constructed before it is stored.
   std::atomic<Publication*> publication_ = nullptr;
 
   std::optional<Ticker> ticker_;

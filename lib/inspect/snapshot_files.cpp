@@ -27,12 +27,12 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::seconds kShortestRest{1};
 constexpr int kRestPerCost = 100;
 
-// For the files that nobody has asked for.
+// Limits for the snapshots that `snapshot-on-oom=auto` saves without being asked.
 constexpr std::size_t kMostKept = 16;
 constexpr std::size_t kMostBlocksListed = 100'000;
 constexpr std::string_view kPrefix = "oom-";
 
-// Another user may have been first to the name.
+// The folder's owner and mode are checked, because another user may have created it first.
 fs::path private_folder() {
   fs::path folder =
       fs::absolute(fs::temp_directory_path()) / ("warmpool-" + std::to_string(geteuid()));
@@ -115,7 +115,8 @@ std::string save_on_out_of_memory(const std::string& setting, const std::string&
     std::string line;
     Clock::time_point next;
   };
-  // Held while it saves: a second thread's error may end the process. It comes before all others.
+  // The lock is held during the save, so that a second thread's error cannot end the process before
+  // the file is written. It comes before all other locks.
   static auto* const by_setting = new Guarded<std::map<std::string, Last>>;
   if (setting == kOff || process::cuda_is_gone()) return {};
   const auto all = by_setting->lock();

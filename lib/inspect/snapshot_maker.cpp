@@ -14,7 +14,7 @@ namespace {
 constexpr std::chrono::seconds kFreeBytesLast{2};
 constexpr std::size_t kMostStacksPublished = 100;
 
-// It only looks: closing the arena is left to the program's own next call.
+// This check changes nothing: closing the arena is left to the program's own next call.
 bool has_ended(const driver::Context& context) {
   return (context.retained && !driver::is_in_use(context.device)) || context.was_reset();
 }
@@ -39,7 +39,7 @@ void add_driver_calls(std::vector<DriverCallRow>& rows, const DriverTimes& times
 
 }  // namespace
 
-// Of one kind of memory; pinned memory has two arenas.
+// The figures of one kind of memory, summed because pinned memory has two arenas.
 struct SnapshotMaker::Sum {
   std::optional<PoolSnapshot> pool;
   Tables tables;

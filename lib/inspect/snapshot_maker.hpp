@@ -22,7 +22,8 @@ class SnapshotMaker {
 
   explicit SnapshotMaker(For purpose);
 
-  // Without the driver, fences are as the pool last saw them, and the free bytes are unknown.
+  // If `may_ask_driver` is false, fences are as the pool last saw them, and the free bytes are
+  // unknown.
   Snapshot make(const char* reason, bool may_ask_driver = true);
 
  private:

@@ -22,7 +22,8 @@ class Tables {
   void add(const Census& census, const FreeMemory& free);
   void add_reserved(const std::vector<Extent>& ranges);
 
-  // The blocks of the other stacks count under their tag alone.
+  // Keeps the `most` stacks that hold the most bytes. The blocks of the others count under their
+  // tag alone.
   void keep_largest_stacks(std::size_t most);
 
   void write(PoolSnapshot& pool, LabelList& labels);

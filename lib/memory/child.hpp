@@ -9,9 +9,9 @@ namespace warmpool {
 // loses it. Unlike a pipe it needs no descriptor, which the program could see or close.
 class Child {
  public:
-  // For just before the fork.
+  // Construct it just before the fork.
   Child() noexcept;
-  // For just after it, in the parent, even if it has failed.
+  // Call it in the parent just after the fork, even if the fork has failed.
   void forked() noexcept;
 
   // Never true where the system has no segment to give.

@@ -39,8 +39,9 @@ class Footprint {
   void gave_back(Bytes bytes) noexcept;
   void moved(std::size_t pages) noexcept { moves_.fetch_add(pages, std::memory_order_relaxed); }
 
-  // These ask the driver. The room is what more may be taken: `device_room` leaves the headroom
-  // free, and `room` keeps to the limit too. "The device" is the memory's `Home`.
+  // `room`, `device_room` and `device_free` ask the driver. Room is how much more may be taken:
+  // `device_room` leaves the headroom free, and `room` also keeps to the limit. "The device" is the
+  // memory's `Home`.
   [[nodiscard]] Bytes room() const;
   // As `room`, from a reading of `device_room`.
   [[nodiscard]] Bytes room_given(Bytes on_device) const noexcept {
@@ -49,8 +50,8 @@ class Footprint {
   [[nodiscard]] Bytes device_room() const;
   [[nodiscard]] Bytes device_free() const;
 
-  // These two go by the last reading of `device_free`. `capacity` is the most that could be
-  // reserved.
+  // `last_device_free` and `capacity` go by the last reading of `device_free`. `capacity` is the
+  // most that could be reserved.
   [[nodiscard]] Bytes last_device_free() const noexcept {
     return left_of(obtainable_.load(std::memory_order_relaxed), reserved());
   }

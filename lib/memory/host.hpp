@@ -26,8 +26,8 @@ void unreserve(Extent addresses) noexcept;
 void share_with_children() noexcept;
 bool is_shared_with_children() noexcept;
 
-// Backs part of a reservation, by huge pages and on `node` where it can. It is withheld from
-// children. False if it is refused.
+// Backs part of a reservation, by huge pages and on `node` where it can. Forked children do not
+// inherit the memory. False if the kernel refuses.
 bool populate(Extent part, bool shared, std::optional<int> node) noexcept;
 
 // Whether a fork passes these whole pages on. False if the kernel refuses.

@@ -10,7 +10,7 @@ namespace warmpool {
 
 using Interval = boost::icl::right_open_interval<std::uint64_t>;
 
-// Intervals that touch are joined in the first, and stay apart in the second.
+// Intervals that touch are joined in `JoinedIntervals`, and stay apart in `SeparateIntervals`.
 using JoinedIntervals = boost::icl::interval_set<std::uint64_t, std::less, Interval>;
 using SeparateIntervals = boost::icl::separate_interval_set<std::uint64_t, std::less, Interval>;
 

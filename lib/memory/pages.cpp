@@ -17,7 +17,8 @@ CUmemAllocationProp properties_of(const driver::Context& context) {
   properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
   properties.location.id = context.device;
-  // Neither costs anything until it is used, and neither can be added to a page later.
+  // Export and RDMA are both asked for: they cost nothing until they are used, and cannot be added
+  // to a page later.
   if (context.has(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED)) {
     properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
   }
@@ -41,7 +42,7 @@ CUresult try_page(const CUmemAllocationProp& properties, std::span<const CUmemAc
   return result;
 }
 
-// A full device says nothing about its pages.
+// Running out of memory is no refusal, because it does not show whether such a page would work.
 bool is_refusal(CUresult result) {
   return result != CUDA_SUCCESS && result != CUDA_ERROR_OUT_OF_MEMORY;
 }

@@ -101,8 +101,8 @@ Slabs::Slab Slabs::take_from_driver(Bytes size) const {
   driver::check(result, "allocate pinned memory");
   const Extent padded{address_of(memory), size + page};
   const Extent extent = aligned_in(padded, page);
-  // Some mappings of a driver's can be withheld and never let through again, so that is tried
-  // first.
+  // Some of a driver's mappings can be withheld from children but never made inheritable again, so
+  // making them inheritable is tried first.
   return {extent, padded, false,
           host::set_inherited(extent, true) && host::set_inherited(extent, false)};
 }
@@ -121,7 +121,7 @@ void Slabs::free(Address slab) {
   const driver::Scope scope(context_.handle);
   std::unique_lock lock(mutex_);
   if (closed_) return;
-  // Out of the table first: once it is freed, another thread may be given its address.
+  // The slab leaves the table first: once it is freed, another thread may be given its address.
   auto entry = slabs_.extract(slab);
   lock.unlock();
   footprint_.ranges.remove(entry.mapped().extent);

@@ -14,8 +14,9 @@ class Slabs {
  public:
   Slabs(const driver::Context& context, Footprint& footprint, bool write_combined);
 
-  // For whole pages. Empty if the limit or the host has no room. The driver's own memory may not
-  // begin a region, so it takes one more to hold `size` in whole regions.
+  // `size` is in whole pages. Gives an empty extent if the limit or the host has no room. Memory
+  // that the driver allocates may not begin at a region's edge, so with `in_regions` such a slab is
+  // one region larger.
   Extent allocate(Bytes size, bool in_regions);
   [[nodiscard]] bool are_aligned() const noexcept {
     return can_register_.load(std::memory_order_relaxed);
@@ -26,8 +27,8 @@ class Slabs {
 
   [[nodiscard]] Extent slab_around(Address address) const;
 
-  // See Note [Inheritance]. The first takes live blocks in order of address, and the second undoes
-  // it.
+  // See Note [Inheritance]. `let_children_have` takes live blocks in order of address, and
+  // `withhold_from_children` undoes that call.
   void let_children_have(const std::vector<Extent>& blocks);
   void withhold_from_children() noexcept;
 
@@ -40,8 +41,9 @@ class Slabs {
     Extent extent;
     Extent padded;
     bool registered = false;  // Otherwise the memory is the driver's.
-    // It is withheld from children, and may be let through. Private memory never is: a write after
-    // the fork would move the parent to a copy that the device does not see.
+    // Whether the slab, which is withheld from forked children, may be passed on to one. Private
+    // memory may not: a write after the fork would move the parent to a copy that the device does
+    // not see.
     bool inheritable = false;
   };
 

@@ -12,8 +12,8 @@
 #include "base/log.hpp"
 #include "base/printable.hpp"
 
-// Each is null unless the program has it. They reveal what is linked statically, and so has no file
-// of its own. The last is defined by warmpool/redirect.h.
+// Each weak symbol is null unless the program has it. They reveal code that is linked statically,
+// and so has no file of its own. warmpool/redirect.h defines `warmpool_redirect_uses_ipc`.
 extern "C" {
 // NOLINTNEXTLINE(readability-identifier-naming)
 [[gnu::weak, gnu::visibility("default")]] int ncclGetVersion(int* version);

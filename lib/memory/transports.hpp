@@ -14,7 +14,7 @@
 namespace warmpool {
 
 // Why such code is present or likely to be loaded, as in "libucp.so.0 is loaded". Call it with no
-// lock held: it takes the dynamic loader's, whose holder may be allocating in a constructor.
+// lock held: it takes the dynamic loader's lock, whose holder may be allocating in a constructor.
 std::optional<std::string> find_transport();
 
 // Warns once if a transport appears after a pool has chosen pages. Thread-safe.
@@ -24,7 +24,7 @@ class LateTransportWatch {
   void look();
 
  private:
-  // Neither guards any data.
+  // These atomics guard no data.
   std::atomic<unsigned long long> loads_seen_ = 0;
   std::atomic<bool> warned_ = false;
 };

@@ -76,7 +76,7 @@ CUresult WholeBlocks::free_behind_gate(const Entry& entry) const noexcept {
 template <typename Free>
 void WholeBlocks::remove(Address block, Free free) {
   std::unique_lock lock(mutex_);
-  // Out of the table first: once it is freed, another thread may be given its address.
+  // The block leaves the table first: once it is freed, another thread may be given its address.
   auto entry = blocks_.extract(block);
   lock.unlock();
   if (!entry) return;  // A reset took it.
@@ -126,7 +126,8 @@ void WholeBlocks::free_async(Address block) {
   });
 }
 
-// On our own stream, since the caller's cannot be synchronised once this call has returned.
+// The free is queued on `own_stream`, because the caller's stream cannot be synchronised once this
+// call has returned.
 void WholeBlocks::free_after(Address block, CUstream stream) {
   const driver::Scope scope(context_.handle);
   CUstream own = own_stream();

@@ -35,15 +35,15 @@ class WholeBlocks {
   // Waits for the device, so call it with no lock held.
   void free(Address block);
 
-  // These two do not wait, and need `can_free_async`. `free_async` is for a finished block. The
-  // driver gives their memory up only in `finish_frees`, which waits for what they were ordered
-  // after.
+  // `free_async` and `free_after` do not wait, and need `can_free_async`. `free_async` is for a
+  // finished block. The driver gives the memory up only in `finish_frees`, which waits for the work
+  // that those frees were ordered after.
   void free_async(Address block);
   void free_after(Address block, CUstream stream);
   void finish_frees();
   [[nodiscard]] bool can_free_async() const noexcept { return source_.can_free_async; }
 
-  // Forgets it without freeing it. False if its allocation begins earlier, for alignment.
+  // Forgets the block without freeing it. False if its allocation begins earlier, for alignment.
   bool disown(Address block);
 
   void enable_peer_access(int peer);
@@ -69,8 +69,8 @@ class WholeBlocks {
 
   struct Entry {
     Bytes size = 0;
-    Extent allocation;  // Larger than the block where that had to be aligned, or exact.
-    Bytes counted = 0;  // In the footprint.
+    Extent allocation;  // Its size differs from the block's if the request was aligned or exact.
+    Bytes counted = 0;  // What the footprint counts for this block.
   };
 
   Entry allocate_bytes(const Request& request, Bytes padding);

@@ -56,7 +56,7 @@ class Attachments {
     int count = 0;
   };
 
-  std::mutex mutex_;  // It comes before a stream heap's lock.
+  std::mutex mutex_;  // This mutex comes before a stream heap's lock.
   std::map<StreamId, Attached> attached_;
 };
 

@@ -65,7 +65,7 @@ std::shared_ptr<Capture> Capture::watch(const CaptureState& state, Serial serial
   return capture;
 }
 
-// It may make no CUDA call, and may run after the pool is gone.
+// The driver calls this function, which must make no CUDA call and may run after the pool is gone.
 void Capture::on_gone(void* holder) noexcept {
   const std::unique_ptr<Watch> owned(static_cast<Watch*>(holder));
   owned->capture.front()->set_gone();
@@ -104,7 +104,7 @@ bool Capture::extend(Past& past, const Nodes& frontier) {
 
 const std::unordered_set<CUgraphNode>& Capture::nodes_before(CUstream handle,
                                                              const Nodes& frontier) {
-  // Out of the table while it changes, so that a failure leaves nothing half done.
+  // The `Past` leaves the table while it changes, so that a failure leaves nothing half done.
   Past past = std::exchange(pasts_[handle], {});
   if (!extend(past, frontier)) {
     past = {};

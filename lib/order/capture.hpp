@@ -20,7 +20,7 @@ using Nodes = std::vector<CUgraphNode>;
 struct CaptureState {
   cuuint64_t id = 0;
   CUgraph graph = nullptr;
-  // The nodes that the stream's next one will depend on. Unknown behind programmatic edges.
+  // The nodes that the stream's next node will depend on. Unknown behind programmatic edges.
   std::optional<Nodes> frontier;
 
   // Nothing if the stream is not capturing, or its capture has been invalidated.
@@ -64,7 +64,8 @@ class Capture {
   [[nodiscard]] bool is_gone() const noexcept { return gone_.load(std::memory_order_acquire); }
   void set_gone() noexcept { gone_.store(true, std::memory_order_release); }
 
-  // The rest is guarded by its owner, and is for use while the capture is under way.
+  // The members below are guarded by `GraphMemory`'s mutex, and are for use while the capture is
+  // under way.
 
   // The nodes that have finished before the next one on a stream starts.
   const std::unordered_set<CUgraphNode>& nodes_before(CUstream handle, const Nodes& frontier);

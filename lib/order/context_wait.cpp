@@ -23,7 +23,8 @@ CUresult free_behind_gate(CUdeviceptr block, int device) noexcept {
 // Set for good once a free has been seen not to wait. It guards no data.
 constinit std::atomic<bool> frees_do_not_wait = false;
 
-// A kernel's fault has ended all work in its context, and is no failure of another's.
+// A kernel's fault has ended all work in its context, so the wait counts as done. Another context's
+// fault is not this pool's failure.
 template <typename Wait>
 void unless_faulted(Wait wait) {
   try {
@@ -33,7 +34,8 @@ void unless_faulted(Wait wait) {
   }
 }
 
-// For the current context. If its device is full, the free of a pinned block waits just as well.
+// Waits for the current context without the spare block, by allocating a block and freeing it. If
+// the device is full, the free of a pinned block waits just as well.
 CUresult wait_without_stock(int device) noexcept {
   CUdeviceptr block = 0;
   CUresult result = api().mem_alloc(&block, kUnit);

@@ -56,7 +56,8 @@ class ContextWait {
   const QuickWait quick_wait_;
   const std::shared_ptr<WaitLog> log_;
   CUdeviceptr neighbour_ = 0;
-  // In stock, so that a wait need not allocate first. Whoever exchanges it owns it.
+  // The block that the next wait frees, kept so that a wait need not allocate first. Whoever
+  // exchanges it owns it.
   std::atomic<CUdeviceptr> spare_ = 0;
   mutable std::atomic<bool> has_checked_ = false;  // It guards no data.
   std::atomic<std::uint64_t> count_ = 0;           // Relaxed: it guards no data.

@@ -53,8 +53,8 @@ std::size_t Events::count() {
 bool Events::record(CUevent event, const StreamRef& stream) {
   const driver::Scope scope(stream.context);
   if (stream.may_begin_capture) return record_beside_captures(event, stream.handle);
-  // Asked again, since a slow call can outlast the first answer, and on the legacy stream the
-  // record itself would break a blocking stream's capture.
+  // The stream is queried again, because a capture may have begun since the caller asked. On the
+  // legacy stream the record itself would break a blocking stream's capture.
   if (!stream.is_all() && query_stream(stream.handle).state != StreamStatus::State::usable)
     return false;
   const CUresult result = stream.context == context_.handle ? record_here(event, stream)
@@ -97,7 +97,7 @@ CUresult Events::record_across_contexts(CUevent event, const StreamRef& stream) 
     CUcontext popped = nullptr;
     api().ctx_pop(&popped);
   }
-  // A second try now or never: the event cannot be kept.
+  // The event cannot be kept, so a failed destruction is tried again at once.
   if (api().event_destroy(theirs) != CUDA_SUCCESS) api().event_destroy(theirs);
   return result;
 }

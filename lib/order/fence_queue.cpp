@@ -21,14 +21,16 @@ bool FenceQueue::record(const StreamRef& stream, Epoch epoch) {
     events_.give_back(event);
     return false;
   }
-  // The newest makes way, never the oldest, so a stream that lags still makes progress.
+  // A full queue drops its newest fence, never its oldest, so a stream that lags still makes
+  // progress.
   if (count_ == fences_.size()) events_.give_back(fences_[--count_].event);
   fences_[count_++] = {event, epoch};
   return true;
 }
 
 void FenceQueue::poll() {
-  // The newest first: if the stream has caught up, one query settles them all.
+  // The newest fence is queried first: if the stream has caught up, that one query settles them
+  // all.
   if (!empty() && events_.has_finished(fences_[count_ - 1].event)) finish_through(fenced());
   while (count_ > 1 && events_.has_finished(fences_[0].event)) finish_through(fences_[0].epoch);
 }

@@ -31,8 +31,8 @@ class FenceQueue {
   // Learns which fences have finished.
   void poll();
 
-  // Lets the next context-wide wait finish `epoch`; see Note [Waits as fences]. Neither of these
-  // two needs a pass.
+  // Lets the next context-wide wait finish `epoch`; see Note [Waits as fences]. Neither this call
+  // nor `learn_from_waits` needs a pass of the wait gate.
   void leave_to_next_wait(Epoch epoch) noexcept;
   void learn_from_waits() noexcept;
   // As `fenced`, with what has been left to a wait.
@@ -55,8 +55,9 @@ class FenceQueue {
     return empty() ? finished_ : fences_[count_ - 1].epoch;
   }
 
-  // A copy may be queried with no lock held. But a fence that has left the queue meanwhile may have
-  // lent its event to another stream, so report the answer by `finish_if_queued`.
+  // A copy of a fence from `unfinished` may be queried with no lock held. But a fence that has left
+  // the queue meanwhile may have lent its event to another stream, so report the answer by
+  // `finish_if_queued`.
   void finish_if_queued(const Fence& fence) noexcept;
   [[nodiscard]] std::span<const Fence> unfinished() const noexcept {
     return {fences_.data(), count_};

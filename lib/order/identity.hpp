@@ -27,7 +27,7 @@ inline bool is_idle_of_capture(CUstream handle) noexcept {
          status == CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-// The fast path's question. Gives `none` for anything unusual.
+// Identifies a stream for the fast path. Gives `none` for a capture or a failure.
 inline StreamId identify(CUstream handle) noexcept {
   // Asked first: cuStreamGetId on a capturing stream would invalidate the capture.
   if (!is_idle_of_capture(handle)) return StreamId::none;
@@ -46,7 +46,7 @@ struct StreamStatus {
   StreamId id = StreamId::none;  // Only of a usable stream.
 };
 
-// The slow path's question. Throws for a failure.
+// Identifies a stream for the slow path. Throws for a failure.
 StreamStatus query_stream(CUstream handle);
 
 // A handle, with what it takes to mean the same stream later and elsewhere: a default stream's

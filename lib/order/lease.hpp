@@ -80,18 +80,20 @@ class Lease {
   // Notes that other streams took finished memory from this one.
   void surrendered(Bytes bytes) noexcept { history_.surrendered += bytes; }
 
-  // For each fence. `free_bytes` lie in the stream's heap, and `frees` counts all that it has had.
+  // Call it after each fence. `free_bytes` lie in the stream's heap, and `frees` counts all of the
+  // stream's frees so far.
   void renew(Bytes fenced, Bytes free_bytes, std::uint64_t frees) noexcept;
 
   // Gives a stream that the program has vouched for the lease of an older one.
   void skip_probation() noexcept;
 
-  // These two never cut below the bytes that are unfenced now. After the second, the stream's next
-  // fence brings its lease back.
+  // `cut_to_share` and `suspend` never cut below the bytes that are unfenced now. After `suspend`,
+  // the stream's next fence brings its lease back.
   void cut_to_share(Bytes unfenced) noexcept;
   void suspend(Bytes unfenced) noexcept { cut_to(0, unfenced); }
 
-  // Starts a new probation.
+  // As `suspend`, but also forgets the stream's history, so the stream earns no lease until its
+  // next review.
   void end(Bytes unfenced) noexcept;
 
  private:

@@ -10,8 +10,8 @@ namespace {
 // fragmentation.
 constexpr Bytes kLeastBudget = 128 * kMiB;
 
-// Once the peak is within the last tenth of the capacity, there are no leases. Before that they
-// take a quarter of what is left.
+// Once the peak is within the last tenth of the capacity, there are no leases. Before that, the
+// leases take a quarter of what is left.
 constexpr Bytes kFencedShareOfCapacity = 10;
 constexpr Bytes kLeasedShareOfRoom = 4;
 
@@ -19,8 +19,8 @@ constexpr Bytes kLeasedShareOfRoom = 4;
 // reserve little more than that set.
 constexpr Bytes kShareOfPeak = 32;
 
-// It may also keep this many frees. A stream that passes large blocks on to others reuses nothing,
-// and would otherwise fence each one.
+// A stream may also keep this many frees. A stream that passes large blocks on to others reuses
+// nothing, and would otherwise fence each one.
 constexpr Bytes kFewFrees = 3;
 
 // `compact` cannot move what other streams have left unfenced, so their leases share a hundredth

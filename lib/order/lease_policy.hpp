@@ -34,7 +34,7 @@ struct LeaseTerms {
   Bytes peak_live = 0;
   Bytes budget = 0;
   Bytes stranded = 0;       // Unfenced on streams that are idle or dead.
-  std::size_t streams = 1;  // Those that have freed something lately.
+  std::size_t streams = 1;  // The streams that have freed something lately.
 };
 
 // What a stream has done since its last review.

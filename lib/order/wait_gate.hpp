@@ -70,7 +70,8 @@ class WaitGate {
     return state < kWaiter;
   }
 
-  // Waiters in the high half, passes in the low half. These two guard no data of ours.
+  // Waiters in the high half, passes in the low half. Neither `state_` nor `insisting_` guards any
+  // of the pool's data.
   alignas(64) std::atomic<std::uint64_t> state_ = 0;
   std::atomic<int> insisting_ = 0;
 };

@@ -32,7 +32,7 @@ class WaitLog {
  private:
   // Sequentially consistent, so that work queued before `begun` is read comes before a later wait.
   std::atomic<std::uint64_t> begun_ = 0;
-  std::atomic<std::uint64_t> ended_ = 0;  // The highest.
+  std::atomic<std::uint64_t> ended_ = 0;  // The highest number of a wait that has ended.
 };
 
 }  // namespace warmpool

@@ -5,7 +5,7 @@ namespace {
 
 LeaseRules lease_rules_for(const KindTraits& kind, const Settings& settings) {
   LeaseRules rules = kind.leases;
-  // The background thread cannot fence, so what a stream leaves unfenced is never idle to it.
+  // The background thread cannot fence, so it can never release what a stream leaves unfenced.
   if (settings.idle_release) rules.largest = std::min(rules.largest, 32 * kMiB);
   rules.compact = settings.compact;
   return rules;

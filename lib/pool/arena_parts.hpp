@@ -44,8 +44,9 @@ struct ArenaParts {
   [[nodiscard]] Bytes warm() const noexcept { return warm_bytes.load(std::memory_order_relaxed); }
 
   // Note [Holes in slabs]: a thread takes pinned memory from its own heap first. There a block that
-  // stays can split a large free slab in every round, and the pool grows by another. Once it has
-  // grown beside such a hole, large spans are split only as the best fit of all. Relaxed: a hint.
+  // stays can split a large free slab in every round, and the pool grows by another. Once the pool
+  // has grown beside such a hole, a large span is split only if it is the best fit among the
+  // thread's spans and the shared ones. Relaxed: a hint.
   std::atomic<bool> has_holes = false;
   [[nodiscard]] bool would_make_hole(const SpanHeap& own, Bytes size) const noexcept {
     if (!has_holes.load(std::memory_order_relaxed)) return false;

@@ -15,11 +15,11 @@ class Arenas {
  public:
   Arenas(Device& device, const KindTraits& kind);
 
-  // For the fast path: it may be null, or reset and not yet noticed.
+  // For the fast path. The result may be null, or an arena whose reset has not been noticed yet.
   [[nodiscard]] Arena* latest() const noexcept { return latest_.load(std::memory_order_acquire); }
 
   // As `latest`, but null in a watched pool, whose calls are recorded or have their stacks sampled.
-  // The hits of other pools so pay nothing for either.
+  // The hits of an unwatched pool therefore pay nothing for recording or sampling.
   [[nodiscard]] Arena* unwatched() const noexcept {
     return unwatched_.load(std::memory_order_acquire);
   }
@@ -53,7 +53,7 @@ class Arenas {
   void stop_tending();
   void resume_tending();
 
-  // These two hold for later arenas too.
+  // The limit and peer access hold for later arenas too.
   void set_limit(std::optional<Amount> limit);
   void enable_peer_access(int peer);
 
@@ -67,7 +67,7 @@ class Arenas {
 
   // Stored with release under the mutex; pairs with `latest`.
   std::atomic<Arena*> latest_ = nullptr;
-  std::atomic<Arena*> unwatched_ = nullptr;  // Likewise.
+  std::atomic<Arena*> unwatched_ = nullptr;  // Stored as `latest_` is; pairs with `unwatched`.
   std::atomic<bool> destroyed_ = false;      // Relaxed: destruction may not race a call.
   const bool watched_;
   Device& device_;

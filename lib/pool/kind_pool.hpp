@@ -75,7 +75,8 @@ class KindPool {
 
   void deallocate(void* block);
 
-  // As `deallocate` on a stream that is not capturing, and others can have it as soon as possible.
+  // As `deallocate` on a stream that is not capturing, but fences at once, so that other streams
+  // can have the block soon.
   void deallocate_and_fence(void* block, Stream stream) {
     deallocate_slowly(address_of(block), stream, true);
   }
@@ -145,8 +146,9 @@ class KindPool {
     return ThreadLanes::find(*arena, StreamId::streamless);
   }
 
-  // These are in kind_pool_out_of_line.cpp. The first one's arguments fit in registers, so the fast
-  // path builds none on the stack.
+  // The `_out_of_line` members are in kind_pool_out_of_line.cpp. The arguments of the
+  // `allocate_out_of_line` without an alignment fit in registers, so the fast path builds none on
+  // the stack.
   void* allocate_out_of_line(Bytes bytes, Stream stream, Effort effort);
   void* allocate_out_of_line(Bytes bytes, Bytes alignment, std::optional<Stream> stream,
                              Effort effort);
@@ -171,7 +173,8 @@ class KindPool {
 
  public:
   // Both are called with no lock held: `before_growth` before each allocation that may have to grow
-  // the pool, and `make_room` once before one fails. That is tried again if `make_room` gives true.
+  // the pool, and `make_room` once before one fails. The allocation is tried again if `make_room`
+  // gives true.
   std::function<void()> before_growth;
   std::function<bool(Arena& arena, Bytes bytes)> make_room;
 };

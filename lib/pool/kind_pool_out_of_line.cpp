@@ -8,7 +8,7 @@ namespace warmpool::detail {
 
 using recorder::Follows;
 
-// Flattened, so that what it fixes of the arguments costs nothing.
+// Flattened, so that the compiler folds in the arguments that this overload fixes.
 [[gnu::flatten]] void* KindPool::allocate_out_of_line(Bytes bytes, Stream stream, Effort effort) {
   return allocate_out_of_line(bytes, kUnit, stream, effort);
 }

@@ -109,12 +109,12 @@ bool KindPools::make_room(Arena& arena, Bytes bytes) {
     if (&other.traits() == &arena.kind() || other.arenas().latest() == nullptr) continue;
     if (other.traits().kind == arena.kind().kind) {
       const Stats own = arena.stats();
-      // This notices a reset too, which may be all that it takes.
+      // `stats` also notices a reset, which by itself may make enough room.
       if (own.live_bytes + other.stats().live_bytes + bytes > limit) continue;
       other.trim(left_of(limit, own.reserved_bytes + bytes + 2 * kRegion));
       made = true;
     } else if (other.traits().home == Home::both && arena.footprint().device_room() < bytes) {
-      made |= other.trim(0) != 0;  // Its pages stay where they were last used.
+      made |= other.trim(0) != 0;  // Managed pages stay where they were last used.
     }
   }
   return made;

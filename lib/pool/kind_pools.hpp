@@ -30,10 +30,11 @@ class KindPools {
     KindPool& first = (*this)[kind];
     return first.holds(pointer) ? first : look_up(kind, pointer);
   }
-  // The same among all rows.
+  // The row, of any kind, that has a live block at `pointer`. Failing that, the row of device
+  // memory.
   KindPool& pool_of(const void* pointer);
 
-  // These four take all rows of the kind together.
+  // `owns`, `trim`, `set_limit` and `stats` take all rows of the kind together.
   [[nodiscard]] bool owns(MemoryKind kind, const void* pointer) const noexcept;
   Bytes trim(MemoryKind kind, Bytes keep);
   void set_limit(MemoryKind kind, std::optional<Amount> limit);

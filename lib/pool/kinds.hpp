@@ -26,7 +26,7 @@ struct KindTraits {
     const char* other_row = "";       // What the other row under the same limit holds.
   };
 
-  const char* name = "";  // Its key in a profile.
+  const char* name = "";  // The row's key in a profile.
   // Rows with the same value have one limit, and one set of figures.
   MemoryKind kind = MemoryKind::device;
   Home home = Home::device;
@@ -35,12 +35,12 @@ struct KindTraits {
   // The host may use a new block at once, so no stream can order its reuse. Such memory is
   // allocated without a stream, and serves nobody while it is in flight.
   bool reuse_needs_finished = false;
-  // Every device can reach it, so a free without a stream waits for all of them.
+  // Every device can reach the memory, so a free without a stream waits for all of them.
   bool reached_by_other_devices = false;
-  // The driver takes it back only after a wait for the device, which the background thread may not
-  // make.
+  // The driver takes the memory back only after a wait for the device, which the background thread
+  // may not make.
   bool release_waits = false;
-  // Its pages can move to other addresses, so blocks need not be packed closely.
+  // The memory's pages can move to other addresses, so blocks need not be packed closely.
   bool movable = false;
 
   LeaseRules leases{};

@@ -10,7 +10,7 @@ namespace warmpool {
 // The user's out-of-memory callback, and the rules for calling it.
 class ShortageCallback {
  public:
-  // Of one allocation.
+  // The retries of one allocation.
   struct Retries {
     int attempts = 0;
     int fruitless = 0;
@@ -18,7 +18,7 @@ class ShortageCallback {
 
   void set(OutOfMemoryCallback callback);
 
-  // Whether to try again. Call it with no lock held.
+  // Calls the callback, and says whether to try again. Call it with no lock held.
   bool ask(Arena& arena, Bytes bytes, Retries& retries);
 
  private:

@@ -19,7 +19,7 @@ struct Profile {
   bool copies = false;
 };
 
-// Both throw Error, naming the file and the cause.
+// `read_profile` and `write_profile` throw Error, naming the file and the cause.
 Profile read_profile(const std::string& path);
 void write_profile(const std::string& path, const Profile& profile);
 

@@ -26,13 +26,14 @@ class ReadyStreams {
   void notice_reset(const Arena& arena);
 
   Device& device_;
-  Arenas& arenas_;                     // Of device memory.
+  Arenas& arenas_;                     // The arenas of device memory.
   std::atomic<std::size_t> most_ = 0;  // Written under the mutex; it guards no data.
 
   std::mutex mutex_;  // Comes before all of the pool's locks.
   std::uint64_t arena_ = 0;
   std::vector<Stream> streams_;
-  // These stay attached, so that the pool can refuse them without touching their handles.
+  // Streams that a reset destroyed stay attached, so that the pool can refuse them without touching
+  // their handles.
   std::vector<Stream> lost_to_resets_;
 };
 

@@ -14,10 +14,10 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using detail::KindPool;
 
-// For streams that the pool has not met yet.
+// Events for streams that the pool has not met yet.
 constexpr std::size_t kSpareEvents = 4 * FenceQueue::kMostFences;
 
-// Without the project's name, for a message that has it already.
+// The error's text without its "warmpool: " prefix, for a message that has the prefix already.
 std::string_view reason_of(const std::exception& error) {
   constexpr std::string_view kName = "warmpool: ";
   const std::string_view what = error.what();
@@ -106,7 +106,7 @@ WarmUpReport Warmer::run(const WarmUp& plan) {
 }
 
 void Warmer::run_steps(const WarmUp& plan, Steps& steps) {
-  // First, or an allocation of the dummy frame's would start a warm-up of its own.
+  // `followed_` is set first, or an allocation in the dummy frame would start a warm-up of its own.
   const bool first = !followed_.exchange(true);
   const std::string& profile = plan.profile.empty() && first ? profile_to_follow_ : plan.profile;
   bool profiled_copies = false;
@@ -157,7 +157,7 @@ void Warmer::run_steps(const WarmUp& plan, Steps& steps) {
 
 std::future<WarmUpReport> Warmer::run_in_background(WarmUp plan) {
   device_.ordinal();  // The calling thread's device counts, not the new thread's.
-  // Counted while the task exists, so also if its thread never starts.
+  // The ticket counts the task for as long as it exists, even if its thread never starts.
   const auto ticket = [this] {
     const std::lock_guard lock(mutex_);
     ++in_background_;
@@ -271,7 +271,7 @@ void Warmer::save_at_end() noexcept {
   }
 }
 
-// Never less than the file has: this run or another may be about to warm up from it.
+// Never saves less than the file has: this run or another may be about to warm up from the file.
 void Warmer::save_if_grown() noexcept {
   if (profile_to_save_.empty()) return;
   try {

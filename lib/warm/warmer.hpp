@@ -29,11 +29,11 @@ class Warmer {
   // Saves the profile that the settings ask for, once. Asks the driver nothing.
   void save_at_end() noexcept;
 
-  // For the background thread: saves it now if the run has needed more than the file says, so that
-  // a kill loses little. Asks the driver nothing.
+  // For the background thread: saves the profile now if the run has needed more than the file says,
+  // so that a kill loses little. Asks the driver nothing.
   void save_if_grown() noexcept;
 
-  // For the pool's destruction, before its memory goes.
+  // Call it when the pool is destroyed, before its memory goes.
   void close() noexcept;
 
  private:
@@ -56,7 +56,7 @@ class Warmer {
   std::atomic<bool> followed_ = false;
   std::atomic<bool> saved_ = false;
 
-  std::mutex saving_;  // It comes before the mutex of `Arenas`.
+  std::mutex saving_;  // This mutex comes before the mutex of `Arenas`.
   std::optional<Bytes> bytes_in_file_;
 
   std::mutex mutex_;  // A leaf.

@@ -193,7 +193,8 @@ int warmpool_managed_free_async(void* block, CUstream stream) {
 
 void warmpool_host_share_with_children(void) {
   host::share_with_children();
-  // Before its first default pool, this copy does not look for the owner; `forward::open` tells it.
+  // Before its first default pool, this copy does not look for the owner; `forward::open` tells the
+  // owner later.
   if (owner::elected != nullptr && owner::is_another_copy()) owner::forward::share_with_children();
 }
 
@@ -216,7 +217,7 @@ int warmpool_copy_batch_to_host(const warmpool_copy* pieces, size_t count, CUstr
 int warmpool_record_use(void* block, CUstream stream) {
   if (block == nullptr) return 0;
   return code_of([&] {
-    MemoryKind kind = MemoryKind::device;  // It can say best what is wrong with any other pointer.
+    MemoryKind kind = MemoryKind::device;  // Device memory best explains any other pointer.
     for (const MemoryKind other : {MemoryKind::pinned, MemoryKind::managed}) {
       if (is_owned_by_a_default_pool(other, block)) kind = other;
     }

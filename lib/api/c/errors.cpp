@@ -13,8 +13,9 @@
 namespace warmpool {
 namespace {
 
-// The text is on the heap: this library's thread-local storage comes from the loader's small
-// static reserve. A pthread key, since C callers report errors from thread destructors too.
+// The text is on the heap: this library's thread-local storage comes from the loader's small static
+// reserve. It is kept under a pthread key, since C callers report errors from thread destructors
+// too.
 pthread_key_t message_key() {
   static const pthread_key_t key = [] {
     pthread_key_t made{};

@@ -29,7 +29,7 @@ int code_of(LogLevel level, Call call) noexcept {
   }
 }
 
-// C callers often ignore results.
+// Logs a failure as an error, because C callers often ignore results.
 template <typename Call>
 int code_of(Call call) noexcept {
   return code_of(LogLevel::error, call);

@@ -23,7 +23,7 @@ Settings wanted_settings() {
   return settings;
 }
 
-// A line for each.
+// Gives a line for each setting that differs.
 std::string differences(const Settings& wanted, const SettingTexts& owners) {
   std::string lines;
   for (const SettingInfo& setting : list_settings()) {

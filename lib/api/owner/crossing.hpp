@@ -1,4 +1,5 @@
-// Exceptions become reports on their way out of a copy, and exceptions again in the next.
+// No exception passes between copies of the library. An exception leaves one copy as a code and a
+// message, and is thrown again in the other.
 #pragma once
 
 #include <exception>
@@ -32,7 +33,8 @@ class Crossing {
       nullptr;
 
   Crossing* outer_;
-  // What this copy's callback threw during the call. If that comes back, it keeps its type.
+  // What this copy's callback threw during the call. If the other copy reports the same error back,
+  // the original exception is rethrown, so it keeps its type.
   std::exception_ptr from_callback_;
   std::exception_ptr failure_;
 };

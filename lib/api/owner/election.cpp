@@ -34,7 +34,7 @@ bool is_this_copy(const dl_phdr_info& object) {
 }
 
 struct Candidates {
-  // True if it can serve this copy.
+  // True if the table can serve this copy.
   bool consider(const Table* table) {
     if (table == nullptr) return false;
     const bool suits = table->version == kVersion && table->size >= sizeof(Table);
@@ -50,7 +50,8 @@ bool ask_the_preload(Candidates& candidates) {
   void* offer = nullptr;
   visit_objects_until([&](const dl_phdr_info& object) {
     void* const found = follow_note(object, Note::offer);
-    // Of two preloads each takes its own offer, since hooks can use no other copy's pools.
+    // If there are two preloads, each takes its own offer, because hooks can use no other copy's
+    // pools.
     if (found != nullptr && (offer == nullptr || is_this_copy(object))) offer = found;
     return false;
   });
@@ -73,7 +74,8 @@ void find_or_claim(Candidates& candidates) {
   });
 }
 
-// The log's lock may be held for ever, and this copy's own driver table need not know of the fork.
+// Turns the log off in the child, where the log's lock may be held for ever. This copy's own driver
+// table may never hear of the fork, so the owner is asked whether CUDA has started.
 void on_fork_in_child() noexcept {
   if (ask(table().answer, Question::has_started_cuda, MemoryKind{}, nullptr) != 0) {
     log::set_level(LogLevel::off);
@@ -100,7 +102,7 @@ const Table& elect() noexcept {
 void pin_this_copy() noexcept {
   static constinit std::atomic<bool> pinned = false;  // It guards no data.
   if (pinned) return;
-  const char* name = "";  // Also the program's, which needs no pin.
+  const char* name = "";  // The program itself has an empty name too, and needs no pin.
   visit_objects_until([&](const dl_phdr_info& object) {
     if (!is_this_copy(object)) return false;
     name = object.dlpi_name;

@@ -233,7 +233,8 @@ WarmUpReport warm_up(const Pool& pool, const WarmUp& plan, bool in_background) {
   return report;
 }
 
-// The thread is this copy's, since its future must be. A default pool outlives it.
+// This copy starts the thread, because a future cannot pass between copies. A default pool outlives
+// the thread.
 std::future<WarmUpReport> warm_up_in_background(const Pool& pool, WarmUp plan) {
   return std::async(std::launch::async,
                     [&pool, plan = std::move(plan)] { return warm_up(pool, plan, true); });

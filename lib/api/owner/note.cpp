@@ -10,13 +10,14 @@ using Segment = ElfW(Phdr);
 
 constexpr std::size_t kHeadingBytes = 24;
 
-// From where the linker put them.
+// Both distances are measured from the place where the linker put this struct.
 struct Distances {
   std::uintptr_t to_symbol;
   std::uintptr_t to_elf_header;
 };
 
-// Searched for, not parsed: some linkers put notes that are padded differently into one segment.
+// The note is searched for and the segment is not parsed, because some linkers put notes that are
+// padded differently into one segment.
 const char* find_distances(const dl_phdr_info& object, const Segment& segment, Note type) {
   const struct {
     ElfW(Nhdr) sizes_and_type;
@@ -46,8 +47,9 @@ void* follow_note(const dl_phdr_info& object, Note type) noexcept {
   if (found == nullptr || elf_header == 0) return nullptr;
   Distances distances{};
   std::memcpy(&distances, found, sizeof distances);
-  // patchelf, which wheels go through, moves notes, so their first place is worked out from
-  // the ELF header. In a program with fixed addresses it moves that too, and the way is lost.
+  // patchelf, which wheels go through, moves notes, so a note's original place is worked out from
+  // the ELF header. In a program with fixed addresses patchelf moves that header too, and the
+  // symbol cannot be found.
   const std::uintptr_t first_place = elf_header - distances.to_elf_header;
   if (object.dlpi_addr == 0 && first_place != reinterpret_cast<std::uintptr_t>(found))
     return nullptr;

@@ -15,7 +15,7 @@ namespace warmpool::owner {
 
 inline constexpr std::uint32_t kVersion = 1;
 
-// These pass as they are.
+// These public types pass between copies unchanged, so their sizes are fixed.
 static_assert(sizeof(MemoryKind) == 4 && sizeof(Copy) == 24 && sizeof(Blocks) == 16 &&
               sizeof(Kernel) == 16 && sizeof(ExportedBlock) == 192);
 
@@ -25,7 +25,7 @@ struct Errors {
   void* user;
 };
 
-// Takes a list by names, so that each side can skip what it does not know.
+// Receives a list as named items, so that each side can skip the names that it does not know.
 struct Listener {
   void (*hear)(void* user, const char* name, const char* text, std::uint64_t number,
                Errors) noexcept;
@@ -67,7 +67,8 @@ enum class BufferCall : std::uint32_t { destroy, set_stream, record_use };
 // About the process, or all of its default pools.
 enum class Question : std::uint32_t {
   current_device,
-  device_to_free_on,  // Of the pool that has the pointer, or can best say what is wrong with it.
+  // The device whose pool has the pointer, or can best say what is wrong with it.
+  device_to_free_on,
   is_owned,
   has_started_cuda,
   is_contained,
@@ -134,7 +135,8 @@ struct Outcome {
   bool used_profile;
 };
 
-// With a null `call` there is none. The owner calls `release` once, even if it fails to set it.
+// A null `call` means no callback. The owner calls `release` once, even if it fails to set the
+// callback.
 struct Callback {
   bool (*call)(void* user, std::size_t bytes, int device, int attempt, Errors) noexcept;
   void (*release)(void* user) noexcept;
@@ -142,7 +144,7 @@ struct Callback {
 };
 
 struct Table {
-  // Every version begins with these two.
+  // Every version of the table begins with `version` and `size`.
   std::uint32_t version;
   std::uint32_t size;
 
@@ -160,10 +162,11 @@ struct Table {
   void (*warm_up)(int device, const Plan*, Listener steps, Outcome*, Errors) noexcept;
   void (*on_out_of_memory)(int device, const Callback*, Errors) noexcept;
 
-  // These three need no `open`. The first gives what the second restores.
+  // `enter_tag`, `leave_tag` and `snapshot` need no `open`. `enter_tag` returns the outer tag,
+  // which `leave_tag` restores.
   std::uint32_t (*enter_tag)(const char* name, std::size_t size) noexcept;
   void (*leave_tag)(std::uint32_t outer) noexcept;
-  // The listener hears one text, which is a snapshot file's.
+  // The listener hears one text, which is the contents of a snapshot file.
   void (*snapshot)(Listener, Errors) noexcept;
 
   // As in record/stack_source.hpp. It needs no `open`.

@@ -18,7 +18,7 @@ namespace warmpool {
 inline constexpr const char* kDefaultPublishFolder = "/dev/shm";
 inline constexpr unsigned kDefaultPublishMode = 0600;
 
-// Any thread may call it. It makes no CUDA call and starts no thread.
+// One process's published file. Any thread may use it. It makes no CUDA call and starts no thread.
 class Publication {
  public:
   // Touches no file yet. An empty folder means the default.

@@ -73,8 +73,8 @@ struct PoolSnapshot {
   std::optional<std::uint64_t> limit_bytes;
   std::uint64_t headroom_bytes = 0;
   std::uint64_t largest_free_bytes = 0;
-  // These two are the device's for device memory, the host's for pinned memory, and the sum of both
-  // for managed memory.
+  // `total_bytes` and `free_bytes` are the device's for device memory, the host's for pinned
+  // memory, and the sum of both for managed memory.
   std::uint64_t total_bytes = 0;
   std::optional<std::uint64_t> free_bytes;
 
@@ -84,7 +84,7 @@ struct PoolSnapshot {
   std::vector<DriverCallRow> driver_calls;
   Latency slow_paths;
 
-  // These two are in order of address. Published figures leave them empty.
+  // `blocks` and `reserved` are in order of address. Published figures leave them empty.
   std::vector<BlockRow> blocks;
   std::vector<RangeRow> reserved;
 };

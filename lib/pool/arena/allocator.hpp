@@ -4,8 +4,9 @@
 
 namespace warmpool {
 
-// The allocations that a lane cannot finish alone. A lane is the calling thread's, and the call was
-// given its stream. Each gives no block if the request does not fit.
+// The allocations that a lane cannot finish alone. The lane passed in belongs to the calling
+// thread, and its stream, if any, is the one that the program passed to this call. Each member
+// gives no block if the request does not fit.
 class Allocator {
  public:
   Allocator(Tiers& tiers, Finisher& finisher, Trimmer& trimmer)

@@ -38,7 +38,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
     return backing().search_start(address) != Address::null;
   }
 
-  // No other arena of the process ever has the same.
+  // No other arena of the process ever has the same serial.
   [[nodiscard]] std::uint64_t serial() const noexcept { return serial_; }
   [[nodiscard]] const KindTraits& kind() const noexcept { return parts_.kind; }
   [[nodiscard]] const driver::Context& context() const noexcept { return parts_.context; }
@@ -59,7 +59,7 @@ class Arena : public std::enable_shared_from_this<Arena> {
   std::string backing_reason_;
 
  public:
-  // Each uses only those above it.
+  // Each of these members uses only the ones declared above it.
   Tiers tiers{serial_, parts_};
   Refusals refusals{tiers};
   Finisher finisher;

@@ -17,7 +17,7 @@ constexpr Bytes kAmpleMarginInFlight = 224 * kMiB;
 constexpr Bytes kBoundMargin = 256 * kMiB;
 
 // A page move takes about 70 us. Below the bound, moves add at most 140 ns to the mean allocation
-// once these first ones are spent.
+// once the first `kFirstMoves` are spent.
 constexpr std::uint64_t kAllocationsPerMove = 512;
 constexpr std::uint64_t kFirstMoves = 256;
 

@@ -18,13 +18,13 @@ struct Demand {
   std::uint64_t page_moves = 0;
 };
 
-// Each is a figure for the reserved bytes.
+// Each ceiling is a number of reserved bytes.
 struct Ceilings {
   // Up to here the pool grows rather than disturb a busy stream or wait for one.
   Bytes ample = 0;
-  // Up to here it grows rather than move pages.
+  // Up to here the pool grows rather than move pages.
   Bytes unmoved = 0;
-  // It grows past this only when nothing else serves the request.
+  // The pool grows past this only when nothing else serves the request.
   Bytes bound = 0;
 };
 

@@ -7,7 +7,8 @@
 namespace warmpool {
 namespace {
 
-// The driver reports a destroyed graph from a thread of its own, a fraction of this later.
+// The driver reports a destroyed graph from a thread of its own, usually within a fraction of this
+// delay.
 constexpr std::chrono::milliseconds kGraphNewsDelay{2};
 
 }  // namespace

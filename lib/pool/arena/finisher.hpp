@@ -31,7 +31,8 @@ class Finisher {
   // Learns which fences have finished. A failure is only logged.
   void poll() noexcept;
 
-  // These three wait for the device, so call them with no lock held.
+  // `wait_for_all_users`, `wait_for_all_streams` and `close` wait for the device, so call them with
+  // no lock held.
 
   // The wait of a free without a stream: for all work that can reach a block of this arena.
   void wait_for_all_users();

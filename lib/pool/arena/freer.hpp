@@ -16,7 +16,7 @@ struct LanesStream {
   bool fence_now = false;
 };
 
-// The rest are for the lane of calls without a stream.
+// The cases below are for the lane of calls without a stream.
 
 // All work on the device. The free waits for it.
 struct Wait {};
@@ -44,8 +44,8 @@ struct Context {
 using After = std::variant<after::LanesStream, after::Wait, after::UnusableStream,
                            after::CapturingStream, after::Context>;
 
-// The frees that a lane cannot finish alone. A lane is the calling thread's. Each call gives false,
-// and changes nothing, if no live block starts at the address.
+// The frees that a lane cannot finish alone. The lane passed in belongs to the calling thread. Each
+// call gives false, and changes nothing, if no live block starts at the address.
 class Freer {
  public:
   Freer(Tiers& tiers, Finisher& finisher, Trimmer& trimmer, const Allocator& allocator)
@@ -79,8 +79,8 @@ class Freer {
     [[nodiscard]] bool empty() const { return points.empty() && holds.all().empty(); }
   };
 
-  // Each makes every call that can fail before it parts with the block. It gives the heap that
-  // must be fenced afterwards, if any.
+  // Each `place` makes every call that can fail before it parts with the block. It gives the heap
+  // that must be fenced afterwards, if any.
   StreamHeap* place(Lane& lane, const Seized& seized, after::LanesStream how);
   StreamHeap* place(Lane& lane, const Seized& seized, after::Wait how);
   StreamHeap* place(Lane& lane, const Seized& seized, const after::UnusableStream& how);

@@ -6,7 +6,8 @@
 namespace warmpool {
 
 // Turns an arena's hits off, so that every call takes the slow path. A thread finds its lanes by
-// `key`, and no lane is filed under the key of a switch that is off. The hit so needs no test.
+// `key`, and no lane is filed under the key of a switch that is off. A hit therefore needs no test
+// of its own.
 class HitSwitch {
  public:
   explicit HitSwitch(std::uint64_t serial) noexcept : serial_(serial), key_(serial) {}

@@ -12,8 +12,9 @@ namespace {
 
 struct OpenInheritances {
   std::mutex one_fork_at_a_time;  // Held across a fork. It guards `child`.
-  std::shared_ptr<Child> child;   // Of the fork under way, if it gets any block.
-  std::mutex mutex;  // It comes after the mutex of `Arenas`, and before the pool's other locks.
+  std::shared_ptr<Child> child;   // The child of the fork under way, if it gets any block.
+  // This mutex comes after the mutex of `Arenas`, and before the pool's other locks.
+  std::mutex mutex;
   std::vector<Inheritance*> all;
 };
 
@@ -43,7 +44,7 @@ void Inheritance::close() noexcept {
   std::erase(open.all, this);
 }
 
-// A child's own children get what it has, with no help.
+// A forked child has nothing to do here: its own children inherit its pages anyway.
 void Inheritance::before_fork() noexcept {
   if (process::forked() || !host::is_shared_with_children()) return;
   OpenInheritances& open = open_inheritances();

@@ -45,7 +45,7 @@ class Inheritance {
   GraphMemory& held_;
   BackingStore& backing_;
 
-  std::mutex mutex_;  // It comes before GraphMemory's.
+  std::mutex mutex_;  // This mutex comes before `GraphMemory`'s.
   std::vector<Heir> heirs_;
   std::atomic<bool> has_heirs_ = false;  // Written under the mutex; it guards no data.
 };

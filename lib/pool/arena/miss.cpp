@@ -8,7 +8,7 @@
 namespace warmpool {
 namespace {
 
-// Other threads may take what a round of waiting has freed, so there are several.
+// Other threads may take what a round of waiting has freed, so a miss waits for several rounds.
 constexpr int kRoundsOfFences = 16;
 constexpr int kRoundsUnderPressure = 8;
 
@@ -154,7 +154,8 @@ Extent Miss::take_finished(Reach reach) {
     const auto shared = tiers_.shared.lock();
     stream_.lock()->surrender(kLargeZone, shared->zones[kLargeZone]);
   }
-  // The thread cache stays: emptied at each miss, it would never get the memory that it needs.
+  // The thread cache is not flushed: if each miss emptied it, it would never get the memory that it
+  // needs.
   if (const Extent block = stream_.lock()->take(request_)) return block;
   tiers_.collect_from_graphs();
   return tiers_.backing->reuse(request_, stream_, reach);
@@ -163,8 +164,9 @@ Extent Miss::take_finished(Reach reach) {
 Extent Miss::gather_and_grow(Bytes most, Means means) {
   tiers_.collect_from_graphs();
   tiers_.shared.lock()->streams.drain_caches();
-  // First the stream keeps its spans, whose pages can move with no wait. But a page may be free
-  // partly there and partly elsewhere, and whole blocks make room only from the shared heap.
+  // In the first round the stream keeps its spans, whose pages can move with no wait. But a page
+  // may be free partly in the stream's heap and partly elsewhere, and whole blocks make room only
+  // from the shared heap.
   for (const StreamHeap* spared : {&stream_, static_cast<StreamHeap*>(nullptr)}) {
     tiers_.shared.lock()->gather_all(spared);
     if (const Extent block = tiers_.backing->reuse(request_, stream_, Reach::all)) return block;
@@ -186,7 +188,7 @@ Extent Miss::grow(Bytes preferred, Bytes most, Means means) {
   return block;
 }
 
-// It waits only while at least `least` bytes are in flight, not counting those of `except`.
+// Waits only while at least `least` bytes are in flight, not counting those of `except`.
 template <typename Retry>
 Extent Miss::retry_as_fences_finish(const StreamHeap* except, Bytes least,
                                     InFlight::Duration patience, Retry retry) {

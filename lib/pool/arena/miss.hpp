@@ -29,7 +29,7 @@ class Miss {
   Extent run();
 
  private:
-  // The steps.
+  // The steps that `run` tries.
   Extent take_finished_memory();
   Extent wait_for_warm_up();
   Extent recover_stranded_memory();

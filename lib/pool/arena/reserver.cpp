@@ -128,7 +128,7 @@ void Reserver::hold_together(Lane& streamless_lane, const std::vector<Blocks>& r
 }
 
 void Reserver::raise_warm(Bytes bytes) {
-  // Such memory never goes back by itself, so all of it counts.
+  // The background thread never gives this kind of memory back, so all of it counts as warm.
   if (parts_.kind.release_waits) bytes = parts_.footprint.reserved();
   parts_.warm_bytes.store(std::max(bytes, parts_.warm()), std::memory_order_relaxed);
   tiers_.review_budget();

@@ -6,8 +6,8 @@
 
 namespace warmpool {
 
-// Reserves memory ahead for a warm-up, and prepares a thread's lanes. A lane is the calling
-// thread's.
+// Reserves memory ahead for a warm-up, and prepares a thread's lanes. The lane passed in belongs to
+// the calling thread.
 class Reserver {
  public:
   Reserver(Tiers& tiers, Finisher& finisher, Allocator& allocator, Refusals& refusals)
@@ -28,7 +28,7 @@ class Reserver {
   void keep_all_warm();
   void end_warm_up() noexcept;
 
-  // These two ask the driver nothing.
+  // `needs` and `allocations_at_warm_up` ask the driver nothing.
   [[nodiscard]] Needs needs() const;
   [[nodiscard]] std::uint64_t allocations_at_warm_up() const noexcept {
     return allocations_at_warm_up_.load(std::memory_order_relaxed);

@@ -60,7 +60,7 @@ void Tiers::review_budget() {
   spans->streams.share_out_budget();
 }
 
-// A recall is costly, so it waits until the room has fallen to half of the budget.
+// Recalling the leases is costly, so it is put off until the room has fallen to half of the budget.
 void Tiers::keep_leases_within_room() {
   const Bytes room = parts.room_for_leases();
   if (room < parts.budget.total() / 2) shared.lock()->streams.recall_leases(room);

@@ -35,7 +35,8 @@ Bytes Trimmer::release_with_wait(Bytes keep) {
   const bool stale = released != 0 && tiers_.backing->has_stale_mappings();
   if (stale || (wants_more && (tiers_.graphs.bytes() != 0 || tiers_.has_unfinished())))
     finisher_.wait_for_all_streams();
-  // Also without a wait: another thread may have seen a fence finish since the first round.
+  // A second round runs even if there was no wait: another thread may have seen a fence finish
+  // since the first round.
   if (wants_more) released += release_finished(keep, Patience::may_wait);
   if (stale) released += tiers_.backing->release({keep});
   while (parts_.footprint.reserved() > keep && finisher_.wait_for_news_of_graphs()) {
@@ -87,14 +88,15 @@ void Trimmer::return_to_limit(Patience patience) {
   tiers_.hits.turn(keeps_blocks && !is_over_limit() && !has_idle_huge_pages_);
 }
 
-// A hit could split those pages.
+// Hits are turned off, because a hit could split the freed huge pages among smaller blocks.
 void Trimmer::expect_idle_huge_pages() {
   const auto shared = tiers_.shared.lock();
   has_idle_huge_pages_ = true;
   tiers_.hits.turn(false);
 }
 
-// It tries once for each free of a block on huge pages. A warm pool keeps what it has.
+// The replacement is tried once for each free of a block on huge pages. A warm pool keeps what it
+// has.
 void Trimmer::replace_huge_pages(StreamHeap& stream) {
   if (!has_idle_huge_pages_) return;
   if (parts_.warm() == 0) {
@@ -117,7 +119,7 @@ void Trimmer::release_idle(milliseconds age) {
 
 void Trimmer::release_aged(milliseconds age, bool quiet, Patience patience) {
   {
-    // Time is counted in the shared heap. A pool in use keeps its caches.
+    // Idle time is counted only in the shared heap. A pool in use keeps its caches.
     const auto shared = tiers_.shared.lock();
     if (quiet) shared->streams.drain_caches();
     for (const Zone zone : kAllZones) {

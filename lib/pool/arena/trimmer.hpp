@@ -14,7 +14,8 @@ class Trimmer {
   Trimmer(Tiers& tiers, Finisher& finisher)
       : tiers_(tiers), parts_(tiers.parts), finisher_(finisher) {}
 
-  // These three stop once at most `keep` bytes are reserved, and return how much went back.
+  // `trim`, `shrink` and `release_finished` stop once at most `keep` bytes are reserved, and return
+  // how much went back.
   Bytes trim(Bytes keep);
   // As `trim`, but it leaves what warm-up has reserved.
   Bytes shrink(Bytes keep, Patience patience);
@@ -37,7 +38,8 @@ class Trimmer {
   // Waits until what other threads are giving back has reached the driver.
   void wait_for_memory_in_transit();
 
-  // See Note [Huge pages]. The hits are off from the first call until the second has run.
+  // See Note [Huge pages]. The hits are off from `expect_idle_huge_pages` until
+  // `replace_huge_pages` has run.
   void expect_idle_huge_pages();
   void replace_huge_pages(StreamHeap& stream);
 
@@ -54,7 +56,7 @@ class Trimmer {
   Finisher& finisher_;
   std::atomic<bool> has_idle_huge_pages_ = false;  // It guards no data.
 
-  // Only the background thread uses these two.
+  // Only the background thread uses the members below.
   std::chrono::steady_clock::time_point next_idle_round_;
   std::uint64_t calls_at_idle_round_ = 0;
 };

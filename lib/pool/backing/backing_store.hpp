@@ -12,11 +12,11 @@
 
 namespace warmpool {
 
-enum class Patience { may_wait, never_wait };  // For the device.
+enum class Patience { may_wait, never_wait };  // Whether a call may wait for the device.
 
 // What to give back of the shared heap.
 struct Release {
-  Bytes keep = 0;  // It stops once no more than this is reserved.
+  Bytes keep = 0;  // The release stops once no more than this is reserved.
   Patience patience = Patience::may_wait;
   std::optional<std::chrono::milliseconds> idle_for = std::nullopt;
 };
@@ -44,9 +44,9 @@ struct Leeway {
 struct BackingTraits {
   const char* name = "";  // As snapshots and the log have it.
   Fit fit = Fit::split;
-  // Otherwise a freed block goes back to the driver, and there are no hits.
+  // If false, a freed block goes back to the driver, and there are no hits.
   bool keeps_blocks = true;
-  // It has pages, which outlast a reset at addresses that nobody else can get.
+  // The backing has pages, which outlast a reset at addresses that nobody else can get.
   bool is_mapped = false;
 };
 
@@ -74,8 +74,8 @@ class BackingStore {
     return {block_size_for(bytes), alignment};
   }
 
-  // These two give a block that `stream` may use at once, or none. `reuse` neither asks the driver
-  // for memory nor waits.
+  // `reuse` and `grow` give a block that `stream` may use at once, or none. `reuse` neither asks
+  // the driver for memory nor waits.
   virtual Extent reuse(const Request& request, StreamHeap& stream, Reach reach) = 0;
   virtual Extent grow(const Request& request, const std::shared_ptr<StreamHeap>& stream,
                       const Leeway& leeway) = 0;
@@ -106,7 +106,8 @@ class BackingStore {
   // Whether a moved page is still mapped at its old address. `release` unmaps what has finished.
   [[nodiscard]] virtual bool has_stale_mappings() { return false; }
 
-  // The blocks that were needed at most of each size, where only their own size serves them.
+  // For each size, the most blocks that were needed at once. Empty unless a block serves only its
+  // own size.
   [[nodiscard]] virtual std::vector<Blocks> needed_blocks() const { return {}; }
 
   // See Note [Inheritance]. `let_children_have` takes live blocks in order of address.

@@ -5,7 +5,7 @@
 
 namespace warmpool {
 
-// Chooses among the next three by the settings and the machine.
+// Chooses the mapped, whole or checked backing, by the settings and the machine.
 std::unique_ptr<BackingStore> make_device_backing(BackingSite& site);
 
 // Null if the device has no virtual memory that works, or too few addresses can be reserved; the

@@ -19,7 +19,7 @@ class CheckedBacking final : public WholeBacking {
     return {};
   }
 
-  // So that compute-sanitizer sees the free where the program made it.
+  // Frees in the stream's order, so that compute-sanitizer sees the free where the program made it.
   bool free_in_order(Address block, CUstream stream) override {
     if (!blocks_.can_free_async()) return false;
     blocks_.free_after(block, stream);

@@ -38,8 +38,8 @@ class ManagedBacking final : public WholeBacking {
     return {block_size_for(round_up(bytes, host::page_size())), alignment};
   }
 
-  // Blocks of other sizes cannot be merged, and no capacity ends their number. So they go back
-  // before the pool passes its bound, although that waits for the device.
+  // Blocks of other sizes cannot be merged, and no device capacity limits how many pile up. So they
+  // go back before the pool passes its bound, although that waits for the device.
   Extent grow(const Request& request, const std::shared_ptr<StreamHeap>& stream,
               const Leeway& leeway) override {
     if (leeway.means == Means::wait_for_device)
@@ -47,8 +47,8 @@ class ManagedBacking final : public WholeBacking {
     return WholeBacking::grow(request, stream, leeway);
   }
 
-  // A query is far cheaper, but it cannot tell a block with no advice from one that has advice on
-  // some of its pages.
+  // The advice is always withdrawn. Querying it first would be far cheaper, but a query cannot tell
+  // a block with no advice from one that has advice on some of its pages.
   void renew(Extent block) override {
     const driver::Scope scope(parts_.context.handle);
     withdraw_advice(block, CU_MEM_ADVISE_UNSET_READ_MOSTLY, CU_DEVICE_CPU);

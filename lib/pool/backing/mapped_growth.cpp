@@ -131,7 +131,8 @@ void MappedGrowth::move_pages_until(Bytes still_lacking) {
   }
 }
 
-// A page maps only whole. Those that are too large for every hole make room for smaller new ones.
+// A page can be mapped only whole. Pages that are too large for every hole are released, to make
+// room for smaller new ones.
 void MappedGrowth::release_oversized_pages(Bytes wanted) {
   Bytes found = 0;
   const auto choose = [&](const Pages::Page& page) {

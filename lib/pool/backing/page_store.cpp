@@ -18,7 +18,8 @@ void PageStore::release(const std::vector<IdlePage>& idle) {
 bool PageStore::replace_with_smaller(const IdlePage& page) {
   const Extent place = page.span.extent;
   release({page});
-  if (!space.vacant_around(Side::large, place.begin)) return false;  // It is still mapped.
+  // The old page is still mapped.
+  if (!space.vacant_around(Side::large, place.begin)) return false;
   space.occupy(place);
   std::vector<Pages::Page> smaller;
   std::vector<Pages::Handle> handles;

@@ -64,7 +64,7 @@ Extent WholeBacking::allocate_within(const Request& request, Bytes most) {
   return blocks_.allocate(request);
 }
 
-// The largest first, for the fewest driver calls.
+// Takes the largest blocks first, which needs the fewest driver calls.
 std::vector<Extent> WholeBacking::take_finished(const Release& release) {
   Bytes wanted = left_of(parts_.footprint.reserved(), release.keep);
   const auto now = IdleClock::Clock::now();

@@ -10,7 +10,7 @@ namespace {
 // A cache that is full of sizes no longer in use is emptied after refusing this many blocks.
 constexpr unsigned kOverflowsPerFlush = 128;
 
-// With no stream there is no lease to follow.
+// The cache for calls without a stream has no lease to follow, so its bound is fixed.
 constexpr Bytes kCacheWithoutStream = 4 * kMiB;
 
 }  // namespace
@@ -21,7 +21,8 @@ Lane::Lane(ArenaParts& parts, std::shared_ptr<StreamHeap> stream,
       blocks_(parts.blocks),
       counters_(std::move(counters)),
       stream_(std::move(stream)),
-      // Nothing would be allocated from a stream's cache of such memory.
+      // Memory that must finish before its reuse is never allocated on a stream, so a stream's
+      // cache of it would serve nothing.
       most_cached_(parts.kind.reuse_needs_finished && stream_->kind != StreamKind::streamless
                        ? 0
                        : parts.settings.thread_cache),
@@ -92,7 +93,8 @@ Bytes Lane::most_for_small(const StreamSpans& spans) const noexcept {
 bool Lane::borrow_room(const ThreadCache::Block& block, StreamSpans& spans) noexcept {
   const Bytes size = block.record.size();
   if (size > kLargestSmall) {
-    // With no stream there is no lease to bound what other threads could not see.
+    // Only a stream's lane keeps a large block. Without a stream, no lease would bound the memory
+    // that the cache hides from other threads.
     if (most_cached_ == 0 || stream_->kind != StreamKind::native ||
         !spans.lend(left_of(size, cache_.large_capacity))) {
       return false;

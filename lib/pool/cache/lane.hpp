@@ -25,7 +25,8 @@ class alignas(128) Lane {
     return take_from_heap(block_size_for(bytes));
   }
 
-  // The two halves of `allocate`. What `pop` gives, this very thread has freed.
+  // `allocate` is `pop` and then `take_from_heap`. `pop` gives only blocks that this thread has
+  // freed.
   Address pop(Bytes bytes) noexcept {
     const AsymmetricLock::Entered entered(cache_lock_);
     if (!entered) return Address::null;
@@ -95,7 +96,7 @@ class alignas(128) Lane {
  private:
   [[nodiscard]] Stamp stamp() const noexcept { return stream_stamp_ | labels::current; }
 
-  // By value, or each store would make the compiler read the block again.
+  // The block is passed by value, or each store would make the compiler read it again.
   Address hit(const ThreadCache::Block block) noexcept {
     assert(!block.slot->load(std::memory_order_relaxed));
     block.slot->store(block.record.stamped(stamp()), std::memory_order_release);

@@ -14,8 +14,8 @@ constexpr std::size_t kMostLanes = 256;
 
 }  // namespace
 
-// A pthread key, since its destructor runs after those of thread_local objects, which may free,
-// and runs again if a later destructor comes back to the pool.
+// The lanes are kept under a pthread key, since its destructor runs after those of thread_local
+// objects, which may free, and runs again if a later destructor comes back to the pool.
 ThreadLanes& ThreadLanes::create() {
   static const pthread_key_t key = [] {
     pthread_key_t made{};

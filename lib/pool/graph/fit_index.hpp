@@ -34,7 +34,7 @@ class FitIndex {
  private:
   struct Entry {
     std::size_t list = 0;
-    Bytes room = 0;  // For an aligned block.
+    Bytes room = 0;  // The largest aligned block that the extent can hold.
     Address begin = Address::null;
     Bytes size = 0;
 

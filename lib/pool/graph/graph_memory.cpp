@@ -14,7 +14,7 @@ bool may_reuse(const Holds& holds, const Capture& capture, const Roster* roster,
   return std::all_of(holds.all().begin(), holds.all().end(), [&](const Hold& hold) {
     if (!hold.capture) {
       if (hold.folded.roster.get() != roster) return hold.is_gone();
-      // The capture's own hold may be among these, and its nodes are lost.
+      // The capture's own hold may be folded into this range, and then its nodes are lost.
       return !hold.folded.covers(capture);
     }
     if (hold.capture.get() != &capture) {
@@ -46,7 +46,7 @@ std::shared_ptr<Capture> GraphMemory::make_holder() {
 
 void GraphMemory::end_holder(const std::shared_ptr<Capture>& holder) {
   const std::lock_guard lock(mutex_);
-  // It may hold any family's temporaries.
+  // The holder may hold any family's temporaries.
   for (const auto& [family, temporaries] : families_) to_sweep_.insert(family);
   GoneCaptures::List ended{holder};
   holder->set_gone();
@@ -99,7 +99,7 @@ void GraphMemory::put_temporary(Extent block, const Capture& capture, Holds hold
   for (const Hold& hold : holds.all()) {
     if (hold.capture.get() == &capture) branch = hold.capture->branch_of(hold.last_use.stream);
   }
-  // Its graph may have gone, and been collected, since the caller looked.
+  // The capture's graph may have gone, and been collected, since the caller looked.
   if (!holds.any_left()) {
     to_sweep_.insert(family_of(capture));
     gone_->add({});

@@ -18,7 +18,7 @@ struct CapturePoint {
   std::optional<Nodes> frontier;
 };
 
-// Those who may share temporaries: a group, or a capture that is in none.
+// The graphs that may share temporaries: a group, or a capture that is in none.
 using GraphFamily = std::pair<GraphGroup, const Capture*>;
 
 // Freed memory that graphs still hold.
@@ -56,7 +56,7 @@ class GraphMemory {
   void put_temporary(Extent block, const Capture& capture, Holds holds);
   void keep(Extent block, Holds holds, std::vector<StreamPoint> points);
 
-  // What the graphs that are gone have left. Quick if none is.
+  // Takes out the memory of the graphs that are gone. Quick if no graph has gone.
   std::vector<Released> collect();
   [[nodiscard]] bool has_news() const noexcept { return gone_->has_news(); }
 
@@ -82,7 +82,8 @@ class GraphMemory {
   std::uint64_t captures_seen_ = 0;
   std::map<cuuint64_t, std::shared_ptr<Capture>> captures_;
   std::map<GraphGroup, std::shared_ptr<Roster>> rosters_;
-  // Apart, so that an allocation need not look through every graph's.
+  // Each family's temporaries are kept apart, so that an allocation need not look through every
+  // graph's.
   std::map<GraphFamily, Temporaries> families_;
   // The families in which `collect` may find a temporary that no graph holds.
   std::set<GraphFamily> to_sweep_;

@@ -73,8 +73,8 @@ bool Holds::any_left() {
   return !holds_.empty();
 }
 
-// The newest graph, and once the unfolded ones are gone, the oldest. Whether graphs are destroyed
-// oldest or newest first, the answer then changes only a few times.
+// Gives the newest graph that holds the memory; a folded hold offers its oldest. Whether graphs are
+// destroyed oldest or newest first, the answer then changes only a few times.
 Capture::Serial Holds::living_holder() const {
   Capture::Serial newest = Capture::Serial::none;
   for (const Hold& hold : holds_) newest = std::max(newest, hold.living_holder());

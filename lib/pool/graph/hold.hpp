@@ -17,8 +17,10 @@ namespace warmpool {
 // A graph's claim on memory: until the graph is gone, any launch of it may use that memory.
 struct Hold {
   struct LastUse {
-    Nodes after;                // The nodes that the last use in this graph comes before or is.
-    CUstream stream = nullptr;  // Of the free. Only compared, never passed to the driver.
+    // The last use in this graph is one of these nodes, or comes before them.
+    Nodes after;
+    // The stream of the free. It is only compared, never passed to the driver.
+    CUstream stream = nullptr;
   };
 
   struct Range {

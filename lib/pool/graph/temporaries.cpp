@@ -10,7 +10,7 @@ constexpr int kPatience = 64;
 
 std::size_t list_of(Zone zone, std::size_t branch = 0) { return branch * kZones + zone; }
 
-// Of a piece or a run.
+// The extent of a piece or a run.
 template <typename Iterator>
 Extent extent_of(Iterator entry) {
   return {entry->first, entry->second.size};

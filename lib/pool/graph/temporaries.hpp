@@ -43,7 +43,7 @@ class Temporaries {
     std::size_t branch = 0;
     Holds holds;
 
-    // In `pieces_by_branch_`.
+    // The number of this piece's list in `pieces_by_branch_`.
     [[nodiscard]] std::size_t list() const;
   };
   using Pieces = std::map<Address, Piece>;

@@ -13,7 +13,8 @@ constexpr std::chrono::microseconds kNap{50};
 
 }  // namespace
 
-// It polls, because a wait on one event could neither time out nor end with the first stream.
+// The streams are polled, because a wait on one event could neither time out nor end with the first
+// stream.
 bool InFlight::await_progress(Duration patience) {
   const auto start = std::chrono::steady_clock::now();
   for (bool progress = false;;) {

@@ -62,7 +62,7 @@ Extent Refill::run() {
     // Another thread may have freed on this stream, or drained its cache, since the miss.
     if (const Extent block = spans->take(request_)) return block;
     spans->note_miss();
-    spans->zones[zone].keep_epochs_apart(false);  // It needs its own spans after all.
+    spans->zones[zone].keep_epochs_apart(false);  // The stream needs its own spans after all.
   }
   shared_.gather_for(request_, stream_, reach_);
   if (const Extent block = from_shared()) return block;
@@ -115,7 +115,8 @@ Extent Refill::from_shared() {
   return spans->take(request_);
 }
 
-// Best fit compares only the first few spans of a bin.
+// Searches every span, because best fit compares only the first few spans of a bin and may miss one
+// that fits.
 Extent Refill::from_any_span() {
   const auto spans = stream_.lock();
   for (SpanHeap* heap : {&spans->zones[kLargeZone], &shared_.zones[kLargeZone]}) {
@@ -173,7 +174,7 @@ bool Refill::dissolve() {
   const bool all = reach_ == Reach::all;
   Bytes free_small = shared_.zones.small_bytes();
   for (const auto& stream : shared_.streams.all()) {
-    // Beyond what it keeps anyway.
+    // A stream keeps a few chunks anyway, so only the rest counts.
     free_small += left_of(stream->lock()->zones.small_bytes(), 4 * kChunk[kMediumZone]);
   }
   if (!all && free_small < kWorthDissolving) return false;

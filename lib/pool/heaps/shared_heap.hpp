@@ -14,7 +14,7 @@ class SharedSpans {
     for (const Zone zone : kAllZones) zones[zone].watch_cuts(idle);
   }
 
-  // Before the first span.
+  // Call it before the first span is added.
   void set_fit(Fit fit) noexcept {
     for (const Zone zone : kAllZones) zones[zone].set_fit(fit);
   }

@@ -6,7 +6,7 @@
 namespace warmpool {
 namespace {
 
-// These bound the work of a miss on one stream's heap, unless it reaches for all.
+// These limits bound the work of a miss on one stream's heap, except with `Reach::all`.
 constexpr std::size_t kMostSpansTaken = 64;
 constexpr std::size_t kMostSpansSeen = 4096;
 
@@ -20,7 +20,7 @@ StreamSpans::StreamSpans(ArenaParts& parts, StreamKind kind)
   if (kind == StreamKind::streamless) {
     zones.open.epoch = Epoch::finished;
   } else if (kind == StreamKind::orphans || parts.kind.reuse_needs_finished) {
-    // Nothing is allocated from these, so merging gains nothing.
+    // Nothing is allocated from such a heap, so merging gains nothing.
     for (const Zone zone : kAllZones) zones[zone].keep_epochs_apart(true);
   }
 }
@@ -99,7 +99,8 @@ bool StreamSpans::will_reuse(Zone zone, Reach reach) noexcept {
   return bytes <= needed && is_active();
 }
 
-// The pool's growth stands in for time, so an idle stream costs only so much of it.
+// The pool's growth stands in for time, so an idle stream keeps its memory only while the pool
+// grows by a bounded amount.
 bool StreamSpans::is_active() noexcept {
   const Bytes reserved = parts_.footprint.reserved();
   const std::uint64_t calls = frees_ + taken_;

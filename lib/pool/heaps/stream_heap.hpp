@@ -14,8 +14,9 @@ namespace warmpool {
 inline constexpr std::array<Bytes, kZones> kChunk = {128 * kKiB, 512 * kKiB, 2 * kMiB, 0};
 
 enum class StreamKind {
-  native,      // A stream of the pool's context.
-  foreign,     // Of another context. Our wait does not cover it, so it has fences but no spans.
+  native,  // A stream of the pool's context.
+  // A stream of another context. The pool's wait does not cover it, so it has fences but no spans.
+  foreign,
   streamless,  // No stream: one thread's memory for calls that give none.
   orphans,     // No stream: what only a context-wide wait can finish.
 };
@@ -118,7 +119,8 @@ class StreamSpans {
   StreamKind kind_;
   ArenaParts& parts_;
 
-  Bytes put_off_ = 0;  // In epochs that were closed with no event, because a wait was in the way.
+  // The bytes in epochs that were closed with no event, because a wait was in the way.
+  Bytes put_off_ = 0;
   ThreadSerial missed_by_ = ThreadSerial::none;
   Bytes recycled_lease_ = 0;  // The lease of the stream that this heap last recycled from.
 
@@ -126,7 +128,8 @@ class StreamSpans {
   std::uint64_t calls_seen_ = 0;
   Bytes reserved_when_seen_ = 0;
 
-  // Each zone had nothing finished when `finished` was last this. Saves a walk.
+  // For each zone, the value of `fences.finished()` when it last had no finished span left to hand
+  // over. This saves a walk of its spans.
   std::array<Epoch, kZones> surrendered_at_{};
 
  public:
@@ -144,7 +147,8 @@ class alignas(128) StreamHeap : public Guarded<StreamSpans, SpinLock> {
 
   const StreamKind kind;
   const StreamId id;
-  // Its handle may be used only in a call that was given it: it can be destroyed at any other time.
+  // The handle may be used only in a call that was given it, because the program can destroy the
+  // stream at any other time.
   const StreamRef ref;
 };
 

@@ -32,8 +32,9 @@ std::shared_ptr<StreamHeap> StreamTable::find_or_add(StreamId id, const StreamRe
 
 std::shared_ptr<StreamHeap> StreamTable::stand_in_for(const StreamRef& ref) {
   parts_.wait_would_help.store(true, std::memory_order_relaxed);
-  // Only a default stream is told by its ref: another's handle may have been recycled. Newest
-  // first, since another context's handle may have been too.
+  // Only a default stream can be recognised by its `StreamRef`, because any other stream's handle
+  // may have been recycled. The search begins with the newest heap, because a context's handle may
+  // have been recycled too.
   if (is_default(ref.handle)) {
     const auto found = std::find_if(all_.rbegin(), all_.rend(),
                                     [&](const auto& stream) { return stream->ref == ref; });
@@ -191,11 +192,12 @@ void StreamTable::raise_peak(Bytes peak) {
 
 void StreamTable::recall_leases(Bytes room) {
   parts_.budget.set_room(room);
-  // Below what is unfenced too, so that each stream's next free is fenced.
+  // The leases are cut even below what is unfenced, so that each stream's next free is fenced.
   const auto cut_all = [&] {
     for (const auto& stream : all_) stream->lock()->lease.cut_to_share(0);
   };
-  // Before the drain as well, or a busy thread would borrow against its old lease at once.
+  // The leases are cut before the drain as well, or a busy thread would borrow against its old
+  // lease at once.
   cut_all();
   drain_caches();
   share_out_budget();

@@ -30,7 +30,7 @@ class WindowSearch {
   // Vacant addresses are filled in multiples of `step`.
   WindowSearch(const Sources& sources, Bytes size, Bytes step);
 
-  // Its extent is empty if there is none.
+  // The window's extent is empty if no place was found.
   [[nodiscard]] const Window& window() const noexcept { return window_; }
 
   // Leaves it to the caller to occupy the vacant addresses.
