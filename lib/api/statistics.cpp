@@ -58,8 +58,10 @@ PushedTags& pushed_tags() {
       fail(Code::operating_system, "cannot keep tags: the process has no thread-specific key left");
     return made;
   }();
-  if (pthread_getspecific(key) == nullptr) pthread_setspecific(key, new PushedTags);
-  return *static_cast<PushedTags*>(pthread_getspecific(key));
+  if (void* tags = pthread_getspecific(key)) return *static_cast<PushedTags*>(tags);
+  auto tags = std::make_unique<PushedTags>();
+  if (pthread_setspecific(key, tags.get()) != 0) throw std::bad_alloc();
+  return *tags.release();
 }
 
 }  // namespace

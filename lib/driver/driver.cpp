@@ -9,6 +9,7 @@
 
 #include "base/failure.hpp"
 #include "base/layout.hpp"
+#include "base/text.hpp"
 #include "driver/unhooked.hpp"
 
 namespace warmpool::driver {
@@ -82,9 +83,9 @@ void check_version(Loaded& driver) {
   }
   if (version < kOldestVersion) {
     fail(Code::insufficient_driver,
-         "the driver is too old: it serves CUDA " + std::to_string(version / 1000) + "." +
-             std::to_string(version % 1000 / 10) +
-             ", and 12.0 is needed\n  install NVIDIA's driver 525 or later");
+         formatted("the driver is too old: it serves CUDA {}.{}, and 12.0 is needed\n  install "
+                   "NVIDIA's driver 525 or later",
+                   version / 1000, version % 1000 / 10));
   }
 }
 
@@ -141,8 +142,8 @@ void initialise(Loaded& driver) {
   const char* meaning = "unknown error";
   driver.api.get_error_string(result, &meaning);
   fail(static_cast<Code>(result),
-       "cannot start CUDA: " + std::string(meaning ? meaning : "unknown error") + " (error " +
-           std::to_string(result) + ")\n  check nvidia-smi and CUDA_VISIBLE_DEVICES");
+       formatted("cannot start CUDA: {} (error {})\n  check nvidia-smi and CUDA_VISIBLE_DEVICES",
+                 meaning != nullptr ? meaning : "unknown error", static_cast<int>(result)));
 }
 
 Loaded open(const std::string& path) {

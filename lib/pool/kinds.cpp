@@ -40,20 +40,22 @@ constexpr KindTraits pinned_row(const char* name, decltype(KindTraits::make_back
                     .other_row = other_row}};
 }
 
-constexpr KindTraits kManagedMemory{.name = "managed",
-                                    .kind = MemoryKind::managed,
-                                    .home = Home::both,
-                                    .limit = &Settings::managed_limit,
-                                    .reuse_needs_finished = true,
-                                    .reached_by_other_devices = true,
-                                    .release_waits = true,
-                                    .leases = kShortLeases,
-                                    .most_unfenced = kGiB,
-                                    .make_backing = make_managed_backing,
-                                    .words = {.memory = "managed memory",
-                                              .limit_variable = "WARMPOOL_MANAGED_LIMIT",
-                                              .home_has = "the device and the host have",
-                                              .refusal = "the driver refused to give more"}};
+constexpr KindTraits kManagedMemory{
+    .name = "managed",
+    .kind = MemoryKind::managed,
+    .home = Home::both,
+    .limit = &Settings::managed_limit,
+    .reuse_needs_finished = true,
+    .reached_by_other_devices = true,
+    .release_waits = true,
+    // A fence costs little beside the clearing of advice, and then a loop needs only one block.
+    .leases = {},
+    .most_unfenced = kGiB,
+    .make_backing = make_managed_backing,
+    .words = {.memory = "managed memory",
+              .limit_variable = "WARMPOOL_MANAGED_LIMIT",
+              .home_has = "the device and the host have",
+              .refusal = "the driver refused to give more"}};
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
@@ -16,11 +17,11 @@ namespace {
 // The text is on the heap: this library's thread-local storage comes from the loader's small static
 // reserve. It is kept under a pthread key, since C callers report errors from thread destructors
 // too.
-pthread_key_t message_key() {
-  static const pthread_key_t key = [] {
+// There is no key, and so no message, in a process that has used up its keys.
+const std::optional<pthread_key_t>& message_key() {
+  static const std::optional<pthread_key_t> key = [] {
     pthread_key_t made{};
-    pthread_key_create(&made, std::free);
-    return made;
+    return pthread_key_create(&made, std::free) == 0 ? std::optional(made) : std::nullopt;
   }();
   return key;
 }
@@ -28,8 +29,10 @@ pthread_key_t message_key() {
 }  // namespace
 
 int remember(int code, const char* message) noexcept {
-  std::free(pthread_getspecific(message_key()));
-  pthread_setspecific(message_key(), strdup(message));
+  if (const std::optional<pthread_key_t> key = message_key()) {
+    std::free(pthread_getspecific(*key));
+    pthread_setspecific(*key, strdup(message));
+  }
   return code;
 }
 
@@ -55,6 +58,7 @@ void refuse_null_argument() { fail(Code::invalid_value, "a pointer argument is n
 }  // namespace warmpool
 
 const char* warmpool_last_error(void) {
-  const auto* message = static_cast<const char*>(pthread_getspecific(warmpool::message_key()));
+  const std::optional<pthread_key_t> key = warmpool::message_key();
+  const auto* message = key ? static_cast<const char*>(pthread_getspecific(*key)) : nullptr;
   return message != nullptr ? message : "";
 }

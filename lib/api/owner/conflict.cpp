@@ -6,6 +6,7 @@
 
 #include "base/log.hpp"
 #include "base/printable.hpp"
+#include "base/text.hpp"
 #include "settings/table.hpp"
 
 namespace warmpool::owner {
@@ -58,11 +59,10 @@ void warn_of_version(const Table& other) noexcept {
   try {
     wanted_settings();
     log::write(LogLevel::warn,
-               file_of(own_table) + " cannot share the default pools of " + file_of(other) +
-                   ": their interfaces have versions " + std::to_string(kVersion) + " and " +
-                   std::to_string(other.version) +
-                   "\n  each has its own memory, limit and statistics; build both with the same "
-                   "release of warmpool");
+               formatted("{} cannot share the default pools of {}: their interfaces have versions "
+                         "{} and {}\n  each has its own memory, limit and statistics; build both "
+                         "with the same release of warmpool",
+                         file_of(own_table), file_of(other), kVersion, other.version));
   } catch (...) {
     log::write_current_exception(LogLevel::info);  // Making the pool will meet the same failure.
   }

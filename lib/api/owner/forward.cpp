@@ -7,7 +7,6 @@
 #include "api/owner/crossing.hpp"
 #include "api/owner/election.hpp"
 #include "api/owner/parts.hpp"
-#include "base/stopwatch.hpp"
 #include "memory/host.hpp"
 #include "record/stat_names.hpp"
 
@@ -220,16 +219,14 @@ WarmUpReport warm_up(const Pool& pool, const WarmUp& plan, bool in_background) {
   };
   const Plan plain = to_plain(plan, in_background);
   Outcome outcome{};
-  ask(table().warm_up, device_of(pool), &plain, listener(hear), &outcome);
+  if (const std::vector<Blocks>& blocks = plan.managed_blocks; blocks.empty()) {
+    ask(table().warm_up, device_of(pool), &plain, listener(hear), &outcome);
+  } else {
+    const ManagedPlan whole{&plain, blocks.data(), blocks.size(), listener(hear), &outcome};
+    call(pool, Call::warm_up_with_managed, {.pointer = &whole});
+  }
   report.total = std::chrono::nanoseconds(outcome.nanoseconds);
   report.used_profile = outcome.used_profile;
-  // A `Plan` cannot grow, so these blocks go in a call of their own.
-  if (const std::vector<Blocks>& blocks = plan.managed_blocks; !blocks.empty()) {
-    const Stopwatch stopwatch;
-    call(pool, Call::warm_up_managed, {.pointer = blocks.data(), .number = blocks.size()});
-    report.steps.push_back({"managed memory", std::chrono::nanoseconds(stopwatch.nanoseconds())});
-    report.total += report.steps.back().took;
-  }
   return report;
 }
 

@@ -140,6 +140,32 @@ std::uint64_t life_of(const detail::KindPool& memory) {
   return memory.was_reset_since(serial) ? 0 : serial;
 }
 
+WarmUp from_plain(const Plan& plan) {
+  WarmUp whole{.device_bytes = plan.device_bytes,
+               .pinned_bytes = plan.pinned_bytes,
+               .device_blocks = {plan.device_blocks, plan.device_blocks + plan.device_block_count},
+               .pinned_blocks = {plan.pinned_blocks, plan.pinned_blocks + plan.pinned_block_count},
+               .streams = plan.streams,
+               .copies = plan.copies,
+               .kernels = {plan.kernels, plan.kernels + plan.kernel_count},
+               .profile = plan.profile};
+  if (plan.dummy_frame != nullptr) whole.dummy_frame = [&] { ask(plan.dummy_frame, plan.user); };
+  return whole;
+}
+
+void run_plan(Pool& pool, const ManagedPlan& order) {
+  std::optional<process::BackgroundWork> work;
+  if (order.plan->in_background) work.emplace();
+  WarmUp plan = from_plain(*order.plan);
+  plan.managed_blocks.assign(order.blocks, order.blocks + order.block_count);
+  const WarmUpReport report = pool.warm_up(plan);
+  for (const WarmUpStep& step : report.steps) {
+    ask(order.steps.hear, order.steps.user, step.name.c_str(), "",
+        static_cast<std::uint64_t>(step.took.count()));
+  }
+  *order.outcome = {report.total.count(), report.used_profile};
+}
+
 void perform(Pool& pool, Call which, Operands& operands) {
   const MemoryKind kind = known(operands.kind);
   detail::KindPools& pools = LocalPool::of(pool).pools;
@@ -187,11 +213,8 @@ void perform(Pool& pool, Call which, Operands& operands) {
       return;
     case Call::deallocate_behind_all:
       return pools.pool_of(kind, block).deallocate_behind_all(block);
-    case Call::warm_up_managed: {
-      const auto* blocks = static_cast<const Blocks*>(operands.pointer);
-      pool.warm_up({.managed_blocks = {blocks, blocks + number}});
-      return;
-    }
+    case Call::warm_up_with_managed:
+      return run_plan(pool, *static_cast<const ManagedPlan*>(operands.pointer));
     case Call::life_of_memory:
       number = life_of(pools.pool_of(kind, block));
       return;
@@ -221,31 +244,9 @@ void stats(int device, MemoryKind kind, Listener figures, Errors errors) noexcep
   });
 }
 
-WarmUp from_plain(const Plan& plan) {
-  WarmUp whole{.device_bytes = plan.device_bytes,
-               .pinned_bytes = plan.pinned_bytes,
-               .device_blocks = {plan.device_blocks, plan.device_blocks + plan.device_block_count},
-               .pinned_blocks = {plan.pinned_blocks, plan.pinned_blocks + plan.pinned_block_count},
-               .streams = plan.streams,
-               .copies = plan.copies,
-               .kernels = {plan.kernels, plan.kernels + plan.kernel_count},
-               .profile = plan.profile};
-  if (plan.dummy_frame != nullptr) whole.dummy_frame = [&] { ask(plan.dummy_frame, plan.user); };
-  return whole;
-}
-
 void warm_up(int device, const Plan* plan, Listener steps, Outcome* outcome,
              Errors errors) noexcept {
-  reply(errors, [&] {
-    std::optional<process::BackgroundWork> work;
-    if (plan->in_background) work.emplace();
-    const WarmUpReport report = default_pool(device).warm_up(from_plain(*plan));
-    for (const WarmUpStep& step : report.steps) {
-      ask(steps.hear, steps.user, step.name.c_str(), "",
-          static_cast<std::uint64_t>(step.took.count()));
-    }
-    *outcome = {report.total.count(), report.used_profile};
-  });
+  reply(errors, [&] { run_plan(default_pool(device), {plan, nullptr, 0, steps, outcome}); });
 }
 
 void on_out_of_memory(int device, const Callback* callback, Errors errors) noexcept {

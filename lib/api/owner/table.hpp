@@ -101,7 +101,7 @@ enum class Call : std::uint32_t {
   deallocate_behind_all,
   // For bindings too: a number for the block's kind of memory, which changes with a device reset.
   life_of_memory,
-  warm_up_managed,  // The pointer is to `Blocks`, and the number counts them.
+  warm_up_with_managed,  // The pointer is to a `ManagedPlan`.
 };
 
 // A result replaces the operand of its type.
@@ -133,6 +133,15 @@ struct Plan {
 struct Outcome {
   std::int64_t nanoseconds;
   bool used_profile;
+};
+
+// The arguments of the table's `warm_up`, with the blocks for which a `Plan` has no room.
+struct ManagedPlan {
+  const Plan* plan;
+  const Blocks* blocks;
+  std::size_t block_count;
+  Listener steps;
+  Outcome* outcome;
 };
 
 // A null `call` means no callback. The owner calls `release` once, even if it fails to set the
