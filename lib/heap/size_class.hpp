@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bit>
+#include <optional>
 
 #include "base/units.hpp"
 
@@ -48,7 +49,12 @@ struct Request {
   Bytes size = 0;  // As rounded by block_size_for.
   Bytes alignment = kUnit;
   Bytes exact = 0;  // If set, the driver is asked for just this much.
+  // How much larger a whole block may be. Unset, the request may be an eighth smaller than the
+  // block.
+  std::optional<Bytes> most_slack{};
 
+  // Whether the size alone says which spans serve it.
+  [[nodiscard]] constexpr bool is_plain() const { return alignment == kUnit && !most_slack; }
   [[nodiscard]] constexpr Zone zone() const { return zone_of(size); }
   // A span of this size serves the request wherever it starts.
   [[nodiscard]] constexpr Bytes padded() const { return size + alignment - kUnit; }

@@ -155,7 +155,7 @@ Extent SpanHeap::take(Bytes size) {
 }
 
 Extent SpanHeap::take(const Request& request) {
-  if (request.alignment == kUnit) return take(request.size);
+  if (request.is_plain()) return take(request.size);
   const Span* span = find(request);
   if (span == nullptr) return {};
   const Extent extent = span->extent;
@@ -166,7 +166,7 @@ Extent SpanHeap::take(const Request& request) {
 const Span* SpanHeap::find(const Request& request) const noexcept {
   if (request.alignment == kUnit) {
     const SpanNode* node = bins_.best_fit(request.size);
-    return node != nullptr && may_serve(node->span, request.size) ? &node->span : nullptr;
+    return node != nullptr && fits(fit_, node->span.extent, request) ? &node->span : nullptr;
   }
   for (unsigned bin = bins_.first_from(Bins::bin_of(request.size)); bin != Bins::kNone;
        bin = bins_.first_from(bin + 1)) {

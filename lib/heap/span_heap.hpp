@@ -20,7 +20,8 @@ constexpr bool fits(Fit fit, Extent extent, const Request& request) {
   const Address begin = round_up(extent.begin, request.alignment);
   return begin + request.size <= extent.end() &&
          (fit == Fit::split ||
-          (begin == extent.begin && extent.size - extent.size / 8 <= request.size));
+          (begin == extent.begin &&
+           extent.size - request.size <= request.most_slack.value_or(extent.size / 8)));
 }
 
 class CutWatcher {

@@ -153,6 +153,18 @@ CUstream WholeBlocks::own_stream() {
   return stream_;
 }
 
+void WholeBlocks::note_free(Address block) {
+  const std::lock_guard lock(mutex_);
+  if (const auto entry = blocks_.find(block); entry != blocks_.end())
+    entry->second.last_free = ++frees_;
+}
+
+std::uint64_t WholeBlocks::last_free_of(Address block) const {
+  const std::lock_guard lock(mutex_);
+  const auto entry = blocks_.find(block);
+  return entry != blocks_.end() ? entry->second.last_free : 0;
+}
+
 void WholeBlocks::enable_peer_access(int peer) {
   const driver::Context theirs = driver::Context::retain(peer);
   {

@@ -46,6 +46,10 @@ class WholeBlocks {
   // Forgets the block without freeing it. False if its allocation begins earlier, for alignment.
   bool disown(Address block);
 
+  // Numbers the program's frees. `last_free_of` is zero for a block with no such free.
+  void note_free(Address block);
+  [[nodiscard]] std::uint64_t last_free_of(Address block) const;
+
   void enable_peer_access(int peer);
 
   // A non-blocking stream, made at the first call. The context must be current.
@@ -71,6 +75,7 @@ class WholeBlocks {
     Bytes size = 0;
     Extent allocation;  // Its size differs from the block's if the request was aligned or exact.
     Bytes counted = 0;  // What the footprint counts for this block.
+    std::uint64_t last_free = 0;
   };
 
   Entry allocate_bytes(const Request& request, Bytes padding);
@@ -85,6 +90,7 @@ class WholeBlocks {
   const Source source_;
   mutable std::mutex mutex_;
   std::map<Address, Entry> blocks_;
+  std::uint64_t frees_ = 0;
   std::map<Bytes, Count> held_;
   CUstream stream_ = nullptr;
   std::vector<driver::Context> peers_;

@@ -6,6 +6,7 @@
 #include "base/failure.hpp"
 #include "base/text.hpp"
 #include "pool/arena/census_taker.hpp"
+#include "record/sampled_stack.hpp"
 
 namespace warmpool::detail {
 namespace {
@@ -42,8 +43,14 @@ void* KindPool::allocate_aligned(Bytes bytes, Alignment alignment, std::optional
   return stream ? allocate(bytes, *stream) : allocate(bytes);
 }
 
+void* KindPool::allocate_as(Bytes bytes, const Request& request) {
+  assert(request.size >= bytes);
+  const SampledStack stack(device_.settings.stacks, bytes);
+  return allocate_slowly(bytes, request.alignment, std::nullopt, Effort::full, &request);
+}
+
 void* KindPool::allocate_slowly(Bytes bytes, Bytes alignment, std::optional<Stream> stream,
-                                Effort effort) {
+                                Effort effort, const Request* chosen) {
   if (bytes == 0) return nullptr;
   if (effort == Effort::no_growth && arenas_.living() == nullptr) return nullptr;
   const nvtx::Range range("allocate");
@@ -54,9 +61,11 @@ void* KindPool::allocate_slowly(Bytes bytes, Bytes alignment, std::optional<Stre
     Arena& arena = arenas_.open();
     const bool possible = bytes <= kLargestBlock;
     const Attempt attempt =
-        possible
-            ? allocate_once(arena, arena.backing().request_for(bytes, alignment), stream, effort)
-            : Attempt{Address::null, streamless_lane(arena)};
+        possible ? allocate_once(
+                       arena,
+                       chosen != nullptr ? *chosen : arena.backing().request_for(bytes, alignment),
+                       stream, effort)
+                 : Attempt{Address::null, streamless_lane(arena)};
     const auto note_end = [&] {
       const std::uint64_t took = stopwatch.nanoseconds();
       attempt.lane->counters()->took(took);

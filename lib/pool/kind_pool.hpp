@@ -58,6 +58,9 @@ class KindPool {
   // For memory that the library can do without: null is not counted as a failure.
   void* borrow(Bytes bytes, Effort effort);
 
+  // As `allocate` without a stream, for a caller that chooses the block's size and fit itself.
+  void* allocate_as(Bytes bytes, const Request& request);
+
   void* allocate_aligned(Bytes bytes, Alignment alignment, std::optional<Stream> stream);
 
   void deallocate(void* block, Stream stream) {
@@ -154,7 +157,9 @@ class KindPool {
                              Effort effort);
   void deallocate_out_of_line(Address address, Stream stream);
 
-  void* allocate_slowly(Bytes bytes, Bytes alignment, std::optional<Stream> stream, Effort effort);
+  // Without `chosen`, the backing says which block serves the bytes.
+  void* allocate_slowly(Bytes bytes, Bytes alignment, std::optional<Stream> stream, Effort effort,
+                        const Request* chosen = nullptr);
   [[noreturn]] void refuse(Arena& arena, Bytes bytes);
   Attempt allocate_once(Arena& arena, const Request& request, std::optional<Stream> stream,
                         Effort effort);

@@ -5,9 +5,9 @@ endif()
 # Linked ahead of the simulated driver, the library takes a test's driver calls as it would under
 # LD_PRELOAD, in sanitizer builds too.
 warmpool_add_test(preload_test
-  SOURCES contexts_test.cpp fork_test.cpp opt_in_test.cpp pooling_test.cpp transparency_test.cpp
+  SOURCES cache_test.cpp contexts_test.cpp fork_test.cpp opt_in_test.cpp pooling_test.cpp transparency_test.cpp
     identity_test.cpp wait_test.cpp
-  LIBRARIES warmpool_preload warmpool_sim LABEL concurrent)
+  LIBRARIES warmpool_preload warmpool_static warmpool_sim LABEL concurrent)
 
 warmpool_add_test(preload_hooks_test
   SOURCES fake_service.cpp hooks_test.cpp newer_calls_test.cpp retry_test.cpp

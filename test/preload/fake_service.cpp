@@ -21,8 +21,13 @@ Answer allocate_pitched(CUdeviceptr* address, std::size_t* pitch, std::size_t wi
   return allocate_device(address, width_bytes * height);
 }
 
+Answer allocate_managed(CUdeviceptr* address, std::size_t bytes) noexcept {
+  return allocate_device(address, bytes);
+}
+
 Answer allocate_pinned(void** pointer, std::size_t /*bytes*/, unsigned flags) noexcept {
   if (!fake().block) return std::nullopt;
+  fake().block->kind = MemoryKind::pinned;
   fake().block->pinned_flags = flags;
   *pointer = reinterpret_cast<void*>(fake().block->begin);
   return CUDA_SUCCESS;

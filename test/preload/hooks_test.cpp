@@ -24,7 +24,7 @@ class Hooks : public PreloadFixture {
   // The service's block lies inside a larger one of the driver's.
   static CUdeviceptr give_service_a_block() {
     const CUdeviceptr begin = allocate(kMiB) + 4096;
-    fake().block = {begin, 1000, std::nullopt};
+    fake().block = {begin, 1000};
     return begin;
   }
 

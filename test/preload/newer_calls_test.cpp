@@ -91,7 +91,7 @@ TEST_F(NewerCalls, AnUnseenCaptureFailsNoFreeAndIsTheLastToBreak) {
 
 TEST_F(NewerCalls, AnUnknownFreeStopsThePoolingAndSaysSoOnce) {
   const CUdeviceptr block = allocate(kMiB);
-  fake().block = {block, 1000, std::nullopt};
+  fake().block = {block, 1000};
   EXPECT_NE(look_up("cuMemFree", 3020, &unknown), &unknown);
   EXPECT_EQ(allocate(1000), block);
   testing::internal::CaptureStderr();

@@ -140,27 +140,6 @@ TEST_F(Pooling, ACallIsRetriedThoughAnotherThreadEmptiedTheCacheFirst) {
   create_unpooled(2 * kMiB);
 }
 
-TEST_F(Pooling, TheCacheIsBounded) {
-  for (Bytes bytes = kMiB; bytes < 100 * kMiB; bytes += bytes / 4) {
-    EXPECT_OK(cuMemFree(allocate(round_up(bytes, 2 * kMiB))));
-    EXPECT_LE(held_bytes(), kDeviceBytes / 4);
-  }
-}
-
-struct PoolingOnALargeDevice : PreloadFixture {
-  void SetUp() override { boot({}, {}); }
-};
-
-TEST_F(PoolingOnALargeDevice, MuchMemoryIsKeptOnlyOnceTheProgramHasAskedForItAgain) {
-  EXPECT_OK(cuMemFree(allocate(16 * kGiB)));
-  EXPECT_EQ(held_bytes(), 0U);
-  EXPECT_OK(cuMemFree(allocate(16 * kGiB)));
-  EXPECT_EQ(held_bytes(), 16 * kGiB);
-
-  EXPECT_OK(cuMemFreeHost(allocate_pinned(300 * kMiB)));
-  EXPECT_EQ(sim::resources().pinned_bytes, 0U);
-}
-
 TEST_F(Pooling, ARangeIsTheBlockAsItWasAskedFor) {
   EXPECT_OK(cuMemFree(allocate(10 * kMiB)));
   const CUdeviceptr block = allocate(9 * kMiB + 1);

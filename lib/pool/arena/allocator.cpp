@@ -7,7 +7,7 @@
 namespace warmpool {
 
 Address Allocator::allocate(Lane& lane, const Request& request, Effort effort) {
-  if (request.alignment == kUnit && tiers_.hits.is_on()) {
+  if (request.is_plain() && tiers_.hits.is_on()) {
     if (const Address block = lane.allocate(request.size); block != Address::null) return block;
   }
   const std::uint64_t growths = parts_.footprint.allocations();

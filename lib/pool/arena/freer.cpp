@@ -36,6 +36,7 @@ bool Freer::free(Lane& lane, Address address, const After& after) {
   const Stopwatch stopwatch;
   Journal& journal = parts_.footprint.journal;
   journal.freed(address, lane.stream_number());
+  tiers_.backing->note_free(address);
   StreamHeap* to_fence = nullptr;
   try {
     to_fence = std::visit([&](const auto& how) { return place(lane, *seized, how); }, after);

@@ -42,7 +42,6 @@ Bytes Trimmer::release_with_wait(Bytes keep) {
   while (parts_.footprint.reserved() > keep && finisher_.wait_for_news_of_graphs()) {
     released += release_finished(keep, Patience::may_wait);
   }
-  wait_for_memory_in_transit();
   return released;
 }
 
@@ -54,6 +53,7 @@ Bytes Trimmer::trim(Bytes keep) {
   const nvtx::Range range("trim");
   parts_.warm_bytes.store(std::min(keep, parts_.warm()), std::memory_order_relaxed);
   const Bytes released = release_with_wait(keep);
+  wait_for_memory_in_transit();
   tiers_.backing->finish_ordered_frees();
   tiers_.review_budget();
   return_to_limit(Patience::may_wait);

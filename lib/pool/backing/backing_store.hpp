@@ -83,6 +83,9 @@ class BackingStore {
   // Clears what a block's last owner has told the driver about it.
   virtual void renew(Extent /*block*/) {}
 
+  // Tells of a free that took the slow path, so that `release` can take the oldest blocks first.
+  virtual void note_free(Address /*block*/) {}
+
   // Returns how much went back to the driver.
   virtual Bytes release(const Release& release) = 0;
 

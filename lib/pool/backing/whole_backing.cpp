@@ -1,6 +1,7 @@
 #include "pool/backing/whole_backing.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "pool/backing/backings.hpp"
 
@@ -49,11 +50,12 @@ Extent WholeBacking::grow(const Request& request, const std::shared_ptr<StreamHe
 Bytes WholeBacking::release(const Release& release) {
   const bool may_wait = release.patience == Patience::may_wait;
   if (!may_wait && !blocks_.can_free_async()) return 0;
-  const Bytes released =
-      give_back([&] { return take_finished(release); },
-                [&](Extent block) {
-                  may_wait ? blocks_.free(block.begin) : blocks_.free_async(block.begin);
-                });
+  const auto free = [&](Extent block) {
+    may_wait ? blocks_.free(block.begin) : blocks_.free_async(block.begin);
+    // The driver holds up other threads while it unmaps, so idle blocks go one at a time.
+    if (!may_wait && release.idle_for && releases_at_once()) blocks_.finish_frees();
+  };
+  const Bytes released = give_back([&] { return take_finished(release); }, free);
   if (!may_wait && released != 0 && releases_at_once()) blocks_.finish_frees();
   return released;
 }
@@ -64,21 +66,32 @@ Extent WholeBacking::allocate_within(const Request& request, Bytes most) {
   return blocks_.allocate(request);
 }
 
-// Takes the largest blocks first, which needs the fewest driver calls.
+// The blocks that were freed longest ago go first. Hits leave no such mark, and of unmarked blocks
+// the largest go first, for the fewest driver calls.
 std::vector<Extent> WholeBacking::take_finished(const Release& release) {
-  Bytes wanted = left_of(parts_.footprint.reserved(), release.keep);
+  struct Candidate {
+    std::uint64_t last_free;
+    Extent block;
+  };
   const auto now = IdleClock::Clock::now();
-  std::vector<Extent> blocks;
+  std::vector<Candidate> candidates;
   const auto shared = shared_.lock();
-  for (const Zone zone : {kLargeZone, kMediumZone, kSmallZone, kTinyZone}) {
-    SpanHeap& heap = shared->zones[zone];
-    for (std::vector<Span> spans = heap.spans(); wanted > 0 && !spans.empty(); spans.pop_back()) {
-      const Extent block = spans.back().extent;
-      if (release.idle_for && !shared->idle.is_older(block, *release.idle_for, now)) continue;
-      blocks.push_back(block);
-      heap.cut(block.begin, block);
-      wanted = left_of(wanted, block.size);
+  for (const Zone zone : kAllZones) {
+    for (const Span& span : shared->zones[zone].spans()) {
+      if (release.idle_for && !shared->idle.is_older(span.extent, *release.idle_for, now)) continue;
+      candidates.push_back({blocks_.last_free_of(span.extent.begin), span.extent});
     }
+  }
+  std::ranges::sort(candidates, [](const Candidate& a, const Candidate& b) {
+    return std::tie(a.last_free, b.block.size) < std::tie(b.last_free, a.block.size);
+  });
+  Bytes wanted = left_of(parts_.footprint.reserved(), release.keep);
+  std::vector<Extent> blocks;
+  for (const auto& [last_free, block] : candidates) {
+    if (wanted == 0) break;
+    blocks.push_back(block);
+    shared->zones[zone_of(block.size)].cut(block.begin, block);
+    wanted = left_of(wanted, block.size);
   }
   return blocks;
 }

@@ -17,6 +17,7 @@ class WholeBacking : public BackingStore {
   Bytes release(const Release& release) override;
 
   [[nodiscard]] std::vector<Blocks> needed_blocks() const override { return blocks_.most_held(); }
+  void note_free(Address block) override { blocks_.note_free(block); }
   bool disown(Address block) override { return blocks_.disown(block); }
   void enable_peer_access(int peer) override { blocks_.enable_peer_access(peer); }
   SharedMemory memory_behind(Extent block) override {

@@ -150,8 +150,17 @@ Extent Refill::from_adjacent_spans() {
   return spans->take(request_);
 }
 
+// Memory that cannot move would lose a large span to one small block, and the next large request
+// would grow the pool. While there is room, the small block gets new memory instead.
+bool Refill::would_spoil_a_slab(const Request& regions) const {
+  if (parts_.kind.movable || reach_ != Reach::sparing || parts_.warm() != 0) return false;
+  const Span* span = shared_.zones[kLargeZone].find(regions);
+  return span != nullptr && span->extent.size >= kSmallestHole;
+}
+
 Extent Refill::from_large_zone(bool own_too) {
   const Request regions = regions_for(request_);
+  if (would_spoil_a_slab(regions)) return {};
   const auto cut = places_as_when_cold() ? cut_top_regions : cut_regions;
   std::optional<Span> span = cut(shared_.zones[kLargeZone], regions);
   if (!span && own_too) span = cut(stream_.lock()->zones[kLargeZone], regions);

@@ -32,6 +32,7 @@ class Refill {
   Extent from_any_span();
   Extent from_adjacent_spans();
   Extent from_large_zone(bool own_too);
+  [[nodiscard]] bool would_spoil_a_slab(const Request& regions) const;
   bool dissolve();
   Extent run_large();
   Extent run_small();

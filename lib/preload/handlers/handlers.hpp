@@ -22,6 +22,8 @@ CUresult allocate_pitched(Real<PFN_cuMemAllocPitch_v3020> real, CUdeviceptr* add
 CUresult allocate_pinned(Real<PFN_cuMemAllocHost_v3020> real, void** pointer, std::size_t bytes);
 CUresult allocate_pinned(Real<PFN_cuMemHostAlloc_v2020> real, void** pointer, std::size_t bytes,
                          unsigned flags);
+CUresult allocate_managed(Real<PFN_cuMemAllocManaged_v6000> real, CUdeviceptr* address,
+                          std::size_t bytes, unsigned flags);
 CUresult free_device(Real<PFN_cuMemFree_v3020> real, CUdeviceptr address);
 CUresult free_device_async(Real<PFN_cuMemFreeAsync_v11020> real, CUdeviceptr address,
                            CUstream stream);
@@ -40,6 +42,8 @@ CUresult get_attribute(Real<PFN_cuPointerGetAttribute_v4000> real, void* data,
 CUresult get_attributes(Real<PFN_cuPointerGetAttributes_v7000> real, unsigned count,
                         CUpointer_attribute* attributes, void** data, CUdeviceptr address);
 CUresult get_pinned_flags(Real<PFN_cuMemHostGetFlags_v2030> real, unsigned* flags, void* pointer);
+CUresult attach_managed(Real<PFN_cuStreamAttachMemAsync_v6000> real, CUstream stream,
+                        CUdeviceptr address, std::size_t bytes, unsigned flags);
 CUresult export_block(Real<PFN_cuIpcGetMemHandle_v4010> real, CUipcMemHandle* handle,
                       CUdeviceptr address);
 CUresult export_range(Real<PFN_cuMemGetHandleForAddressRange_v11070> real, void* handle,

@@ -94,6 +94,17 @@ CUresult allocate_pinned(Real<PFN_cuMemHostAlloc_v2020> real, void** pointer, st
                            [&] { return retry(real, pointer, bytes, flags); });
 }
 
+// A block that begins attached to the host is left to the driver.
+CUresult allocate_managed(Real<PFN_cuMemAllocManaged_v6000> real, CUdeviceptr* address,
+                          std::size_t bytes, unsigned flags) {
+  if (flags == CU_MEM_ATTACH_GLOBAL && may_serve(address, bytes)) {
+    if (const auto answer = service::allocate_managed(address, bytes)) {
+      return served(Kind::managed_allocation, *answer);
+    }
+  }
+  return count<Kind::managed_allocation>(real, address, bytes, flags);
+}
+
 // Programs free null to start CUDA, so that is not counted as a free.
 CUresult free_device(Real<PFN_cuMemFree_v3020> real, CUdeviceptr address) {
   if (address == 0) return real.call(address);

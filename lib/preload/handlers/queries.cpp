@@ -63,10 +63,11 @@ CUresult get_attributes(Real<PFN_cuPointerGetAttributes_v7000> real, unsigned co
 // The driver is not asked about a pooled block, which it may know only as registered memory.
 CUresult get_pinned_flags(Real<PFN_cuMemHostGetFlags_v2030> real, unsigned* flags, void* pointer) {
   const auto block = pooled_block(reinterpret_cast<CUdeviceptr>(pointer));
-  if (flags == nullptr || !block || !block->pinned_flags || context_error() != CUDA_SUCCESS) {
+  if (flags == nullptr || !block || block->kind != MemoryKind::pinned ||
+      context_error() != CUDA_SUCCESS) {
     return real.call(flags, pointer);
   }
-  *flags = *block->pinned_flags;
+  *flags = block->pinned_flags;
   return CUDA_SUCCESS;
 }
 
@@ -79,6 +80,13 @@ CUresult register_memory(Real<PFN_cuMemHostRegister_v6050> real, void* pointer, 
 CUresult unregister(Real<PFN_cuMemHostUnregister_v4000> real, void* pointer) {
   const service::Answer refusal = serving() ? service::before_registration(pointer) : std::nullopt;
   return refusal ? *refusal : real.call(pointer);
+}
+
+// The driver takes only zero or the size of its own allocation, which may be larger than the block.
+CUresult attach_managed(Real<PFN_cuStreamAttachMemAsync_v6000> real, CUstream stream,
+                        CUdeviceptr address, std::size_t bytes, unsigned flags) {
+  const auto block = pooled_block(address);
+  return real.call(stream, address, block && block->bytes == bytes ? 0 : bytes, flags);
 }
 
 CUresult export_block(Real<PFN_cuIpcGetMemHandle_v4010> real, CUipcMemHandle* handle,

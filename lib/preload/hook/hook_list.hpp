@@ -62,7 +62,9 @@
   X(cuMemcpyHtoDAsync, _v2, _ptsz, 7000, copy)                              \
   X(cuMemcpyDtoHAsync, _v2, , 3020, copy)                                   \
   X(cuMemcpyDtoHAsync, _v2, _ptsz, 7000, copy)                              \
-  X(cuMemAllocManaged, , , 6000, count<Kind::managed_allocation>)           \
+  X(cuMemAllocManaged, , , 6000, allocate_managed)                          \
+  X(cuStreamAttachMemAsync, , , 6000, attach_managed)                       \
+  X(cuStreamAttachMemAsync, , _ptsz, 7000, attach_managed)                  \
   X(cuArrayCreate, _v2, , 3020, count<Kind::array>)                         \
   X(cuArray3DCreate, _v2, , 3020, count<Kind::array>)                       \
   X(cuMipmappedArrayCreate, , , 5000, count<Kind::array>)                   \

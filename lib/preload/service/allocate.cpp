@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/log.hpp"
+#include "pool/managed.hpp"
 #include "preload/hook/real_driver.hpp"
 #include "preload/mode.hpp"
 #include "preload/service/block_table.hpp"
@@ -36,27 +37,25 @@ bool pinned_memory_may_be_exported() {
   return supported;
 }
 
-// A whole block may serve a smaller request, and the difference cannot be taken back while it is
-// live. So that a program which fits without the pool fits with it, all of that stays small.
-constexpr Bytes kSlackShare = 512;
-
-bool admit_slack(Entry& entry) {
-  Arena& arena = *entry.kind->arenas().latest();
-  const Address block{entry.block.begin};
-  if (arena.backing().traits.fit == Fit::split || process_settings().limit) return true;
-  entry.slack =
-      round_up(arena.blocks().at(block).size(), kRegion) - round_up(entry.block.bytes, kRegion);
-  if (entry.slack == 0 ||
-      block_table().slack() + entry.slack <= arena.context().device_bytes / kSlackShare)
-    return true;
-  // Nothing has used it, so it is still finished.
-  static_cast<void>(
-      arena.freer.free(*KindPool::streamless_lane(arena), block, after::LanesStream{}));
-  return false;
+// Whole blocks of device memory have a fit of their own; see cache_policy.hpp.
+void* take_device(KindPool& pool, Bytes bytes, Bytes& slack) {
+  const Arena& arena = pool.arenas().open();
+  const BackingTraits& backing = arena.backing().traits;
+  if (backing.fit != Fit::whole || !backing.keeps_blocks || bytes <= kLargestSmall ||
+      bytes > kLargestBlock)
+    return pool.allocate(bytes);
+  const Bytes size = whole_block_for(bytes);
+  // Under a limit, the program may count on every byte of it.
+  const Bytes most_slack = process_settings().limit ? 0
+                                                    : slack_allowed(size, block_table().slack(),
+                                                                    arena.context().device_bytes);
+  void* const block = pool.allocate_as(bytes, {.size = size, .most_slack = most_slack});
+  slack = pool.arenas().latest()->blocks().at(address_of(block)).size() - size;
+  return block;
 }
 
 void zero(ServedContext& context, const Entry& entry) {
-  if (entry.block.pinned_flags) {
+  if (entry.block.kind == MemoryKind::pinned) {
     std::memset(entry.pointer(), 0, entry.block.bytes);
     return;
   }
@@ -68,49 +67,67 @@ void zero(ServedContext& context, const Entry& entry) {
   }
 }
 
-// Null if the driver should serve it.
-void* take(const Served& context, Bytes bytes, std::optional<unsigned> flags) {
-  detail::LocalPool& pool = context->pool();
-  void* const block = flags ? pool.pools.allocate_pinned(in_whole_pages(bytes), *flags)
-                            : pool.device_memory().allocate(bytes);
-  KindPool& kind = pool.pools.pool_of(flags ? MemoryKind::pinned : MemoryKind::device, block);
-  // With unified addressing the driver calls all pinned memory mapped.
-  if (flags) *flags |= CU_MEMHOSTALLOC_DEVICEMAP;
-  Entry entry{{number(address_of(block)), bytes, flags}, context, &kind, kind.arena_serial()};
-  if (!admit_slack(entry)) return nullptr;
+void* take(const Served& context, MemoryKind kind, Bytes bytes, unsigned flags) {
+  detail::KindPools& pools = context->pool().pools;
+  Entry entry{{.bytes = bytes, .kind = kind}, context};
+  void* block = nullptr;
+  switch (kind) {
+    case MemoryKind::device:
+      block = take_device(pools[kind], bytes, entry.slack);
+      break;
+    case MemoryKind::pinned:
+      block = pools.allocate_pinned(in_whole_pages(bytes), flags);
+      // With unified addressing the driver calls all pinned memory mapped.
+      entry.block.pinned_flags = flags | CU_MEMHOSTALLOC_DEVICEMAP;
+      break;
+    case MemoryKind::managed:
+      block = detail::allocate_managed(pools, bytes, Alignment(kUnit), std::nullopt);
+      break;
+  }
+  entry.block.begin = number(address_of(block));
+  entry.kind = &pools.pool_of(kind, block);
+  const Arena& arena = *entry.kind->arenas().latest();
+  entry.arena = arena.serial();
+  entry.size = arena.blocks().at(address_of(block)).size();
   if (process_settings().zero) zero(*context, entry);
+  context->cache_bound(*entry.kind).add_live(arena, entry.size);
   block_table().add(std::move(entry));
   return block;
 }
 
-Answer allocate(void*& block, Bytes bytes, std::optional<unsigned> pinned_flags) noexcept {
+Answer allocate(void*& block, MemoryKind kind, Bytes bytes, unsigned flags = 0) noexcept {
   try {
     const Served context = served(current_context());
     // After a fault the driver fails every allocation, and so must a hit.
     if (!context || context_error() != CUDA_SUCCESS) return std::nullopt;
-    if (pinned_flags && pinned_memory_may_be_exported()) return std::nullopt;
-    void* const taken = take(context, bytes, pinned_flags);
-    if (taken == nullptr) return std::nullopt;
-    block = taken;
+    if (kind == MemoryKind::pinned && pinned_memory_may_be_exported()) return std::nullopt;
+    block = take(context, kind, bytes, flags);
     return CUDA_SUCCESS;
   } catch (const OutOfMemory&) {
-    const bool limited = pinned_flags ? process_settings().pinned_limit.has_value()
-                                      : process_settings().limit.has_value();
     log::write_current_exception(LogLevel::info);
-    if (limited) return CUDA_ERROR_OUT_OF_MEMORY;
+    if (process_settings().*warmpool::kKinds.at(static_cast<std::size_t>(kind)).limit)
+      return CUDA_ERROR_OUT_OF_MEMORY;
   } catch (...) {
     log::write_current_exception(LogLevel::info);
   }
   return std::nullopt;
 }
 
+Answer allocate(CUdeviceptr* address, MemoryKind kind, Bytes bytes) noexcept {
+  void* block = nullptr;
+  const Answer answer = allocate(block, kind, bytes);
+  if (answer == CUDA_SUCCESS) *address = number(address_of(block));
+  return answer;
+}
+
 }  // namespace
 
 Answer allocate_device(CUdeviceptr* address, std::size_t bytes) noexcept {
-  void* block = nullptr;
-  const Answer answer = allocate(block, bytes, std::nullopt);
-  if (answer == CUDA_SUCCESS) *address = number(address_of(block));
-  return answer;
+  return allocate(address, MemoryKind::device, bytes);
+}
+
+Answer allocate_managed(CUdeviceptr* address, std::size_t bytes) noexcept {
+  return allocate(address, MemoryKind::managed, bytes);
 }
 
 Answer allocate_pitched(CUdeviceptr* address, std::size_t* pitch, std::size_t width_bytes,
@@ -125,7 +142,7 @@ Answer allocate_pitched(CUdeviceptr* address, std::size_t* pitch, std::size_t wi
 }
 
 Answer allocate_pinned(void** pointer, std::size_t bytes, unsigned flags) noexcept {
-  return allocate(*pointer, bytes, flags);
+  return allocate(*pointer, MemoryKind::pinned, bytes, flags);
 }
 
 }  // namespace warmpool::preload::service

@@ -13,6 +13,7 @@ bool Entry::disown() {
       !its_arena->freer.disown(*detail::KindPool::streamless_lane(*its_arena),
                                Address{block.begin}))
     return false;
+  context->cache_bound(*kind).remove_live(*its_arena, size);
   kind = nullptr;
   return true;
 }

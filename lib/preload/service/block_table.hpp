@@ -14,6 +14,7 @@ struct Entry {
   // Null once it has been exported: it is then the driver's, to be really freed.
   detail::KindPool* kind = nullptr;
   std::uint64_t arena = 0;
+  Bytes size = 0;   // Of the pool's block.
   Bytes slack = 0;  // The whole pages that it has beyond what the driver would have taken.
 
   // Its context has ended or been reset, whether or not a hook saw that. Or a linked copy of the

@@ -2,42 +2,61 @@
 
 #include <algorithm>
 
+#include "memory/host.hpp"
+
 namespace warmpool::preload::service {
 namespace {
 
-constexpr Bytes kSmallCache = 256 * kMiB;
-constexpr Bytes kShareOfMemory = 4;
+// A call that finds the device full gets the cache back. Nothing tells us when the host is full.
+constexpr Bytes kShareOfHost = 4;
+
+// Memory that could not go back is looked at again after this many frees, or the last one.
+constexpr unsigned kFreesPerLook = 64;
 
 }  // namespace
 
-void CacheBound::enforce(Arena& arena, Patience patience) {
-  const Bytes memory = total_bytes(arena.kind().home, arena.context());
-  const Bytes reserved = arena.footprint().reserved();
-  Bytes bound = 0;
-  {
-    const std::lock_guard lock(mutex_);
-    const Bytes taken_again = std::min(left_of(reserved, reserved_), given_back_);
-    given_back_ -= taken_again;
-    earned_ += taken_again;
-    reserved_ = reserved;
-    bound = std::min(kSmallCache + earned_, memory / kShareOfMemory);
-  }
-  if (reserved <= std::min(bound, kSmallCache)) return;
-  const Stats now = arena.stats();
-  bound = std::min(bound, std::max(now.peak_live_bytes, kSmallCache));
-  const Bytes in_use = now.live_bytes + now.graph_bytes;
-  const Bytes cached = now.reserved_bytes - in_use;
-  {
-    const std::lock_guard lock(mutex_);
-    stuck_ = std::min(stuck_, cached);
-    if (cached <= std::max(bound, stuck_ + bound / 2)) return;
-  }
-  // To half of the bound, so that not every free goes to the driver.
-  const Bytes released = arena.trimmer.shrink(in_use + bound / 2, patience);
+CacheBound::Counts& CacheBound::counts_of(const Arena& arena) {
+  if (counts_.arena < arena.serial()) counts_ = {arena.serial(), {}};
+  return counts_;
+}
+
+void CacheBound::add_live(const Arena& arena, Bytes bytes) {
   const std::lock_guard lock(mutex_);
-  given_back_ += released;
-  reserved_ = left_of(reserved_, released);
-  stuck_ = patience == Patience::may_wait ? left_of(cached, released) : 0;
+  counts_of(arena).live += bytes;
+}
+
+void CacheBound::remove_live(const Arena& arena, Bytes bytes) {
+  const std::lock_guard lock(mutex_);
+  Counts& counts = counts_of(arena);
+  counts.live = left_of(counts.live, bytes);
+}
+
+void CacheBound::enforce(Arena& arena, Patience patience) {
+  Bytes allowance = 0;
+  {
+    const std::lock_guard lock(mutex_);
+    Counts& counts = counts_of(arena);
+    const Bytes reserved = arena.footprint().reserved();
+    allowance = counts.allowance.review(reserved);
+    if (arena.kind().home != Home::device)
+      allowance = std::min(allowance, host::total_bytes() / kShareOfHost);
+    if (++counts.frees_since_look >= kFreesPerLook || counts.live == 0) counts.fixed = 0;
+    if (left_of(reserved, counts.live + counts.fixed) <= allowance) return;
+  }
+  const Stats now = arena.stats();
+  const Bytes in_use = now.live_bytes + now.graph_bytes;
+  const Bytes keep = in_use + Allowance::to_keep(allowance);
+  const bool is_past = now.reserved_bytes > in_use + allowance;
+  const Bytes released = is_past ? arena.trimmer.shrink(keep, patience) : 0;
+  // What a wait would have released is not stuck.
+  const Bytes stuck =
+      is_past && patience == Patience::may_wait ? left_of(now.reserved_bytes, released + keep) : 0;
+
+  const std::lock_guard lock(mutex_);
+  Counts& counts = counts_of(arena);
+  counts.allowance.gave_back(released);
+  counts.fixed = left_of(in_use, counts.live) + stuck;
+  counts.frees_since_look = 0;
 }
 
 }  // namespace warmpool::preload::service

@@ -3,23 +3,37 @@
 #include <mutex>
 
 #include "pool/arena/arena.hpp"
+#include "preload/cache_policy.hpp"
 
 namespace warmpool::preload::service {
 
-// How much freed memory of one kind the preload keeps. A program that frees memory may need it back
-// from the host, or leave it to another process. So beyond a small cache, the preload keeps only as
-// much as the program has asked for again after it had gone back.
+// Keeps one kind of a context's freed memory to its `Allowance`. The pool's own figures come from a
+// walk of all threads, so this counts the hooks' live bytes itself, and asks only when it must.
 class CacheBound {
  public:
-  // For the end of each free. It gives back what is past the bound.
+  // For each block that the hooks hand out, and for each that leaves the program's hands.
+  void add_live(const Arena& arena, Bytes bytes);
+  void remove_live(const Arena& arena, Bytes bytes);
+
+  // For the end of each free. It gives back what is past the allowance, the oldest first.
   void enforce(Arena& arena, Patience patience);
 
  private:
-  std::mutex mutex_;      // A leaf.
-  Bytes reserved_ = 0;    // At the end of the last free.
-  Bytes given_back_ = 0;  // For this bound, and not taken again since.
-  Bytes earned_ = 0;
-  Bytes stuck_ = 0;  // What the last shrink had to leave, as in slabs with a live block.
+  struct Counts {
+    std::uint64_t arena = 0;  // A reset starts the counts afresh.
+    Allowance allowance;
+    Bytes live = 0;
+    // What could not go back at the last look, beside `live`: a linked copy's blocks, what graphs
+    // hold, and the rest of slabs that have a live block.
+    Bytes fixed = 0;
+    unsigned frees_since_look = 0;
+  };
+
+  // The caller holds the mutex.
+  Counts& counts_of(const Arena& arena);
+
+  std::mutex mutex_;  // A leaf.
+  Counts counts_;
 };
 
 }  // namespace warmpool::preload::service

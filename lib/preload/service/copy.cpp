@@ -13,7 +13,7 @@ constexpr Bytes kSmallestStaged = 2 * kMiB;
 // Anything else, a bad range too, is the driver's to judge.
 Served context_holding(CUdeviceptr address, Bytes bytes) {
   const std::optional<Entry> entry = block_table().around(address);
-  const bool holds = entry && !entry->block.pinned_flags &&
+  const bool holds = entry && entry->block.kind == MemoryKind::device &&
                      bytes <= entry->block.bytes - (address - entry->block.begin) &&
                      entry->context->handle() == current_context();
   return holds ? entry->context : nullptr;

@@ -43,7 +43,7 @@ Answer free_at_exit(const Entry& entry, bool waits) {
 bool is_reached_by_its_context_alone(const Entry& entry) {
   const ServedContext& context = *entry.context;
   if (context.has_peers || current_context() != context.handle()) return false;
-  if (!entry.block.pinned_flags) return true;
+  if (!entry.kind->traits().reached_by_other_devices) return true;
   for (int device = 0; device < driver::loaded()->devices; ++device) {
     if ((device != context.device() || !context.is_primary()) && is_active(device)) return false;
   }
@@ -63,7 +63,8 @@ bool free_deferred(const Entry& entry) {
                            after::Context{static_cast<bool>(no_capture)});
 }
 
-// Every context can reach pinned memory. The pool waits only for the other devices' primary ones.
+// Every context can reach pinned and managed memory. The pool waits only for the other devices'
+// primary ones.
 void wait_for_contexts_unknown_to_the_pool(const Entry& entry, const ContextsLast& /*lasting*/) {
   std::vector<CUcontext> others = created_contexts();
   if (!entry.context->is_primary()) others.push_back(primary_context(entry.context->device()));
@@ -76,7 +77,8 @@ void wait_for_contexts_unknown_to_the_pool(const Entry& entry, const ContextsLas
 }
 
 void free_after_wait(const Entry& entry) {
-  if (!entry.block.pinned_flags) return entry.kind->deallocate(entry.pointer());
+  if (!entry.kind->traits().reached_by_other_devices)
+    return entry.kind->deallocate(entry.pointer());
   const ContextsLast lasting;
   wait_for_contexts_unknown_to_the_pool(entry, lasting);
   entry.kind->deallocate(entry.pointer());
@@ -85,7 +87,7 @@ void free_after_wait(const Entry& entry) {
 Answer free_now_or_deferred(Entry& entry) {
   if (free_deferred(entry)) return CUDA_SUCCESS;
   free_after_wait(entry);
-  code_of(LogLevel::info, [&] { entry.context->release_idle_pinned_memory(); });
+  code_of(LogLevel::info, [&] { entry.context->release_idle_memory(); });
   return CUDA_SUCCESS;
 }
 
@@ -99,10 +101,11 @@ Answer free_entry(Entry& entry, Patience patience, Free free) noexcept {
   if (process::cuda_is_gone() && entry.kind != nullptr && (code != 0 || !answer))
     return free_at_exit(entry, patience == Patience::may_wait);
   if (code != 0) return static_cast<CUresult>(code);
-  if (Arena* arena = answer && !process::cuda_is_gone() ? entry.kind->arenas().latest() : nullptr) {
-    code_of(LogLevel::info, [&] {
-      entry.context->cache_bound(*entry.kind).enforce(*arena, patience);
-    });  // The free has succeeded.
+  const bool freed = answer == CUDA_SUCCESS && !process::cuda_is_gone();
+  if (Arena* arena = freed ? entry.kind->arenas().latest() : nullptr) {
+    CacheBound& bound = entry.context->cache_bound(*entry.kind);
+    bound.remove_live(*arena, entry.size);
+    code_of(LogLevel::info, [&] { bound.enforce(*arena, patience); });  // The free has succeeded.
   }
   return answer;
 }
@@ -126,7 +129,7 @@ template <typename Free>
 Answer free_block(CUdeviceptr address, bool pinned, Patience patience, Free free) noexcept {
   std::optional<Entry> entry = may_hold_memory() ? block_table().take(address) : std::nullopt;
   if (!entry) return refuse_if_in_a_pool(address);
-  const Answer answer = entry->block.pinned_flags.has_value() == pinned
+  const Answer answer = (entry->block.kind == MemoryKind::pinned) == pinned
                             ? free_entry(*entry, patience, free)
                             : refusal();
   if (answer && answer != CUDA_SUCCESS) block_table().add(std::move(*entry));
@@ -145,6 +148,7 @@ Answer free_pinned(void* pointer) noexcept {
 
 Answer free_device_async(CUdeviceptr address, CUstream stream) noexcept {
   return free_block(address, false, Patience::never_wait, [&](Entry& entry) -> Answer {
+    if (entry.block.kind == MemoryKind::managed) return CUDA_ERROR_NOT_SUPPORTED;  // As the driver.
     // Fencing another context's stream can wait.
     CUcontext own = entry.context->handle();
     if (StreamRef::of(stream, own).context != own && entry.disown()) return std::nullopt;

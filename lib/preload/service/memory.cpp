@@ -65,7 +65,7 @@ void never_reuse(CUdeviceptr address) noexcept {
   if (!may_hold_memory() || process::cuda_is_gone()) return;
   code_of(LogLevel::info, [&] {
     block_table().update(address, [](Entry& entry) {
-      if (entry.kind != nullptr && !entry.block.pinned_flags) entry.disown();
+      if (entry.kind != nullptr && entry.block.kind != MemoryKind::pinned) entry.disown();
     });
   });
 }
@@ -78,7 +78,7 @@ Answer before_export(CUdeviceptr address) noexcept {
   bool refused = false;
   const int code = code_of(LogLevel::info, [&] {
     block_table().update(address, [&](Entry& entry) {
-      refused = entry.kind != nullptr && !entry.block.pinned_flags && !entry.disown();
+      refused = entry.kind != nullptr && entry.block.kind != MemoryKind::pinned && !entry.disown();
     });
   });
   if (code != 0) return static_cast<CUresult>(code);

@@ -64,7 +64,7 @@ void ServedContext::notice_reset() {
   for (KindPool& kind : pool_.pools) kind.arenas().living();
 }
 
-void ServedContext::release_idle_pinned_memory() {
+void ServedContext::release_idle_memory() {
   const std::optional<std::chrono::milliseconds> age = process_settings().idle_release;
   const auto now = std::chrono::steady_clock::now();
   if (!age || now < next_idle_round_.load()) return;

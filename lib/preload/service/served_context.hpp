@@ -24,7 +24,7 @@ class ServedContext {
   void notice_reset();
 
   // For a caller that waits for the device anyway, as unpinning does.
-  void release_idle_pinned_memory();
+  void release_idle_memory();
 
   CacheBound& cache_bound(const detail::KindPool& kind);
 

@@ -10,6 +10,8 @@
 #include <functional>
 #include <optional>
 
+#include "base/memory_kind.hpp"
+
 namespace warmpool::preload::service {
 
 using Answer = std::optional<CUresult>;
@@ -21,6 +23,7 @@ void prepare() noexcept;
 Answer allocate_device(CUdeviceptr* address, std::size_t bytes) noexcept;
 Answer allocate_pitched(CUdeviceptr* address, std::size_t* pitch, std::size_t width_bytes,
                         std::size_t height, unsigned element_bytes) noexcept;
+Answer allocate_managed(CUdeviceptr* address, std::size_t bytes) noexcept;
 Answer allocate_pinned(void** pointer, std::size_t bytes, unsigned flags) noexcept;
 
 // Not called for null, or for a free that a capture forbids.
@@ -33,7 +36,8 @@ Answer free_device_async(CUdeviceptr address, CUstream stream) noexcept;
 struct Block {
   CUdeviceptr begin = 0;
   std::size_t bytes = 0;
-  std::optional<unsigned> pinned_flags;  // Empty for device memory.
+  MemoryKind kind = MemoryKind::device;
+  unsigned pinned_flags = 0;
   std::uint64_t id = 0;  // Its CU_POINTER_ATTRIBUTE_BUFFER_ID, which no other block ever has.
 };
 std::optional<Block> block_around(CUdeviceptr address) noexcept;
