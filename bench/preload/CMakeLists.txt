@@ -7,7 +7,7 @@ if(NOT WARMPOOL_HAVE_NVCC)
   return()
 endif()
 
-foreach(source frames.cu sort.cu pinned.cpp once.cpp)
+foreach(source frames.cu one_block.cu sort.cu pinned.cpp once.cpp)
   get_filename_component(name ${source} NAME_WE)
   add_executable(bench-preload-${name} ${source})
   target_include_directories(bench-preload-${name} PRIVATE ..)

@@ -12,8 +12,7 @@ from .results import BenchError, Figures, Results
 FAMILY = "preload"
 PLAIN, DEFAULT = "plain", "warmpool run"
 VARIABLE = "warmpool by LD_PRELOAD"
-STAGED = f"{DEFAULT} --stage-copies"
-OPT_INS = f"{STAGED} --free deferred"
+DEFERRED = f"{DEFAULT} --free deferred"
 
 
 def _own_clock(done: Finished) -> tuple[float, object]:
@@ -52,13 +51,17 @@ WORKLOADS = (
     Workload("preload/frames", "bench-preload-frames", 5, _own_clock),
     Workload("preload/sort", "bench-preload-sort", 3, _own_clock),
     Workload("preload/pinned", "bench-preload-pinned", 3, _own_clock),
+    *(
+        Workload(f"preload/{way}", "bench-preload-one_block", 3, _own_clock, (way,))
+        for way in ("async", "managed", "managed-host")
+    ),
     Workload(
         "preload/radar",
         "radar-plain",
-        1,
+        3,
         _radar_clock,
         ("--json", "--frames", "300"),
-        (DEFAULT, STAGED, OPT_INS),
+        (DEFAULT, DEFERRED),
     ),
     Workload("preload/once", "bench-preload-once", 51, _whole_process),
     Workload("preload/no-cuda", None, 201, _whole_process, ("/bin/true",), (DEFAULT, VARIABLE)),

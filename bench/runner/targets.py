@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from . import preload, radar, stream_targets
+from . import preload, preload_traces, radar, stream_targets
 from .results import Figures, Results, is_peer
 from .verdict import Verdict
 
@@ -21,6 +21,7 @@ NO_CUDA_MS = 2
 PUBLISHING_PERCENT = 2
 RECORDING_NS = 50
 PINNED_FACTOR = 4
+THIRD_PASS_HITS = 0.99
 
 
 def _speed(results: Results, cell: str, factor: float, allocator: str = "warmpool") -> Verdict:
@@ -213,9 +214,24 @@ def _radar(results: Results) -> Iterator[Verdict]:
 
 
 def _preload(results: Results) -> Iterator[Verdict]:
-    factors = {"preload/frames": 8, "preload/sort": 2.3, "preload/pinned": 100, "preload/radar": 2}
+    factors = {
+        "preload/frames": 8,
+        "preload/sort": 2.3,
+        "preload/pinned": 100,
+        "preload/async": 4,
+        "preload/managed": 50,
+        "preload/managed-host": 1,
+        "preload/radar": 2.5,
+    }
+    for cell in results.cells(preload_traces.FAMILY):
+        rate = results.get(cell, preload.DEFAULT, "hit_rate_3")
+        target = f"{THIRD_PASS_HITS:.0%} hits in the third pass"
+        if rate is None:
+            yield Verdict(cell, target)
+        else:
+            yield Verdict(cell, target, f"{rate:.2%}", rate >= THIRD_PASS_HITS)
     for cell in results.cells(preload.FAMILY):
-        way = preload.OPT_INS if cell == "preload/radar" else preload.DEFAULT
+        way = preload.DEFAULT
         plain, own = (results.get(cell, name, "ms") for name in (preload.PLAIN, way))
         if cell in factors:
             target = f"{factors[cell]:g} times faster than plain"

@@ -52,6 +52,8 @@ struct Request {
   // How much larger a whole block may be. Unset, the request may be an eighth smaller than the
   // block.
   std::optional<Bytes> most_slack{};
+  // How much such slack has added to the peak of live bytes. It does not raise the pool's bound.
+  Bytes slack_in_peak = 0;
 
   // Whether the size alone says which spans serve it.
   [[nodiscard]] constexpr bool is_plain() const { return alignment == kUnit && !most_slack; }

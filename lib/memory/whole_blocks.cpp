@@ -159,10 +159,10 @@ void WholeBlocks::note_free(Address block) {
     entry->second.last_free = ++frees_;
 }
 
-std::uint64_t WholeBlocks::last_free_of(Address block) const {
+std::uint64_t WholeBlocks::frees_since(Address block) const {
   const std::lock_guard lock(mutex_);
   const auto entry = blocks_.find(block);
-  return entry != blocks_.end() ? entry->second.last_free : 0;
+  return frees_ - (entry != blocks_.end() ? entry->second.last_free : 0);
 }
 
 void WholeBlocks::enable_peer_access(int peer) {

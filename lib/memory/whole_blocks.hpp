@@ -46,9 +46,9 @@ class WholeBlocks {
   // Forgets the block without freeing it. False if its allocation begins earlier, for alignment.
   bool disown(Address block);
 
-  // Numbers the program's frees. `last_free_of` is zero for a block with no such free.
+  // `frees_since` counts the noted frees since the block's own, or all of them if it has had none.
   void note_free(Address block);
-  [[nodiscard]] std::uint64_t last_free_of(Address block) const;
+  [[nodiscard]] std::uint64_t frees_since(Address block) const;
 
   void enable_peer_access(int peer);
 

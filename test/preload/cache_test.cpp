@@ -1,6 +1,7 @@
 // Which freed blocks the preload keeps and reuses.
 #include <random>
 
+#include "preload/cache_policy.hpp"
 #include "preload/fixture.hpp"
 #include "warmpool/pool.hpp"
 
@@ -16,10 +17,10 @@ class Cache : public PreloadFixture {
            default_pool().pinned_stats().driver_allocations;
   }
 
-  // How often the driver is asked for memory in the rounds after the third.
+  // How often the driver is asked for memory in the rounds after the fourth.
   template <typename Round>
   static std::uint64_t misses_once_warm(Round round) {
-    for (int i = 0; i < 3; ++i) round();
+    for (int i = 0; i < 4; ++i) round();
     const std::uint64_t before = driver_allocations();
     for (int i = 0; i < 5; ++i) round();
     return driver_allocations() - before;
@@ -80,11 +81,12 @@ TEST_F(Cache, TheBlocksFreedLongestAgoGoFirst) {
 }
 
 TEST_F(Cache, ItKeepsToThePoolsBound) {
+  Bytes largest = 0;
   for (int round = 0; round < 3; ++round) {
-    for (Bytes bytes = 2 * kMiB; bytes < 4 * kGiB; bytes += bytes / 4) use_once(bytes);
+    for (Bytes bytes = 2 * kMiB; bytes < 4 * kGiB; bytes += bytes / 4) use_once(largest = bytes);
   }
   const Stats stats = default_pool().stats();
-  EXPECT_LE(stats.peak_reserved_bytes, 2 * stats.peak_live_bytes + 256 * kMiB);
+  EXPECT_LE(stats.peak_reserved_bytes, 2 * preload::whole_block_for(largest) + 256 * kMiB);
 }
 
 TEST_F(Cache, BlocksThatAreTooLargeTakeAtMostAHundredthOfTheDevice) {

@@ -150,7 +150,9 @@ Extent Miss::wait_for_everything() {
 
 Extent Miss::take_finished(Reach reach) {
   if (!tiers_.backing->traits.keeps_blocks) return {};
-  if (request_.zone() == kLargeZone && parts_.has_holes.load(std::memory_order_relaxed)) {
+  // A poor fit in the stream's own heap must not win over a good one in the shared heap.
+  if (request_.zone() == kLargeZone &&
+      (request_.most_slack || parts_.has_holes.load(std::memory_order_relaxed))) {
     const auto shared = tiers_.shared.lock();
     stream_.lock()->surrender(kLargeZone, shared->zones[kLargeZone]);
   }
@@ -216,7 +218,8 @@ const Ceilings& Miss::ceilings() {
   }
   several_threads_ = usage.threads > 1;
   live_with_block_ = usage.live + request_.size;
-  const Demand demand{.peak_live = std::max(parts_.budget.peak_live(), live_with_block_),
+  const Demand demand{.peak_live = left_of(std::max(parts_.budget.peak_live(), live_with_block_),
+                                           request_.slack_in_peak),
                       .warm = parts_.warm(),
                       .out_of_reach = tiers_.graphs.bytes() + stranded_,
                       .several_threads = several_threads_,

@@ -66,11 +66,13 @@ Extent WholeBacking::allocate_within(const Request& request, Bytes most) {
   return blocks_.allocate(request);
 }
 
-// The blocks that were freed longest ago go first. Hits leave no such mark, and of unmarked blocks
-// the largest go first, for the fewest driver calls.
+// The blocks that were freed longest ago go first. A small block ages more slowly, in
+// proportion to its size: it makes little room, and its next use would be a driver call all the
+// same. Hits leave no mark of their frees, and of unmarked blocks the largest go first.
 std::vector<Extent> WholeBacking::take_finished(const Release& release) {
+  constexpr Bytes kWorthOneCall = 32 * kMiB;
   struct Candidate {
-    std::uint64_t last_free;
+    std::uint64_t age;
     Extent block;
   };
   const auto now = IdleClock::Clock::now();
@@ -79,15 +81,17 @@ std::vector<Extent> WholeBacking::take_finished(const Release& release) {
   for (const Zone zone : kAllZones) {
     for (const Span& span : shared->zones[zone].spans()) {
       if (release.idle_for && !shared->idle.is_older(span.extent, *release.idle_for, now)) continue;
-      candidates.push_back({blocks_.last_free_of(span.extent.begin), span.extent});
+      candidates.push_back({blocks_.frees_since(span.extent.begin) *
+                                (std::min(span.extent.size, kWorthOneCall) / kUnit),
+                            span.extent});
     }
   }
   std::ranges::sort(candidates, [](const Candidate& a, const Candidate& b) {
-    return std::tie(a.last_free, b.block.size) < std::tie(b.last_free, a.block.size);
+    return std::tie(a.age, a.block.size) > std::tie(b.age, b.block.size);
   });
   Bytes wanted = left_of(parts_.footprint.reserved(), release.keep);
   std::vector<Extent> blocks;
-  for (const auto& [last_free, block] : candidates) {
+  for (const auto& [age, block] : candidates) {
     if (wanted == 0) break;
     blocks.push_back(block);
     shared->zones[zone_of(block.size)].cut(block.begin, block);

@@ -38,19 +38,17 @@ bool pinned_memory_may_be_exported() {
 }
 
 // Whole blocks of device memory have a fit of their own; see cache_policy.hpp.
-void* take_device(KindPool& pool, Bytes bytes, Bytes& slack) {
+void* take_device(ServedContext& context, Bytes bytes, Bytes& slack) {
+  KindPool& pool = context.pool().device_memory();
   const Arena& arena = pool.arenas().open();
   const BackingTraits& backing = arena.backing().traits;
-  if (backing.fit != Fit::whole || !backing.keeps_blocks || bytes <= kLargestSmall ||
-      bytes > kLargestBlock)
+  if (backing.fit != Fit::whole || !backing.keeps_blocks || bytes > kLargestBlock)
     return pool.allocate(bytes);
-  const Bytes size = whole_block_for(bytes);
   // Under a limit, the program may count on every byte of it.
-  const Bytes most_slack = process_settings().limit ? 0
-                                                    : slack_allowed(size, block_table().slack(),
-                                                                    arena.context().device_bytes);
-  void* const block = pool.allocate_as(bytes, {.size = size, .most_slack = most_slack});
-  slack = pool.arenas().latest()->blocks().at(address_of(block)).size() - size;
+  const Request request =
+      context.cache_bound(pool).request_for(arena, bytes, !process_settings().limit);
+  void* const block = pool.allocate_as(bytes, request);
+  slack = pool.arenas().latest()->blocks().at(address_of(block)).size() - request.size;
   return block;
 }
 
@@ -73,7 +71,7 @@ void* take(const Served& context, MemoryKind kind, Bytes bytes, unsigned flags) 
   void* block = nullptr;
   switch (kind) {
     case MemoryKind::device:
-      block = take_device(pools[kind], bytes, entry.slack);
+      block = take_device(*context, bytes, entry.slack);
       break;
     case MemoryKind::pinned:
       block = pools.allocate_pinned(in_whole_pages(bytes), flags);
@@ -90,7 +88,7 @@ void* take(const Served& context, MemoryKind kind, Bytes bytes, unsigned flags) 
   entry.arena = arena.serial();
   entry.size = arena.blocks().at(address_of(block)).size();
   if (process_settings().zero) zero(*context, entry);
-  context->cache_bound(*entry.kind).add_live(arena, entry.size);
+  context->cache_bound(*entry.kind).add_live(arena, entry.size, entry.slack);
   block_table().add(std::move(entry));
   return block;
 }

@@ -13,7 +13,7 @@ bool Entry::disown() {
       !its_arena->freer.disown(*detail::KindPool::streamless_lane(*its_arena),
                                Address{block.begin}))
     return false;
-  context->cache_bound(*kind).remove_live(*its_arena, size);
+  context->cache_bound(*kind).remove_live(*its_arena, size, slack);
   kind = nullptr;
   return true;
 }
@@ -26,9 +26,8 @@ BlockTable& block_table() {
 void BlockTable::add(Entry entry) {
   const std::lock_guard lock(mutex_);
   if (entry.block.id == 0) entry.block.id = next_id_++;
-  Entry& place = entries_[entry.block.begin];
-  slack_ += entry.slack - place.slack;
-  place = std::move(entry);
+  const CUdeviceptr begin = entry.block.begin;
+  entries_[begin] = std::move(entry);
 }
 
 Entry* BlockTable::find(CUdeviceptr address) {
@@ -43,7 +42,6 @@ std::optional<Entry> BlockTable::take(CUdeviceptr address) {
   const std::lock_guard lock(mutex_);
   const Entry* entry = find(address);
   if (entry == nullptr || entry->block.begin != address) return std::nullopt;
-  slack_ -= entry->slack;
   return std::move(entries_.extract(address).mapped());
 }
 
@@ -60,11 +58,7 @@ void BlockTable::update(CUdeviceptr address, const std::function<void(Entry&)>& 
 
 void BlockTable::forget_stale() {
   const std::lock_guard lock(mutex_);
-  std::erase_if(entries_, [&](const auto& each) {
-    if (!each.second.is_stale()) return false;
-    slack_ -= each.second.slack;
-    return true;
-  });
+  std::erase_if(entries_, [&](const auto& each) { return each.second.is_stale(); });
 }
 
 }  // namespace warmpool::preload::service

@@ -37,9 +37,6 @@ class BlockTable {
   std::optional<Entry> around(CUdeviceptr address);
   void forget_stale();
 
-  // Of all blocks together.
-  [[nodiscard]] Bytes slack() const noexcept { return slack_.load(std::memory_order_relaxed); }
-
   // Lets `change` see the block around the address, with the lock held.
   void update(CUdeviceptr address, const std::function<void(Entry&)>& change);
 
@@ -49,7 +46,6 @@ class BlockTable {
   std::mutex mutex_;  // Comes before all of the pool's locks.
   std::map<CUdeviceptr, Entry> entries_;
   std::uint64_t next_id_ = std::uint64_t{1} << 62;  // Far above the ids that the driver counts up.
-  std::atomic<Bytes> slack_ = 0;                    // Written under the mutex; it guards no data.
 };
 
 // Never destroyed, since static destructors call in.

@@ -20,15 +20,35 @@ CacheBound::Counts& CacheBound::counts_of(const Arena& arena) {
   return counts_;
 }
 
-void CacheBound::add_live(const Arena& arena, Bytes bytes) {
+void CacheBound::add_live(const Arena& arena, Bytes bytes, Bytes slack) {
   const std::lock_guard lock(mutex_);
-  counts_of(arena).live += bytes;
+  Counts& counts = counts_of(arena);
+  counts.live += bytes;
+  counts.slack += slack;
+  counts.peak = std::max(counts.peak, counts.live);
+  counts.peak_without_slack = std::max(counts.peak_without_slack, counts.live - counts.slack);
 }
 
-void CacheBound::remove_live(const Arena& arena, Bytes bytes) {
+void CacheBound::remove_live(const Arena& arena, Bytes bytes, Bytes slack) {
   const std::lock_guard lock(mutex_);
   Counts& counts = counts_of(arena);
   counts.live = left_of(counts.live, bytes);
+  counts.slack = left_of(counts.slack, slack);
+}
+
+Request CacheBound::request_for(const Arena& arena, Bytes bytes, bool may_have_slack) {
+  const Bytes size = whole_block_for(bytes);
+  const std::lock_guard lock(mutex_);
+  const Counts& counts = counts_of(arena);
+  const Bytes live = counts.live + size;
+  Request request{.size = size,
+                  .slack_in_peak = std::max(counts.peak, live) -
+                                   std::max(counts.peak_without_slack, live - counts.slack)};
+  if (size > kLargestSmall) {
+    request.most_slack =
+        may_have_slack ? slack_allowed(size, counts.slack, arena.context().device_bytes) : 0;
+  }
+  return request;
 }
 
 void CacheBound::enforce(Arena& arena, Patience patience) {

@@ -104,7 +104,7 @@ Answer free_entry(Entry& entry, Patience patience, Free free) noexcept {
   const bool freed = answer == CUDA_SUCCESS && !process::cuda_is_gone();
   if (Arena* arena = freed ? entry.kind->arenas().latest() : nullptr) {
     CacheBound& bound = entry.context->cache_bound(*entry.kind);
-    bound.remove_live(*arena, entry.size);
+    bound.remove_live(*arena, entry.size, entry.slack);
     code_of(LogLevel::info, [&] { bound.enforce(*arena, patience); });  // The free has succeeded.
   }
   return answer;
