@@ -22,7 +22,7 @@ MOST_IN_A_BATCH = 16
 OPTIONS = ("--quiet", "--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-fsized-deallocation")
 
 # These change what the following files would mean.
-MACROS = re.compile(r"^#\s*(define|undef)\b|redirect\.h", re.MULTILINE)
+MACROS = re.compile(r"^#\s*(define|undef)\b|redirect\w*\.h", re.MULTILINE)
 # What a line that is not indented declares, roughly. A wrong guess only costs time.
 DECLARED = re.compile(
     r"^(?:(?:enum class|class|struct|enum) (\w+)"

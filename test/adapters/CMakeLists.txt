@@ -2,6 +2,14 @@ warmpool_add_test(adapters_test SOURCES pinned_allocator_test.cpp
   LIBRARIES warmpool warmpool_sim Threads::Threads PREFIX adapters. ENVIRONMENT WARMPOOL_DRIVER=sim)
 set_target_properties(adapters_test PROPERTIES CXX_STANDARD 17)
 
+find_program(WARMPOOL_TEST_PYTHON python3 DOC "The Python that has the frameworks to test")
+if(WARMPOOL_TEST_PYTHON)
+  add_test(NAME adapters.EveryCallOfTheCInterfaceCanGiveACudaError COMMAND ${WARMPOOL_TEST_PYTHON} -B
+    ${CMAKE_CURRENT_SOURCE_DIR}/cuda_errors.py ${PROJECT_SOURCE_DIR}/include/warmpool)
+else()
+  warmpool_skip_test(adapters.NeedsPython "the check of cuda_errors.h needs python3")
+endif()
+
 if(NOT EXISTS ${WARMPOOL_CUDA_INCLUDE_DIR}/crt/host_config.h)
   warmpool_skip_test(adapters.NeedsTheToolkit "the redirection and the CCCL resource need the CUDA runtime's headers")
   return()
@@ -15,6 +23,16 @@ find_path(WARMPOOL_CCCL_INCLUDE_DIR cuda/memory_resource
 if(WARMPOOL_CCCL_INCLUDE_DIR)
   target_sources(adapters_test PRIVATE cccl_test.cpp)
   target_include_directories(adapters_test SYSTEM PRIVATE ${WARMPOOL_CCCL_INCLUDE_DIR})
+  warmpool_add_test(redirect_thrust_test SOURCES fake_runtime.cpp plain_thrust.cpp redirect_thrust_test.cpp
+    LIBRARIES warmpool warmpool_sim PREFIX adapters. ENVIRONMENT WARMPOOL_DRIVER=sim)
+  target_include_directories(redirect_thrust_test SYSTEM PRIVATE ${WARMPOOL_CCCL_INCLUDE_DIR})
+  set_target_properties(redirect_thrust_test PROPERTIES UNITY_BUILD OFF)
+  add_test(NAME adapters.RedirectingThrustAfterItsHeadersIsRefused
+    COMMAND ${CMAKE_CXX_COMPILER} -std=c++17 -E -x c++ -o /dev/null -I${PROJECT_SOURCE_DIR}/include
+      -I${WARMPOOL_CCCL_INCLUDE_DIR} -I${WARMPOOL_CUDA_INCLUDE_DIR} -include thrust/device_ptr.h
+      -include warmpool/redirect_thrust.hpp /dev/null)
+  set_tests_properties(adapters.RedirectingThrustAfterItsHeadersIsRefused PROPERTIES
+    PASS_REGULAR_EXPRESSION "Thrust is already included")
 else()
   warmpool_skip_test(adapters.NeedsCccl "the toolkit has no <cuda/memory_resource>")
 endif()

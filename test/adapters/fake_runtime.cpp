@@ -1,4 +1,4 @@
-// The few calls of the CUDA runtime that <warmpool/redirect.h> makes, over the simulated driver,
+// The few calls of the CUDA runtime that the redirecting headers make, over the simulated driver,
 // on which the real runtime cannot run. The errors that they meet have the same numbers in both.
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -35,6 +35,42 @@ cudaError_t cudaHostAlloc(void** block, size_t bytes, unsigned flags) {
   *block = nullptr;
   return note(bytes != 0 ? cuMemHostAlloc(block, bytes, flags) : CUDA_SUCCESS);
 }
+
+cudaError_t cudaMallocHost(void** block, size_t bytes) { return cudaHostAlloc(block, bytes, 0); }
+
+cudaError_t cudaMallocPitch(void** block, size_t* pitch, size_t width_bytes, size_t height) {
+  *pitch = width_bytes;
+  return cudaMalloc(block, width_bytes * height);
+}
+
+cudaError_t cudaMalloc3D(cudaPitchedPtr* block, cudaExtent extent) {
+  if (block == nullptr) return note(CUDA_ERROR_INVALID_VALUE);
+  size_t rows = 0;
+  if (__builtin_mul_overflow(extent.height, extent.depth, &rows))
+    return note(CUDA_ERROR_OUT_OF_MEMORY);
+  return cudaMallocPitch(&block->ptr, &block->pitch, extent.width, rows);
+}
+
+cudaError_t cudaMallocManaged(void** block, size_t bytes, unsigned flags) {
+  CUdeviceptr address = 0;
+  const CUresult result = bytes != 0 ? cuMemAllocManaged(&address, bytes, flags) : CUDA_SUCCESS;
+  *block = reinterpret_cast<void*>(address);
+  return note(result);
+}
+
+cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void* block, size_t bytes,
+                                     unsigned flags) {
+  return note(cuStreamAttachMemAsync(stream, number(block), bytes, flags));
+}
+
+cudaError_t cudaStreamAttachMemAsync_ptsz(cudaStream_t stream, void* block, size_t bytes,
+                                          unsigned flags) {
+  return cudaStreamAttachMemAsync(stream != nullptr ? stream : cudaStreamPerThread, block, bytes,
+                                  flags);
+}
+
+const char* cudaGetErrorName(cudaError_t /*error*/) { return "an error"; }
+const char* cudaGetErrorString(cudaError_t error) { return cudaGetErrorName(error); }
 
 cudaError_t cudaFree(void* block) {
   return note(block != nullptr ? cuMemFree(number(block)) : cuCtxSynchronize());

@@ -1,6 +1,7 @@
 #include <array>
 #include <cstdlib>
 #include <memory>
+#include <type_traits>
 
 #include "adapters/fixture.hpp"
 // Last, as users must include it.
@@ -8,6 +9,7 @@
 
 extern "C" cudaError_t allocate_from_c(void** block, size_t bytes);
 extern "C" cudaError_t free_on_stream_zero_from_c(void* block);
+extern "C" cudaError_t attach_to_stream_zero_from_c(void** block, size_t bytes);
 
 #define EXPECT_FAILS_WITH(call, error) \
   EXPECT_EQ(call, error);              \
@@ -52,6 +54,95 @@ TEST_F(Redirect, EveryFormOfAPinnedAllocationUsesThePool) {
   for (void* block : typed) EXPECT_EQ(cudaFreeHost(block), cudaSuccess);
   for (void* block : untyped) EXPECT_EQ(cudaFreeHost(block), cudaSuccess);
   EXPECT_EQ(default_pool().pinned_stats().live_blocks, 0U);
+}
+
+TEST_F(Redirect, PitchedAllocationsUseThePool) {
+  float* plane = nullptr;
+  std::size_t pitch = 0;
+  ASSERT_EQ(cudaMallocPitch(&plane, &pitch, 1000, 30), cudaSuccess);
+  EXPECT_EQ(pitch, 1024U);
+  cudaPitchedPtr volume{};
+  ASSERT_EQ(::cudaMalloc3D(&volume, {1000, 30, 7}), cudaSuccess);
+  EXPECT_EQ(volume.pitch, 1024U);
+  EXPECT_EQ(volume.xsize, 1000U);
+  EXPECT_EQ(volume.ysize, 30U);
+  EXPECT_TRUE(default_pool().owns(plane) && default_pool().owns(volume.ptr));
+  sim::use(stream, volume.ptr, volume.pitch * 30 * 7);
+  EXPECT_EQ(cudaFree(plane), cudaSuccess);
+  EXPECT_EQ(cudaFree(volume.ptr), cudaSuccess);
+  EXPECT_EQ(default_pool().stats().live_blocks, 0U);
+}
+
+TEST_F(Redirect, AVolumeWhoseRowsOverflowIsRefused) {
+  cudaPitchedPtr volume{};
+  EXPECT_FAILS_WITH(cudaMalloc3D(&volume, {512, SIZE_MAX / 2 + 2, 2}), cudaErrorMemoryAllocation);
+  EXPECT_FAILS_WITH(cudaMalloc3D(nullptr, {512, 1, 1}), cudaErrorInvalidValue);
+}
+
+TEST_F(Redirect, ManagedBlocksGoBackToTheirOwnPool) {
+  float* typed = nullptr;
+  void* untyped = nullptr;
+  ASSERT_EQ(cudaMallocManaged(&typed, kLarge), cudaSuccess);
+  ASSERT_EQ(::cudaMallocManaged(&untyped, kLarge, cudaMemAttachGlobal), cudaSuccess);
+  EXPECT_EQ(default_pool().managed_stats().live_blocks, 2U);
+  sim::use(stream, typed, kLarge);
+  EXPECT_EQ(cudaFree(typed), cudaSuccess);
+  EXPECT_FALSE(is_busy(stream));
+  EXPECT_EQ(cudaFreeAsync(untyped, stream), cudaSuccess);
+  EXPECT_EQ(default_pool().managed_stats().live_blocks, 0U);
+}
+
+TEST_F(Redirect, ASecondFreeOfAManagedBlockNeverReachesCuda) {
+  for (const std::size_t bytes : {std::size_t{100}, kLarge}) {
+    char* block = nullptr;
+    ASSERT_EQ(cudaMallocManaged(&block, bytes), cudaSuccess);
+    EXPECT_FAILS_WITH(cudaFreeHost(block), cudaErrorInvalidValue);
+    EXPECT_FAILS_WITH(cudaFree(block + 1), cudaErrorInvalidValue);
+    EXPECT_EQ(cudaFree(block), cudaSuccess);
+    EXPECT_FAILS_WITH(cudaFree(block), cudaErrorInvalidValue);
+    EXPECT_FAILS_WITH(cudaFreeAsync(block, stream), cudaErrorInvalidValue);
+    ASSERT_EQ(cudaMallocManaged(&block, bytes), cudaSuccess);
+    sim::use(stream, block, bytes);
+    EXPECT_EQ(cudaFree(block), cudaSuccess);
+  }
+}
+
+TEST_F(Redirect, AManagedBlockIsAttachedByTheLengthThatWasAskedFor) {
+  const int* block = nullptr;
+  ASSERT_EQ(cudaMallocManaged(&block, 1000), cudaSuccess);
+  EXPECT_EQ(cudaStreamAttachMemAsync(stream, block, 1000), cudaSuccess);
+  EXPECT_EQ(cudaStreamAttachMemAsync(other, block), cudaSuccess);
+  void* from_c = nullptr;
+  EXPECT_EQ(attach_to_stream_zero_from_c(&from_c, 1000), cudaSuccess);
+  EXPECT_EQ(cudaFree(from_c), cudaSuccess);
+  EXPECT_EQ(cudaFree(const_cast<int*>(block)), cudaSuccess);
+}
+
+TEST_F(Redirect, ManagedMemoryThatStartsAttachedToTheHostIsCudas) {
+  void* block = nullptr;
+  ASSERT_EQ(cudaMallocManaged(&block, 1000, cudaMemAttachHost), cudaSuccess);
+  EXPECT_EQ(warmpool_contains(block), 0);
+  EXPECT_FAILS_WITH(cudaStreamAttachMemAsync(stream, block, 999), cudaErrorInvalidValue);
+  EXPECT_EQ(cudaFree(block), cudaSuccess);
+}
+
+// As in NVIDIA's samples, which pick the error's name by the type of the result.
+template <typename Result>
+bool passes_check(Result result) {
+  static_assert(std::is_same_v<Result, cudaError_t>);
+  return result == cudaSuccess;
+}
+
+TEST_F(Redirect, CudasCallsAndTheCInterfaceFitACheckOfCudaErrors) {
+  void* block = nullptr;
+  EXPECT_TRUE(passes_check(cudaMallocManaged(&block, 512)));
+  EXPECT_TRUE(passes_check(cudaFree(block)));
+  EXPECT_TRUE(passes_check(::warmpool_malloc_async(&block, 512, stream)));
+  int (*const by_address)(void*) = warmpool_free;
+  EXPECT_EQ(by_address(block), 0);
+  const cudaError_t again = (warmpool_free(block));
+  EXPECT_EQ(again, cudaErrorInvalidValue);
+  EXPECT_TRUE(passes_check(warmpool_trim()));
 }
 
 TEST_F(Redirect, ForeignPointersGoToCuda) {

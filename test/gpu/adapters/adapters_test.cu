@@ -48,11 +48,43 @@ TEST_F(Adapters, RedirectedCallsUseThePoolAndPassCudasPointersOn) {
   EXPECT_EQ(cudaFreeHost(pinned), cudaSuccess);
 
   void* foreign = nullptr;
-  CUDA_OK(cudaMallocManaged(&foreign, kMiB));
+  CUDA_OK(cudaMallocManaged(&foreign, kMiB, cudaMemAttachHost));
   EXPECT_EQ(cudaFree(foreign), cudaSuccess);
   CUDA_OK(cudaMallocAsync(&foreign, kMiB, stream()));
   EXPECT_EQ(cudaFreeAsync(foreign, stream()), cudaSuccess);
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
+}
+
+TEST_F(Adapters, RedirectedPitchedBlocksHaveCudasShapeAndTakeItsCopies) {
+  const cudaExtent extent{1000, 30, 7};
+  cudaPitchedPtr volume{};
+  CUDA_OK(cudaMalloc3D(&volume, extent));
+  EXPECT_TRUE(default_pool().owns(volume.ptr));
+  CUDA_OK(cudaMemset3D(volume, 7, extent));
+  char* plane = nullptr;
+  std::size_t pitch = 0;
+  CUDA_OK(cudaMallocPitch(&plane, &pitch, 1000, 210));
+  EXPECT_TRUE(default_pool().owns(plane));
+  CUDA_OK(cudaMemcpy2D(plane, pitch, volume.ptr, volume.pitch, 1000, 210, cudaMemcpyDefault));
+  std::vector<char> host(1000 * 210);
+  CUDA_OK(cudaMemcpy2D(host.data(), 1000, plane, pitch, 1000, 210, cudaMemcpyDefault));
+  EXPECT_TRUE(host == std::vector<char>(host.size(), 7));
+  EXPECT_EQ(cudaFree(plane), cudaSuccess);
+  EXPECT_EQ(cudaFree(volume.ptr), cudaSuccess);
+}
+
+TEST_F(Adapters, ARedirectedManagedBlockIsAttachedByItsLengthAndFreedOnce) {
+  for (const std::size_t bytes : {std::size_t{1000}, 3 * kMiB + 8}) {
+    char* block = nullptr;
+    CUDA_OK(cudaMallocManaged(&block, bytes));
+    EXPECT_EQ(warmpool_managed_owns(block), 1);
+    CUDA_OK(cudaStreamAttachMemAsync(stream(), block, bytes));
+    CUDA_OK(cudaMemsetAsync(block, 7, bytes, stream()));
+    CUDA_OK(cudaStreamSynchronize(stream()));
+    EXPECT_EQ(block[bytes - 1], 7);
+    EXPECT_EQ(cudaFree(block), cudaSuccess);
+    EXPECT_FAILS_WITH(cudaFree(block), cudaErrorInvalidValue);
+  }
 }
 
 TEST_F(Adapters, ARedirectedFailureSetsTheRuntimesLastError) {
