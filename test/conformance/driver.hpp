@@ -56,6 +56,7 @@ struct Driver {
   WARMPOOL_CALL(copy_to_host, cuMemcpyDtoH);
   WARMPOOL_CALL(copy_to_device_async, cuMemcpyHtoDAsync);
   WARMPOOL_CALL(copy_to_host_async, cuMemcpyDtoHAsync);
+  WARMPOOL_CALL(copy_rows_async, cuMemcpy2DAsync);
   WARMPOOL_CALL(host_allocate, cuMemHostAlloc);
   WARMPOOL_CALL(host_free, cuMemFreeHost);
   WARMPOOL_CALL(host_register, cuMemHostRegister);

@@ -180,6 +180,28 @@ TEST_F(PinnedMemory, PinningBreaksAGlobalCaptureUnlessTheThreadIsRelaxed) {
   EXPECT_EQ(end_capture(stream), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
 }
 
+TEST_F(PinnedMemory, ACopyOfRowsTakesAnyPitchAndLeavesTheGaps) {
+  char* const pinned = new_pinned();
+  for (char index = 0; index < 7; ++index) pinned[int{index}] = index;
+  const CUdeviceptr block = new_block();
+  CUstream stream = new_stream();
+  EXPECT_OK(cu.fill(block, 0xffffffff, 2, stream));
+  CUDA_MEMCPY2D copy{};
+  copy.srcMemoryType = CU_MEMORYTYPE_HOST;
+  copy.srcHost = pinned + 1;
+  copy.srcPitch = copy.WidthInBytes = 3;
+  copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+  copy.dstDevice = block;
+  copy.dstPitch = 5;
+  copy.Height = 2;
+  EXPECT_OK(cu.copy_rows_async(&copy, stream));
+  EXPECT_OK(cu.stream_synchronize(stream));
+  EXPECT_EQ(word_at(block), 0xff030201);
+  EXPECT_EQ(word_at(block + 4), 0x060504ffU);
+  copy.dstPitch = 2;
+  EXPECT_EQ(cu.copy_rows_async(&copy, stream), CUDA_ERROR_INVALID_VALUE);
+}
+
 TEST_F(PinnedMemory, AResetFreesAllocationsAndEndsRegistrations) {
   const char* pinned = new_pinned(CU_MEMHOSTALLOC_PORTABLE);
   char* middle = register_middle();

@@ -47,6 +47,9 @@ WARMPOOL_SIM_API decltype(cuMemcpyHtoD_v2) cuMemcpyHtoD_v2_ptds;
 WARMPOOL_SIM_API decltype(cuMemcpyDtoH_v2) cuMemcpyDtoH_v2_ptds;
 WARMPOOL_SIM_API decltype(cuMemcpyDtoD_v2) cuMemcpyDtoD_v2_ptds;
 WARMPOOL_SIM_API decltype(cuMemcpy) cuMemcpy_ptds;
+WARMPOOL_SIM_API decltype(cuMemcpy2D_v2) cuMemcpy2D_v2_ptds;
+WARMPOOL_SIM_API decltype(cuMemcpy2DUnaligned_v2) cuMemcpy2DUnaligned_v2_ptds;
+WARMPOOL_SIM_API decltype(cuMemcpy3D_v2) cuMemcpy3D_v2_ptds;
 
 // The calls that have a _ptsz twin, for which stream 0 is the per-thread stream. A row gives the
 // call and its number of parameters.
@@ -57,6 +60,8 @@ WARMPOOL_SIM_API decltype(cuMemcpy) cuMemcpy_ptds;
   X(cuLaunchKernel, 11)              \
   X(cuMemFreeAsync, 2)               \
   X(cuMemPrefetchAsync, 4)           \
+  X(cuMemcpy2DAsync_v2, 2)           \
+  X(cuMemcpy3DAsync_v2, 2)           \
   X(cuMemcpyAsync, 4)                \
   X(cuMemcpyDtoDAsync_v2, 4)         \
   X(cuMemcpyDtoHAsync_v2, 4)         \

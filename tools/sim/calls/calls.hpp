@@ -26,7 +26,8 @@ inline constexpr std::string_view kCallNames[] = {
     "cuMemGetInfo", "cuMemAlloc", "cuMemFree", "cuMemFreeAsync", "cuMemGetAddressRange",
     "cuMemGetAllocationGranularity", "cuMemAddressReserve", "cuMemAddressFree", "cuMemCreate",
     "cuMemRelease", "cuMemMap", "cuMemUnmap", "cuMemSetAccess", "cuMemsetD8", "cuMemsetD32",
-    "cuMemsetD8Async", "cuMemsetD32Async", "cuMemcpyHtoD", "cuMemcpyDtoH", "cuMemcpyDtoD",
+    "cuMemsetD8Async", "cuMemsetD32Async", "cuMemcpy2D", "cuMemcpy2DUnaligned", "cuMemcpy2DAsync",
+    "cuMemcpy3D", "cuMemcpy3DAsync", "cuMemcpyHtoD", "cuMemcpyDtoH", "cuMemcpyDtoD",
     "cuMemcpyHtoDAsync", "cuMemcpyDtoHAsync", "cuMemcpyDtoDAsync",
     // Pinned host memory.
     "cuMemHostAlloc", "cuMemAllocHost", "cuMemFreeHost", "cuMemHostRegister", "cuMemHostUnregister",
