@@ -52,6 +52,8 @@
   X(memset_d32_async, cuMemsetD32Async, 3020)                        \
   X(memcpy_to_device_async, cuMemcpyHtoDAsync, 3020)                 \
   X(memcpy_to_host_async, cuMemcpyDtoHAsync, 3020)                   \
+  X(memcpy_2d_async, cuMemcpy2DAsync, 3020)                          \
+  X(mem_get_address_range, cuMemGetAddressRange, 3020)               \
   X(stream_create, cuStreamCreate, 2000)                             \
   X(stream_destroy, cuStreamDestroy, 4000)                           \
   X(stream_get_ctx, cuStreamGetCtx, 9020)                            \

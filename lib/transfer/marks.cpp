@@ -35,6 +35,24 @@ void Marks::wait(std::size_t index) {
   for (Mark& each : marks_) each.state = State::passed;
 }
 
+bool Marks::catch_up_within(std::chrono::nanoseconds patience) {
+  set(0);
+  Mark& mark = marks_[0];
+  if (mark.state != State::recorded) return false;
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  for (bool late = false; !late;) {
+    // The clock is read first, so that a thread which has lost its core still asks once more.
+    late = std::chrono::steady_clock::now() >= deadline;
+    const WaitGate::Pass pass(events_->gate());
+    const CUresult result = pass ? api().event_query(mark.event) : CUDA_ERROR_NOT_READY;
+    if (result == CUDA_ERROR_NOT_READY) continue;
+    driver::check(result, "wait for a stream");
+    mark.state = State::passed;
+    return true;
+  }
+  return false;
+}
+
 void Marks::catch_up_quietly() noexcept {
   // If the wait fails twice, the context is dead and its work has ended anyway.
   if (api().stream_synchronize(stream_) != CUDA_SUCCESS) api().stream_synchronize(stream_);

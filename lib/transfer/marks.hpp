@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 
 #include "order/events.hpp"
 
@@ -30,6 +31,9 @@ class Marks {
     set(0);
     wait(0);
   }
+
+  // As `catch_up`, but it gives false rather than wait for longer than `patience`.
+  [[nodiscard]] bool catch_up_within(std::chrono::nanoseconds patience);
 
   // As `catch_up`, but it never throws. It is for when an exception is already on its way.
   void catch_up_quietly() noexcept;

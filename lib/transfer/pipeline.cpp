@@ -1,6 +1,7 @@
 #include "transfer/pipeline.hpp"
 
 #include "transfer/direct.hpp"
+#include "transfer/rows.hpp"
 
 namespace warmpool::transfer {
 namespace {
@@ -59,13 +60,19 @@ class Pipeline {
   void queue(std::size_t chunk) {
     Run copy{.host = block_ + plan_.place_of(plan_.begin_of(chunk))};
     const auto flush = [&] {
+      if (copy.bytes == 0) return;
       driver::check(queue_copy(direction_, copy.host, copy.device, copy.bytes, marks_.stream()),
                     action_of(direction_));
       copy = {.host = copy.host + copy.bytes};
     };
     for_each_part(runs_, plan_.begin_of(chunk), plan_.end_of(chunk),
                   [&](const Run& run, Bytes offset, Bytes bytes) {
-                    if (copy.bytes != 0 && !run.continues) flush();
+                    if (!run.continues) flush();
+                    if (run.rows.width != 0) {
+                      queue_rows(direction_, run, offset, bytes, copy.host, marks_.stream());
+                      copy.host += bytes;
+                      return;
+                    }
                     if (copy.bytes == 0) copy.device = run.device + offset;
                     copy.bytes += bytes;
                   });

@@ -19,6 +19,13 @@ inline const char* action_of(Direction direction) {
   return direction == Direction::to_device ? "copy to the device" : "copy to the host";
 }
 
+// The gaps in a run: after every `width` bytes, each side goes on at its next row.
+struct Rows {
+  Bytes width = 0;  // Zero for a run without gaps.
+  Bytes host_pitch = 0;
+  Bytes device_pitch = 0;
+};
+
 struct Run {
   std::byte* host = nullptr;
   CUdeviceptr device = 0;
@@ -26,6 +33,7 @@ struct Run {
   Bytes offset = 0;  // The total size of the earlier runs.
   // Whether this run follows the previous one on the device, within one allocation.
   bool continues = false;
+  Rows rows{};  // Only a staged run may have gaps.
 };
 
 struct Route {

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "transfer/rows.hpp"
 #include "transfer/spin.hpp"
 
 namespace warmpool::transfer {
@@ -16,12 +17,14 @@ bool Slices::copy_one() noexcept {
 
   std::byte* staged = block_ + plan_.place_of(begin);
   for_each_part(runs_, begin, end, [&](const Run& run, Bytes offset, Bytes bytes) {
-    if (direction_ == Direction::to_device) {
-      std::memcpy(staged, run.host + offset, bytes);
-    } else {
-      std::memcpy(run.host + offset, staged, bytes);
-    }
-    staged += bytes;
+    for_each_host_part(run, offset, bytes, [&](std::byte* host, Bytes part) {
+      if (direction_ == Direction::to_device) {
+        std::memcpy(staged, host, part);
+      } else {
+        std::memcpy(host, staged, part);
+      }
+      staged += part;
+    });
   });
   left_[plan_.slot_of(begin / plan_.chunk)].fetch_sub(end - begin, std::memory_order_release);
   return true;

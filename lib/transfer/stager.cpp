@@ -19,15 +19,6 @@ using transfer::Marks;
 // More threads than this copy no faster: the memory's bandwidth is the limit.
 constexpr unsigned kMostThreads = 8;
 
-// From where staging should beat the driver even if the workers must be woken first. One thread's
-// memcpy is about as fast as the driver's own path to the device, and slower than its path back.
-struct Threshold {
-  Bytes bytes;
-  std::size_t threads;
-};
-constexpr Threshold kToDevice{2 * kMiB, 2};
-constexpr Threshold kToHost{4 * kMiB, 3};
-
 // Packing needs no workers: it saves the driver's cost for each pageable copy.
 constexpr std::size_t kFewestPackedRuns = 8;
 constexpr Bytes kLargestPackedAverage = 32 * kKiB;
@@ -74,7 +65,7 @@ void Stager::copy(Direction direction, std::span<const Copy> pieces, Stream stre
 
 bool Stager::stage_if_faster(Direction direction, Runs runs, Marks& marks) {
   const Bytes total = transfer::bytes_of(runs);
-  const Threshold threshold = direction == Direction::to_device ? kToDevice : kToHost;
+  const Threshold threshold = threshold_of(direction);
   CopyWorkers* const helpers = total >= threshold.bytes ? &workers() : nullptr;
   const bool shared = helpers != nullptr && helpers->size() + 1 >= threshold.threads;
   const bool packed =
@@ -101,14 +92,15 @@ bool Stager::uses_host_page_tables(const driver::Context& context) {
 
 CopyWorkers& Stager::workers() {
   const std::lock_guard lock(mutex_);
-  if (!workers_) {
-    const std::optional<unsigned> named = device_.settings.copy_threads;
-    const unsigned threads = named ? *named
-                                   : std::min({kMostThreads, process::usable_cores(),
-                                               control_groups::cpu_quota().value_or(kMostThreads)});
-    workers_ = std::make_unique<CopyWorkers>(std::max(threads, 1U) - 1);
-  }
+  if (!workers_) workers_ = std::make_unique<CopyWorkers>(std::max(threads_to_start(), 1U) - 1);
   return *workers_;
+}
+
+unsigned Stager::threads_to_start() const {
+  if (const std::optional<unsigned> named = device_.settings.copy_threads) return *named;
+  // The quota is read once, because a copy that goes to the driver must not pay for reading files.
+  static const unsigned quota = control_groups::cpu_quota().value_or(kMostThreads);
+  return std::min({kMostThreads, process::usable_cores(), quota});
 }
 
 void Stager::close() noexcept {

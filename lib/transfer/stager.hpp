@@ -6,6 +6,7 @@
 #include <span>
 
 #include "pool/kind_pools.hpp"
+#include "transfer/box.hpp"
 #include "transfer/copy_workers.hpp"
 
 namespace warmpool {
@@ -22,6 +23,10 @@ class Stager {
   // When it returns or throws, nothing uses the host's side of the pieces any more.
   void copy(Direction direction, std::span<const Copy> pieces, Stream stream);
 
+  // Makes a copy in place of the driver, if that is faster and the caller cannot tell. The pool's
+  // context must be current. If it gives false or throws, the driver must make the whole copy.
+  bool stand_in(Direction direction, const transfer::Box& box, CUstream stream, bool async);
+
   // Pass false if the pinned pool holds what an earlier run needed, staging included.
   void warm_up(bool reserve = true);
 
@@ -34,6 +39,16 @@ class Stager {
  private:
   using Runs = std::span<const transfer::Run>;
 
+  // From where staging should beat the driver even if the workers must be woken first. One thread's
+  // memcpy is about as fast as the driver's own path to the device, and slower than its path back.
+  struct Threshold {
+    Bytes bytes;
+    std::size_t threads;
+  };
+  static constexpr Threshold threshold_of(Direction direction) {
+    return direction == Direction::to_device ? Threshold{2 * kMiB, 2} : Threshold{4 * kMiB, 3};
+  }
+
   // These two give false if they leave the runs to the driver.
   bool stage_if_faster(Direction direction, Runs runs, transfer::Marks& marks);
   bool stage(Direction direction, Runs runs, transfer::Marks& marks,
@@ -41,6 +56,11 @@ class Stager {
 
   bool uses_host_page_tables(const driver::Context& context);
   transfer::CopyWorkers& workers();
+  [[nodiscard]] unsigned threads_to_start() const;  // The caller included.
+
+  // stager_stand_in.cpp.
+  bool has_threads_for(Direction direction);
+  bool repays_the_start(Bytes bytes);
 
   // stager_warm_up.cpp.
   void reserve_ring();
@@ -53,6 +73,7 @@ class Stager {
   // Relaxed: they guard no data.
   std::atomic<int> host_page_tables_ = -1;  // The device's attribute, once it has been read.
   std::atomic<bool> needed_ = false;
+  std::atomic<Bytes> offered_bytes_ = 0;  // What `stand_in` could have staged before it began to.
   std::atomic<Bytes> reserved_after_warm_up_ = 0;
 
   std::mutex mutex_;  // For starting the workers.

@@ -4,12 +4,12 @@
 
 namespace warmpool::transfer {
 
-StagingBlock::StagingBlock(detail::KindPool& pinned, Bytes total, Marks& marks)
+StagingBlock::StagingBlock(detail::KindPool& pinned, Bytes total, Marks& marks, Waits waits)
     : pinned_(pinned), stream_(marks.stream()), plan_(total, ChunkPlan::kLargest) {
   if (borrow(Effort::no_growth)) return;
   // The stream's earlier copies may hold what is needed. Without this wait, a caller that is faster
   // than the device would pin memory without end.
-  marks.catch_up();
+  if (waits == Waits::if_short) marks.catch_up();
   while (!borrow(Effort::no_wait) && plan_.bytes() > ChunkPlan::kSmallest) {
     plan_ = ChunkPlan(total, plan_.bytes() / 2);
   }

@@ -9,7 +9,10 @@ namespace warmpool::transfer {
 // the copy's own.
 class StagingBlock {
  public:
-  StagingBlock(detail::KindPool& pinned, Bytes total, Marks& marks);
+  // `never` is for a caller that has just caught up with the stream.
+  enum class Waits { if_short, never };
+
+  StagingBlock(detail::KindPool& pinned, Bytes total, Marks& marks, Waits waits = Waits::if_short);
   StagingBlock(const StagingBlock&) = delete;
   StagingBlock& operator=(const StagingBlock&) = delete;
   // Frees it in the stream's order.

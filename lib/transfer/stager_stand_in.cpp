@@ -1,0 +1,94 @@
+// Staging a copy that a program has asked of the driver, with the driver's order and blocking.
+#include "transfer/direct.hpp"
+#include "transfer/pipeline.hpp"
+#include "transfer/stager.hpp"
+#include "transfer/staging_block.hpp"
+
+namespace warmpool {
+namespace {
+
+// Pinning the block and starting the workers cost up to 10 ms, and staging saves about 50 us for
+// each MiB.
+constexpr Bytes kBytesThatRepayTheStart = 192 * kMiB;
+
+// Nobody has asked for staging here, so it must gain clearly.
+constexpr unsigned kFewestUnaskedThreads = 4;
+
+// About a seventh of the time that the driver takes for the copy.
+std::chrono::nanoseconds patience_for(Bytes bytes) {
+  constexpr Bytes kBytesPerNanosecond = 100;
+  return std::chrono::microseconds(20) +
+         std::chrono::nanoseconds(static_cast<std::int64_t>(bytes / kBytesPerNanosecond));
+}
+
+bool is_usable(CUstream stream, CUcontext context) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return driver::api().stream_is_capturing(stream, &status) == CUDA_SUCCESS &&
+         status == CU_STREAM_CAPTURE_STATUS_NONE &&
+         StreamRef::of(stream, context).context == context;
+}
+
+// Earlier work may be a host function that writes the source, so a synchronous copy waits for it.
+void wait_for_earlier_work(transfer::Marks& marks) {
+  // This wait sleeps if the program's context is set to, which a wait for an event does not.
+  driver::check(driver::api().stream_synchronize(marks.stream()), "wait for a stream");
+  // Only something that is queued follows the legacy stream's work.
+  if (marks.stream() != CU_STREAM_LEGACY) marks.catch_up();
+}
+
+// Earlier work may be waiting for the caller, so an asynchronous copy is staged only once there is
+// none. To the host, the driver copies one byte first: where it waits for such a copy, the stream
+// is then idle.
+bool has_no_earlier_work(Direction direction, const transfer::Run& first, Bytes bytes,
+                         transfer::Marks& marks) {
+  if (direction == Direction::to_host) {
+    driver::check(transfer::queue_copy(direction, first.host, first.device, 1, marks.stream()),
+                  transfer::action_of(direction));
+  }
+  return marks.catch_up_within(patience_for(bytes));
+}
+
+}  // namespace
+
+bool Stager::stand_in(Direction direction, const transfer::Box& box, CUstream stream, bool async) {
+  CUcontext context = driver::current_context();
+  const int ordinal = device_.ordinal();
+  if (box.bytes() < threshold_of(direction).bytes || !has_threads_for(direction) ||
+      !transfer::is_plain(box, context, ordinal) || !is_usable(stream, context) ||
+      uses_host_page_tables(driver::Context{.device = ordinal})) {
+    return false;
+  }
+  const std::vector<transfer::Run> runs = transfer::runs_of(box);
+  if (runs.empty() || !repays_the_start(box.bytes())) return false;
+
+  const driver::Scope relaxed(nullptr);
+  transfer::Marks marks(stream, &device_memory_.arenas().open().events());
+  if (!async) {
+    wait_for_earlier_work(marks);
+  } else if (!has_no_earlier_work(direction, runs.front(), box.bytes(), marks)) {
+    return false;
+  }
+  const transfer::StagingBlock block(pinned_, box.bytes(), marks,
+                                     transfer::StagingBlock::Waits::never);
+  if (block.data() == nullptr) return false;
+  needed_.store(true, std::memory_order_relaxed);
+  transfer::stage(direction, runs, block.plan(), block.data(), marks, &workers());
+  // The driver leaves far less in flight than a staging block holds, and with SYNC_MEMOPS nothing.
+  if (!async && direction == Direction::to_device) marks.catch_up();
+  return true;
+}
+
+bool Stager::has_threads_for(Direction direction) {
+  const std::size_t fewest =
+      device_.settings.copy_threads ? threshold_of(direction).threads : kFewestUnaskedThreads;
+  const std::lock_guard lock(mutex_);
+  // Workers inherit the cores of the thread that starts them, so a bound thread starts none.
+  return (workers_ ? workers_->size() + 1 : threads_to_start()) >= fewest;
+}
+
+bool Stager::repays_the_start(Bytes bytes) {
+  return was_needed() || offered_bytes_.fetch_add(bytes, std::memory_order_relaxed) + bytes >=
+                             kBytesThatRepayTheStart;
+}
+
+}  // namespace warmpool
