@@ -104,8 +104,9 @@ struct WARMPOOL_API Settings {
   // The settings from `free` to `summary` are for the preload alone; docs/preload.md describes
   // them.
   FreeMode free = FreeMode::wait;
-  bool stage_copies = false;
+  bool stage_copies = true;
   bool zero = false;
+  bool early_start = false;
   bool observe = false;
   bool summary = false;
 

@@ -14,6 +14,7 @@
 #include "preload/report/output.hpp"
 #include "preload/report/report.hpp"
 #include "preload/report/savings.hpp"
+#include "preload/service/service.hpp"
 
 namespace warmpool::preload {
 namespace {
@@ -27,8 +28,7 @@ void on_fork_in_child() noexcept {
   if (report_due.load(std::memory_order_acquire)) counts::start();
 }
 
-// Without a report to write, nothing is done until the program looks for the driver.
-[[gnu::constructor]] void on_load() {
+void follow_process_if_reporting() {
   if (std::getenv("WARMPOOL_OBSERVE") == nullptr && std::getenv("WARMPOOL_SUMMARY") == nullptr) {
     return;
   }
@@ -38,6 +38,16 @@ void on_fork_in_child() noexcept {
   // it.
   if (reporting()) family::found_unless_member();
   if (counts::any()) family::note_output();  // An earlier constructor made CUDA calls.
+  errno = error;
+}
+
+// Unless a setting asks for more, nothing is done until the program looks for the driver.
+[[gnu::constructor]] void on_load() {
+  follow_process_if_reporting();
+  // This comes last, since it starts a thread that reads the environment.
+  if (std::getenv("WARMPOOL_EARLY_START") == nullptr) return;
+  const int error = errno;
+  if (process_settings().early_start && is_set_to_serve()) service::start_early();
   errno = error;
 }
 

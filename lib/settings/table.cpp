@@ -209,6 +209,8 @@ constexpr std::array kTable = {
     switch_row<&Settings::stage_copies>(
         "stage-copies", "preload: stage large pageable copies through pinned memory"),
     switch_row<&Settings::zero>("zero", "preload: fill each new block with zeros"),
+    switch_row<&Settings::early_start>("early-start",
+                                       "preload: start CUDA in the background before main"),
     switch_row<&Settings::observe>("observe",
                                    "preload: pool nothing, and say what pooling could save"),
     switch_row<&Settings::summary>("summary", "preload: print at exit what was served"),

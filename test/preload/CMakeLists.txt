@@ -7,6 +7,7 @@ endif()
 warmpool_add_test(preload_test
   SOURCES cache_test.cpp contexts_test.cpp fork_test.cpp opt_in_test.cpp pooling_test.cpp transparency_test.cpp
     identity_test.cpp wait_test.cpp
+    staged_copies_test.cpp
   LIBRARIES warmpool_preload warmpool_static warmpool_sim LABEL concurrent)
 
 warmpool_add_test(preload_hooks_test
@@ -24,6 +25,7 @@ find_library(WARMPOOL_TEST_CUDART cudart HINTS ${WARMPOOL_CUDA_INCLUDE_DIR}/.. P
 warmpool_add_test(preload_process_test
   SOURCES library_test.cpp reach_test.cpp report_test.cpp run_test.cpp
     host_test.cpp routes_test.cpp signal_test.cpp statistics_test.cpp
+    early_start_test.cpp
   LIBRARIES test_command warmpool_snapshot_files warmpool_trace)
 target_compile_definitions(preload_process_test PRIVATE
   WARMPOOL_PRELOAD="$<TARGET_FILE:warmpool_preload>"
@@ -79,6 +81,11 @@ add_client(loader loader.c)
 add_client(look_ups look_ups.c)
 add_client(no_cuda no_cuda.c)
 add_client(pool_user pool_user.c warmpool)
+add_client(slow_starter slow_starter.c warmpool_sim)
+add_client(slow_forker slow_starter.c warmpool_sim)
+target_compile_definitions(client_slow_forker PRIVATE FORKS)
+add_client(slow_chooser slow_starter.c warmpool_sim)
+target_compile_definitions(client_slow_chooser PRIVATE CHOOSES_DEVICE)
 add_client(static static.c -static -nostdlib)
 add_client(host host.c)
 set_target_properties(client_host PROPERTIES BUILD_RPATH $ORIGIN)

@@ -64,6 +64,7 @@ Answer before_registration(void* /*pointer*/) noexcept { return std::nullopt; }
 CUresult after_peer_access(CUcontext /*owner*/) noexcept { return CUDA_SUCCESS; }
 
 void prepare() noexcept {}
+void start_early() noexcept {}
 void after_primary_retain() noexcept {}
 
 void after_context_create(CUcontext /*context*/) noexcept {

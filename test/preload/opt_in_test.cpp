@@ -1,6 +1,4 @@
 // The preload's settings that change what a program can see.
-#include <numeric>
-
 #include "pool/threads.hpp"
 #include "preload/fixture.hpp"
 #include "trace/scratch_folder.hpp"
@@ -137,28 +135,6 @@ TEST_F(OptIn, ADeferredFreeReportsAKernelsFault) {
   const CUdeviceptr block = allocate(kMiB);
   sim::fault();
   EXPECT_EQ(cuMemFree(block), CUDA_ERROR_ILLEGAL_ADDRESS);
-}
-
-TEST_F(OptIn, StagedCopiesMoveTheSameBytesAndBadRangesGetTheDriversError) {
-  boot({{"WARMPOOL_STAGE_COPIES", "1"}, {"WARMPOOL_COPY_THREADS", "3"}});
-  constexpr Bytes kBytes = 5 * kMiB + 4;
-  std::vector<int> sent(kBytes / 4);
-  std::iota(sent.begin(), sent.end(), 0);
-  const CUdeviceptr block = allocate(kBytes);
-  const auto host = [](std::vector<int>& data) { return number(address_of(data.data())); };
-  for (int way = 0; way < 3; ++way, ++sent[0]) {
-    std::vector<int> received(sent.size());
-    EXPECT_OK(way == 0   ? cuMemcpyHtoD(block, sent.data(), kBytes)
-              : way == 1 ? cuMemcpyHtoDAsync(block, sent.data(), kBytes, stream)
-                         : cuMemcpy(block, host(sent), kBytes));
-    EXPECT_OK(way == 0   ? cuMemcpyDtoH(received.data(), block, kBytes)
-              : way == 1 ? cuMemcpyDtoHAsync(received.data(), block, kBytes, stream)
-                         : cuMemcpy(host(received), block, kBytes));
-    EXPECT_TRUE(received == sent) << way;
-  }
-  EXPECT_GT(sim::resources().pinned_bytes, 0U);
-  EXPECT_EQ(cuMemcpyHtoD(block + kMiB, sent.data(), kBytes), CUDA_ERROR_INVALID_VALUE);
-  sim::take_violations();
 }
 
 }  // namespace

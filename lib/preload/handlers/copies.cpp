@@ -1,5 +1,6 @@
 #include "preload/captures.hpp"
 #include "preload/handlers/handlers.hpp"
+#include "preload/handlers/pitched_copies.hpp"
 #include "preload/hook/real_driver.hpp"
 
 namespace warmpool::preload {
@@ -21,6 +22,11 @@ CUresult handle(const Copy& request, Call call) {
     if (const auto answer = service::copy(request)) return served(Kind::copy, *answer);
   }
   return pass(Kind::copy, call).result;
+}
+
+template <typename Call>
+CUresult handle_pitched(const std::optional<Copy>& request, Call call) {
+  return request ? handle(*request, call) : pass(Kind::copy, call).result;
 }
 
 }  // namespace
@@ -59,6 +65,28 @@ CUresult copy(Real<PFN_cuMemcpyDtoHAsync_v3020> real, void* target, CUdeviceptr 
               std::size_t bytes, CUstream stream) {
   return handle({Direction::to_host, number_of(target), source, bytes, real.stream(stream), true},
                 [&] { return real.call(target, source, bytes, stream); });
+}
+
+CUresult copy(Real<PFN_cuMemcpy2D_v3020> real, const CUDA_MEMCPY2D* description) {
+  return handle_pitched(request_of(description, real.stream(), false),
+                        [&] { return real.call(description); });
+}
+
+CUresult copy(Real<PFN_cuMemcpy3D_v3020> real, const CUDA_MEMCPY3D* description) {
+  return handle_pitched(request_of(description, real.stream(), false),
+                        [&] { return real.call(description); });
+}
+
+CUresult copy(Real<PFN_cuMemcpy2DAsync_v3020> real, const CUDA_MEMCPY2D* description,
+              CUstream stream) {
+  return handle_pitched(request_of(description, real.stream(stream), true),
+                        [&] { return real.call(description, stream); });
+}
+
+CUresult copy(Real<PFN_cuMemcpy3DAsync_v3020> real, const CUDA_MEMCPY3D* description,
+              CUstream stream) {
+  return handle_pitched(request_of(description, real.stream(stream), true),
+                        [&] { return real.call(description, stream); });
 }
 
 }  // namespace warmpool::preload

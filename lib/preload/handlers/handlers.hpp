@@ -91,6 +91,12 @@ CUresult copy(Real<PFN_cuMemcpyHtoD_v3020> real, CUdeviceptr target, const void*
               std::size_t bytes);
 CUresult copy(Real<PFN_cuMemcpyDtoH_v3020> real, void* target, CUdeviceptr source,
               std::size_t bytes);
+CUresult copy(Real<PFN_cuMemcpy2D_v3020> real, const CUDA_MEMCPY2D* description);
+CUresult copy(Real<PFN_cuMemcpy3D_v3020> real, const CUDA_MEMCPY3D* description);
+CUresult copy(Real<PFN_cuMemcpy2DAsync_v3020> real, const CUDA_MEMCPY2D* description,
+              CUstream stream);
+CUresult copy(Real<PFN_cuMemcpy3DAsync_v3020> real, const CUDA_MEMCPY3D* description,
+              CUstream stream);
 CUresult copy(Real<PFN_cuMemcpyAsync_v4000> real, CUdeviceptr target, CUdeviceptr source,
               std::size_t bytes, CUstream stream);
 CUresult copy(Real<PFN_cuMemcpyHtoDAsync_v3020> real, CUdeviceptr target, const void* source,

@@ -56,6 +56,16 @@
   X(cuMemcpyHtoD, _v2, _ptds, 7000, copy)                                   \
   X(cuMemcpyDtoH, _v2, , 3020, copy)                                        \
   X(cuMemcpyDtoH, _v2, _ptds, 7000, copy)                                   \
+  X(cuMemcpy2D, _v2, , 3020, copy)                                          \
+  X(cuMemcpy2D, _v2, _ptds, 7000, copy)                                     \
+  X(cuMemcpy2DUnaligned, _v2, , 3020, copy)                                 \
+  X(cuMemcpy2DUnaligned, _v2, _ptds, 7000, copy)                            \
+  X(cuMemcpy2DAsync, _v2, , 3020, copy)                                     \
+  X(cuMemcpy2DAsync, _v2, _ptsz, 7000, copy)                                \
+  X(cuMemcpy3D, _v2, , 3020, copy)                                          \
+  X(cuMemcpy3D, _v2, _ptds, 7000, copy)                                     \
+  X(cuMemcpy3DAsync, _v2, , 3020, copy)                                     \
+  X(cuMemcpy3DAsync, _v2, _ptsz, 7000, copy)                                \
   X(cuMemcpyAsync, , , 4000, copy)                                          \
   X(cuMemcpyAsync, , _ptsz, 7000, copy)                                     \
   X(cuMemcpyHtoDAsync, _v2, , 3020, copy)                                   \

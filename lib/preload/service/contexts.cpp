@@ -9,6 +9,7 @@
 #include "preload/hook/real_driver.hpp"
 #include "preload/mode.hpp"
 #include "preload/service/block_table.hpp"
+#include "preload/service/early_start.hpp"
 
 namespace warmpool::preload::service {
 namespace {
@@ -115,9 +116,13 @@ std::vector<CUcontext> created_contexts() {
 
 void prepare() noexcept { AsymmetricLock::prepare(); }
 
-void after_primary_retain() noexcept { load_driver(); }
+void after_primary_retain() noexcept {
+  hand_over_early_start();
+  load_driver();
+}
 
 void after_context_create(CUcontext context) noexcept {
+  hand_over_early_start();
   load_driver();
   if (process::forked()) return;
   const auto known = contexts().lock();

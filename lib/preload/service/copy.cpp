@@ -1,51 +1,52 @@
-// `stage-copies`: large copies between pageable memory and a pooled block.
+// `stage-copies`: large copies between pageable memory and the current context's device memory.
 #include "api/c/errors.hpp"
 #include "preload/hook/real_driver.hpp"
 #include "preload/mode.hpp"
-#include "preload/service/block_table.hpp"
+#include "preload/service/contexts.hpp"
 
 namespace warmpool::preload::service {
 namespace {
 
-// Below this the staged path is the driver's own anyway.
+// Below this the driver is as fast.
 constexpr Bytes kSmallestStaged = 2 * kMiB;
+// Above any address space, so that no sum of an address and a size wraps.
+constexpr Bytes kAddressesEnd = Bytes{1} << 57;
 
-// Anything else, a bad range too, is the driver's to judge.
-Served context_holding(CUdeviceptr address, Bytes bytes) {
-  const std::optional<Entry> entry = block_table().around(address);
-  const bool holds = entry && entry->block.kind == MemoryKind::device &&
-                     bytes <= entry->block.bytes - (address - entry->block.begin) &&
-                     entry->context->handle() == current_context();
-  return holds ? entry->context : nullptr;
+// A staging block would take a part of `pinned-limit` from the program, and `check` would pin a new
+// one for each copy.
+bool may_stage(const Settings& settings) {
+  return settings.stage_copies && !settings.pinned_limit && !settings.check;
+}
+
+transfer::Box box_of(const Copy& request, bool to_device) {
+  const Copy::Shape shape = request.shape.value_or(Copy::Shape{.width = request.bytes});
+  const transfer::Box::Side source{request.source, shape.source.row, shape.source.layer};
+  const transfer::Box::Side target{request.target, shape.target.row, shape.target.layer};
+  return {to_device ? source : target, to_device ? target : source, shape.width, shape.rows,
+          shape.layers};
 }
 
 }  // namespace
 
 Answer copy(const Copy& request) noexcept {
-  if (!process_settings().stage_copies || request.bytes < kSmallestStaged || !may_hold_memory() ||
-      process::cuda_is_gone()) {
+  if (request.bytes < kSmallestStaged || !may_stage(process_settings()) || !may_hold_memory() ||
+      std::max<Bytes>({request.bytes, request.source, request.target}) >= kAddressesEnd) {
     return std::nullopt;
   }
   using Way = Copy::Direction;
   const bool to_device = request.direction == Way::unknown ? is_pageable(request.source)
                                                            : request.direction == Way::to_device;
-  const CUdeviceptr host = to_device ? request.source : request.target;
-  const Served context =
-      context_holding(to_device ? request.target : request.source, request.bytes);
-  if (!context || host == 0 || !is_pageable(host)) return std::nullopt;
-  const int code = code_of(LogLevel::info, [&] {
-    // As the driver does, since earlier work may be a host function that writes the source.
-    if (to_device && !request.async) {
-      const driver::Scope relaxed(nullptr);
-      driver::check(driver::api().stream_synchronize(request.stream), "copy to the device");
-    }
-    const warmpool::Copy piece{pointer_to(Address{request.target}),
-                               pointer_to(Address{request.source}), request.bytes};
-    context->pool().stager.copy(to_device ? Direction::to_device : Direction::to_host, {&piece, 1},
-                                request.stream);
+  if (!is_pageable(to_device ? request.source : request.target)) return std::nullopt;
+  bool staged = false;
+  code_of(LogLevel::info, [&] {
+    const Served context = served(current_context());
+    staged = context && context->pool().stager.stand_in(
+                            to_device ? Direction::to_device : Direction::to_host,
+                            box_of(request, to_device), request.stream, request.async);
   });
-  // If exit has cut it short, the driver does it all again.
-  return code != 0 && process::cuda_is_gone() ? std::nullopt : Answer(static_cast<CUresult>(code));
+  // After any failure the driver makes the whole copy again, so the program gets the driver's own
+  // answer.
+  return staged ? Answer(CUDA_SUCCESS) : std::nullopt;
 }
 
 }  // namespace warmpool::preload::service

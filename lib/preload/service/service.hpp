@@ -19,6 +19,9 @@ using Answer = std::optional<CUresult>;
 // Before the program starts CUDA, and so often while it has one thread.
 void prepare() noexcept;
 
+// At load, before there is a mode, if the settings ask for `early-start` and let the hooks serve.
+void start_early() noexcept;
+
 // Not called for zero bytes, or while a capture forbids this thread to allocate.
 Answer allocate_device(CUdeviceptr* address, std::size_t bytes) noexcept;
 Answer allocate_pitched(CUdeviceptr* address, std::size_t* pitch, std::size_t width_bytes,
@@ -74,6 +77,19 @@ void around_context_end(const ContextEnd& end, const std::function<bool()>& call
 
 struct Copy {
   enum class Direction { to_device, to_host, unknown };
+  // Of a 2-D or 3-D copy. Its rows do not overlap, and no address of theirs wraps.
+  struct Shape {
+    struct Pitches {
+      std::size_t row = 0;
+      std::size_t layer = 0;
+    };
+
+    std::size_t width = 0;
+    std::size_t rows = 1;
+    std::size_t layers = 1;
+    Pitches target{};
+    Pitches source{};
+  };
 
   Direction direction = Direction::unknown;
   CUdeviceptr target = 0;
@@ -81,6 +97,7 @@ struct Copy {
   std::size_t bytes = 0;
   CUstream stream = nullptr;
   bool async = false;
+  std::optional<Shape> shape{};  // With one, `bytes` leaves out the gaps between the rows.
 };
 // Not called while any capture is under way.
 Answer copy(const Copy& request) noexcept;

@@ -12,7 +12,7 @@ add_dependencies(gpu_preload_programs warmpool_cli)
 add_library(unchanged_base OBJECT programs/program.cpp)
 add_library(unchanged_cases OBJECT
   programs/capacity.cpp programs/deep_binding.cpp
-  programs/captures.cpp programs/contents.cpp programs/errors.cpp
+  programs/captures.cpp programs/contents.cpp programs/copies.cpp programs/errors.cpp
   programs/kernels.cu programs/lifetime.cpp programs/queries.cpp programs/sharing.cpp
   programs/waits.cpp)
 warmpool_join_sources(unchanged_cases AS_ONE)
@@ -95,6 +95,11 @@ compare(OrderedFreesDoNotWaitForAKernel COMMAND ${program} kernel-waits-for-host
 compare(AWaitingFreeHoldsUpACaptureNoLonger COMMAND ${program} kernel-waits-for-capture WAYS default)
 compare(PageableCopiesKeepTheirOrderAndBytes COMMAND ${program} pageable-copies
   WAYS default staged-zero SERVES "device allocations" copies)
+compare(PitchedCopiesKeepTheirBytes COMMAND ${program} pitched-copies WAYS default mapped SERVES copies)
+compare(CopiesWaitAsTheDriversDo COMMAND ${program} copy-order WAYS default SERVES copies)
+compare(EarlyStartLeavesLateDevicesAlone COMMAND ${program} late-devices WAYS early)
+compare(EarlyStartChangesNoResult COMMAND $<TARGET_FILE:unchanged_thrust> thrust
+  WAYS early OPTIONS --says "early-start has started CUDA")
 compare(ZeroClearsReusedBlocks COMMAND ${program} reused-blocks WAYS staged-zero SERVES ${both})
 compare(SharedRuntimeIsServed COMMAND $<TARGET_FILE:unchanged_shared> blocks-in-flight
   WAYS default SERVES ${both})

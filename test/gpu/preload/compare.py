@@ -20,6 +20,7 @@ WAYS = {
     "default": [],
     "deferred": ["--free", "deferred"],
     "mapped": ["--backing", "mapped"],
+    "early": ["--early-start", "--log-level", "info"],
     "staged-zero": ["--stage-copies", "--zero"],
 }
 
@@ -74,14 +75,13 @@ def processes_served(log, kind):
     return sum(bool(row.search(summary)) for summary in log.split("warmpool: summary of"))
 
 
-def faults(options, way, plain, preloaded):
+def faults(options, plain, preloaded):
     if preloaded.ending != plain.ending:
         yield f"it {preloaded.ending}, but without the preload it {plain.ending}"
     if diff := differences(plain.stdout, preloaded.stdout):
         yield f"the outputs differ\n{diff}"
     for kind in options.serves:
-        wanted = kind != "copies" or "--stage-copies" in WAYS[way]
-        if wanted and (count := processes_served(preloaded.log, kind)) < options.processes:
+        if (count := processes_served(preloaded.log, kind)) < options.processes:
             yield f"{kind} were served in {count} processes, not {options.processes}"
     if options.says and options.says not in preloaded.log:
         yield f"the preload did not say {options.says!r}"
@@ -118,7 +118,7 @@ def main():
         print(f"=== {way}: {preloaded.ending} after {preloaded.seconds:.1f} s")
         show("stderr", preloaded.stderr)
         show("the preload's log", preloaded.log)
-        found += [f"{way}: {fault}" for fault in faults(options, way, plain, preloaded)]
+        found += [f"{way}: {fault}" for fault in faults(options, plain, preloaded)]
     for fault in found:
         print(f"FAILED {fault}")
     return 1 if found else 0

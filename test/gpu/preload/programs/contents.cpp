@@ -43,6 +43,7 @@ void copy_both_ways(std::size_t bytes, cudaStream_t stream, bool name_direction)
 
 void pageable_copies(const Arguments& /*arguments*/) {
   load_kernels();
+  copy_until_staging_repays();
   const OwnedStream stream = make_stream();
   for (const std::size_t bytes : {1000UL, 2 * kMiB, 21 * kMiB + 13}) {
     for (const bool name_direction : {true, false}) {

@@ -82,6 +82,14 @@ std::uint64_t hash_on_device(const void* device, std::size_t bytes) {
   return hash_of(host.data(), bytes);
 }
 
+void copy_until_staging_repays() {
+  const std::vector<char> host(16 * kMiB);
+  char* const device = device_block(host.size());
+  for (int round = 0; round < 16; ++round)
+    CUDA_OK(cudaMemcpy(device, host.data(), host.size(), cudaMemcpyHostToDevice));
+  CUDA_OK(cudaFree(device));
+}
+
 void* driver_symbol(const char* name) {
   void* const library = dlopen("libcuda.so.1", RTLD_NOW);
   void* const symbol = library != nullptr ? dlsym(library, name) : nullptr;

@@ -41,6 +41,9 @@ std::uint64_t hash_of(const void* host, std::size_t bytes);
 // It copies on the legacy stream, so the caller waits for non-blocking ones.
 std::uint64_t hash_on_device(const void* device, std::size_t bytes);
 
+// The preload leaves a program's first copies to the driver.
+void copy_until_staging_repays();
+
 // A call of the driver's API, found without linking the driver.
 void* driver_symbol(const char* name);
 
