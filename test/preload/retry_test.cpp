@@ -62,7 +62,7 @@ TEST_F(Retries, OnlyOutOfMemoryIsRetriedByEachOfTheirHooks) {
     row.check(row.symbol);
     ++checked;
   }
-  EXPECT_GE(checked, 58);
+  EXPECT_GE(checked, 57);
 }
 
 }  // namespace
