@@ -2,7 +2,7 @@
 # test faults the device.
 add_library(conformance_suite OBJECT
   driver.cpp fixture.cpp stream_test.cpp memory_test.cpp pinned_test.cpp managed_test.cpp
-  sharing_test.cpp capture_test.cpp context_test.cpp)
+  ordered_pool_test.cpp sharing_test.cpp capture_test.cpp context_test.cpp)
 target_link_libraries(conformance_suite
   PUBLIC warmpool_cuda_headers GTest::gtest Threads::Threads ${CMAKE_DL_LIBS})
 warmpool_compile_as_test(conformance_suite)

@@ -4,6 +4,7 @@
 #include "sim/calls/contexts.hpp"
 #include "sim/calls/devices.hpp"
 #include "sim/calls/managed.hpp"
+#include "sim/calls/ordered_pools.hpp"
 #include "sim/calls/streams.hpp"
 #include "sim/checker/work.hpp"
 #include "sim/machine/chunks.hpp"
@@ -96,7 +97,7 @@ WARMPOOL_SIM_API CUresult cuMemAlloc_v2(CUdeviceptr* address, std::size_t bytes)
 
 WARMPOOL_SIM_API CUresult cuMemFree_v2(CUdeviceptr address) {
   return locked_call("cuMemFree", [&] {
-    if (address == 0) return;
+    if (address == 0 || free_ordered_block(address, nullptr)) return;
     if (managed_at(address) != nullptr) return wait_and_free_managed(address);
     Context& owner = *find_block(address).owner;
     usable_context();
@@ -112,7 +113,7 @@ WARMPOOL_SIM_API CUresult cuMemFree_v2(CUdeviceptr address) {
 WARMPOOL_SIM_API CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
   return locked_call("cuMemFreeAsync", [&] {
     Stream& stream = stream_for_work(handle);
-    if (address == 0) return;
+    if (address == 0 || free_ordered_block(address, &stream)) return;
     require(managed_at(address) == nullptr, CUDA_ERROR_NOT_SUPPORTED);
     const Region& block = find_block(address);
     // A capture can free only what a graph allocated.

@@ -56,8 +56,11 @@ WARMPOOL_SIM_API decltype(cuMemcpy3D_v2) cuMemcpy3D_v2_ptds;
 #define WARMPOOL_SIM_STREAM_CALLS(X) \
   X(cuEventRecord, 2)                \
   X(cuGraphLaunch, 2)                \
+  X(cuGraphUpload, 2)                \
   X(cuLaunchHostFunc, 3)             \
   X(cuLaunchKernel, 11)              \
+  X(cuMemAllocAsync, 3)              \
+  X(cuMemAllocFromPoolAsync, 4)      \
   X(cuMemFreeAsync, 2)               \
   X(cuMemPrefetchAsync, 4)           \
   X(cuMemcpy2DAsync_v2, 2)           \

@@ -38,7 +38,12 @@ inline constexpr std::string_view kCallNames[] = {
     "cuMemRangeGetAttributes", "cuStreamAttachMemAsync",
     // What only the preload's clients call.
     "cuMemAllocPitch", "cuMemcpy", "cuMemcpyAsync", "cuModuleLoadData", "cuModuleGetFunction",
-    "cuLaunchKernel",
+    "cuLaunchKernel", "cuArrayCreate", "cuArray3DCreate", "cuMipmappedArrayCreate",
+    "cuMemRetainAllocationHandle",
+    // Stream-ordered pools, and the memory of graphs.
+    "cuMemAllocAsync", "cuMemAllocFromPoolAsync", "cuDeviceGetDefaultMemPool", "cuDeviceGetMemPool",
+    "cuMemPoolCreate", "cuMemPoolDestroy", "cuMemPoolGetAttribute", "cuMemPoolSetAttribute",
+    "cuMemPoolTrimTo", "cuDeviceGetGraphMemAttribute", "cuDeviceGraphMemTrim", "cuGraphUpload",
     // Sharing between processes.
     "cuMemExportToShareableHandle", "cuMemImportFromShareableHandle", "cuIpcGetMemHandle",
     "cuIpcOpenMemHandle", "cuIpcCloseMemHandle",

@@ -4,6 +4,7 @@
 #include "sim/calls/captures.hpp"
 #include "sim/calls/devices.hpp"
 #include "sim/calls/managed.hpp"
+#include "sim/calls/ordered_pools.hpp"
 #include "sim/calls/pinned.hpp"
 #include "sim/calls/streams.hpp"
 #include "sim/machine/progress.hpp"
@@ -193,6 +194,7 @@ WARMPOOL_SIM_API CUresult cuCtxSynchronize_v2(CUcontext handle) {
     Context& context = usable_context(handle);
     forbid_captures_in(context);
     wait(context.queued, context);
+    release_above_thresholds();
   });
 }
 

@@ -1,5 +1,6 @@
 #include "sim/calls/captures.hpp"
 #include "sim/calls/contexts.hpp"
+#include "sim/calls/ordered_pools.hpp"
 #include "sim/calls/streams.hpp"
 #include "sim/machine/progress.hpp"
 #include "sim/machine/state.hpp"
@@ -91,6 +92,7 @@ WARMPOOL_SIM_API CUresult cuEventSynchronize(CUevent handle) {
   return locked_call("cuEventSynchronize", [&] {
     const Event& event = event_to_wait_for(handle);
     wait(event.clock, *event.context);
+    release_above_thresholds();
   });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sim/calls/captures.hpp"
+#include "sim/calls/ordered_pools.hpp"
 #include "sim/calls/streams.hpp"
 #include "sim/calls/user_objects.hpp"
 #include "sim/checker/work.hpp"
@@ -29,6 +30,7 @@ Executable instantiate(const Graph& graph) {
     for (CUgraphNode before : node.dependencies) step.dependencies.push_back(places.at(before));
   }
   executable.objects = graph.objects;
+  executable.allocated_bytes = graph.allocated_bytes;
   for (CUuserObject object : graph.objects) retain_object(object, 1);
   return executable;
 }
@@ -89,7 +91,19 @@ WARMPOOL_SIM_API CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream_hand
     Executable& executable = find_object(state().graphs.executables, handle, "executable graph");
     Stream& stream = stream_for_work(stream_handle);
     forbid_capture_on(stream);
+    reserve_for_graph(executable, stream);
     launch(executable, stream);
+    note_graph_launch(executable, stream);
+  });
+}
+
+WARMPOOL_SIM_API CUresult cuGraphUpload(CUgraphExec handle, CUstream stream_handle) {
+  return locked_call("cuGraphUpload", [&] {
+    const Executable& executable =
+        find_object(state().graphs.executables, handle, "executable graph");
+    const Stream& stream = stream_for_work(stream_handle);
+    forbid_capture_on(stream);
+    reserve_for_graph(executable, stream);
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include "sim/calls/captures.hpp"
 #include "sim/calls/contexts.hpp"
+#include "sim/calls/ordered_pools.hpp"
 #include "sim/machine/progress.hpp"
 #include "sim/machine/state.hpp"
 #include "sim/machine/this_thread.hpp"
@@ -162,6 +163,7 @@ WARMPOOL_SIM_API CUresult cuStreamSynchronize(CUstream handle) {
   return locked_call("cuStreamSynchronize", [&] {
     const Stream& stream = stream_to_wait_for(handle);
     wait(work_of(stream), *stream.context.get());
+    release_above_thresholds();
   });
 }
 

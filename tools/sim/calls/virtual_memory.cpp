@@ -113,7 +113,7 @@ WARMPOOL_SIM_API CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, std:
     physical->device = device_at(properties->location);
     physical->bytes = bytes;
     charge(physical->device, bytes);
-    *handle = new_id();
+    *handle = physical->handle = new_id();
     state().memory.handles[*handle] = std::move(physical);
   });
 }
@@ -121,8 +121,22 @@ WARMPOOL_SIM_API CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, std:
 WARMPOOL_SIM_API CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
   return locked_call("cuMemRelease", [&] {
     // Mappings keep the memory alive, so it is cuMemUnmap that can take it from running work.
-    drop_reference(*find_physical(handle));
-    state().memory.handles.erase(handle);
+    const auto physical = find_physical(handle);
+    drop_reference(*physical);
+    if (--physical->handle_references == 0) state().memory.handles.erase(handle);
+  });
+}
+
+WARMPOOL_SIM_API CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle* handle,
+                                                      void* address) {
+  return locked_call("cuMemRetainAllocationHandle", [&] {
+    const RegionEntry* entry = region_at(reinterpret_cast<CUdeviceptr>(address));
+    require(handle != nullptr && entry != nullptr && entry->second.physical->handle != 0);
+    Physical& physical = *entry->second.physical;
+    ++physical.references;
+    ++physical.handle_references;
+    *handle = physical.handle;
+    state().memory.handles[*handle] = entry->second.physical;
   });
 }
 

@@ -83,6 +83,8 @@ struct Physical {
   CUdevice device = 0;
   std::size_t bytes = 0;
   int references = 1;  // Of cuMemCreate's memory: its handle and its mappings.
+  int handle_references = 1;
+  CUmemGenericAllocationHandle handle = 0;  // Zero unless this process has created it.
   bool exportable = false;
   bool imported = false;  // The exporter is charged for it.
   Contents contents;
@@ -98,6 +100,30 @@ struct Region {
   Clock uses;     // The uses through these addresses, and not through other mappings of the memory.
   std::uint64_t buffer_id = 0;  // Given when it is first asked for.
   bool sync_memops = false;
+};
+
+// One of the driver's stream-ordered pools. It counts bytes, and has no fragments.
+struct OrderedPool {
+  // A freed block serves only its own stream, until a wait has shown that the free is over.
+  struct Freed {
+    std::uint64_t stream_id = 0;
+    Clock work;
+    std::size_t bytes = 0;
+  };
+
+  CUdevice device = 0;
+  bool is_default = false;
+  bool destroyed = false;
+  std::size_t threshold = 0;
+  std::size_t reserved = 0;
+  std::size_t used = 0;
+  std::vector<Freed> freed{};
+};
+
+// What all graphs' allocations on one device share.
+struct GraphBytes {
+  std::size_t reserved = 0;
+  Clock launches;
 };
 
 // What cuStreamAttachMemAsync last said of a managed block.
@@ -161,6 +187,7 @@ struct Node {
 struct Graph {
   std::vector<CUgraphNode> nodes;  // Each comes after its dependencies.
   std::vector<CUuserObject> objects;
+  std::size_t allocated_bytes = 0;  // By its captured allocations together.
 };
 
 struct Executable {
@@ -170,6 +197,7 @@ struct Executable {
   };
   std::vector<Step> steps;
   std::vector<CUuserObject> objects;
+  std::size_t allocated_bytes = 0;
   Clock launches;
 };
 

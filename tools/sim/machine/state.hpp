@@ -25,6 +25,9 @@ struct Memory {
   std::map<CUdeviceptr, std::size_t> reservations;
   std::map<CUdeviceptr, Region> regions;
   std::unordered_map<CUmemGenericAllocationHandle, std::shared_ptr<Physical>> handles;
+  std::map<CUmemoryPool, OrderedPool> pools;
+  std::map<CUdeviceptr, CUmemoryPool> ordered_blocks;  // A graph's block has a null pool.
+  std::map<CUdevice, GraphBytes> graph_bytes;
   std::map<CUdeviceptr, HostRange> host_ranges;
   std::list<LateCopy> late_copies;  // No two of them overlap.
 };
