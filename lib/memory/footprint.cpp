@@ -14,6 +14,7 @@ Footprint::Footprint(const driver::Context& context, const Terms& terms)
       integrated_(home_ == Home::device && context.has(CU_DEVICE_ATTRIBUTE_INTEGRATED)),
       headroom_(terms.headroom),
       limit_(terms.limit),
+      quota_(terms.quota),
       obtainable_(total_bytes(home_, context)) {}
 
 bool Footprint::claim(Bytes bytes) noexcept {
@@ -22,6 +23,10 @@ bool Footprint::claim(Bytes bytes) noexcept {
   do {
     if (bytes > left_of(limit_as_set(), now)) return false;
   } while (!limited.compare_exchange_weak(now, now + bytes, std::memory_order_relaxed));
+  if (Quota* shared = quota(); shared != nullptr && !shared->claim(bytes)) {
+    limited.fetch_sub(bytes, std::memory_order_relaxed);
+    return false;
+  }
   reserved_.fetch_add(bytes, std::memory_order_relaxed);
   return true;
 }
@@ -30,12 +35,23 @@ void Footprint::cancel(Bytes bytes) noexcept {
   assert(bytes <= reserved());
   reserved_.fetch_sub(bytes, std::memory_order_relaxed);
   account_->reserved.fetch_sub(bytes, std::memory_order_relaxed);
+  if (Quota* shared = quota()) shared->remove(bytes);
+}
+
+void Footprint::leave_quota() noexcept {
+  if (Quota* left = quota_.exchange(nullptr, std::memory_order_relaxed)) left->remove(reserved());
 }
 
 Bytes Footprint::limit() const noexcept {
-  if (!shares_account_) return limit_as_set();
-  return left_of(limit_as_set(),
-                 left_of(account_->reserved.load(std::memory_order_relaxed), reserved()));
+  const auto left_by_others = [&](Bytes most, Bytes taken) {
+    return left_of(most, left_of(taken, reserved()));
+  };
+  Bytes most = limit_as_set();
+  if (shares_account_)
+    most = left_by_others(most, account_->reserved.load(std::memory_order_relaxed));
+  const Quota* shared = quota();
+  return shared != nullptr ? std::min(most, left_by_others(shared->limit(), shared->taken()))
+                           : most;
 }
 
 void Footprint::confirm() noexcept {

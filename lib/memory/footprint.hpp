@@ -8,6 +8,7 @@
 #include "driver/context.hpp"
 #include "memory/account.hpp"
 #include "memory/home.hpp"
+#include "memory/quota.hpp"
 #include "memory/ranges.hpp"
 #include "record/driver_times.hpp"
 
@@ -25,6 +26,7 @@ class Footprint {
     bool shares_account = false;  // Another arena counts against the same limit.
     Bytes limit = kNoLimit;
     Bytes headroom = 0;
+    Quota* quota = nullptr;  // A second limit, which memory outside the pool counts against too.
   };
 
   Footprint(const driver::Context& context, const Terms& terms);
@@ -37,6 +39,8 @@ class Footprint {
   void confirm() noexcept;
   void cancel(Bytes bytes) noexcept;
   void gave_back(Bytes bytes) noexcept;
+  // For an arena that closes. What it has not given back has ended with its context.
+  void leave_quota() noexcept;
   void moved(std::size_t pages) noexcept { moves_.fetch_add(pages, std::memory_order_relaxed); }
 
   // `room`, `device_room` and `device_free` ask the driver. Room is how much more may be taken:
@@ -63,7 +67,7 @@ class Footprint {
     return reserved_.load(std::memory_order_relaxed);
   }
   [[nodiscard]] Bytes peak() const noexcept { return peak_.load(std::memory_order_relaxed); }
-  // The limit, less what the other arenas of the account hold.
+  // The limit, less what the other arenas of the account hold, and at most what the quota leaves.
   [[nodiscard]] Bytes limit() const noexcept;
   [[nodiscard]] Bytes limit_as_set() const noexcept {
     return limit_.load(std::memory_order_relaxed);
@@ -79,6 +83,7 @@ class Footprint {
     return moves_.load(std::memory_order_relaxed);
   }
   [[nodiscard]] Bytes headroom() const noexcept { return headroom_; }
+  [[nodiscard]] Quota* quota() const noexcept { return quota_.load(std::memory_order_relaxed); }
 
   // Where the memory is, and how long the driver took over it.
   Journal journal;
@@ -95,6 +100,7 @@ class Footprint {
   bool integrated_;
   Bytes headroom_;
   std::atomic<Bytes> limit_;
+  std::atomic<Quota*> quota_;
   mutable std::atomic<Bytes> obtainable_;  // Reserved and free together.
   std::atomic<Bytes> reserved_ = 0;
   std::atomic<Bytes> peak_ = 0;

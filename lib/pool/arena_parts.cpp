@@ -14,7 +14,7 @@ LeaseRules lease_rules_for(const KindTraits& kind, const Settings& settings) {
 }  // namespace
 
 ArenaParts::ArenaParts(const driver::Context& its_context, const KindTraits& its_kind,
-                       Settings its_settings, std::shared_ptr<Account> account)
+                       Settings its_settings, std::shared_ptr<Account> account, Quota* quota)
     : context(its_context),
       kind(its_kind),
       settings(std::move(its_settings)),
@@ -23,7 +23,8 @@ ArenaParts::ArenaParts(const driver::Context& its_context, const KindTraits& its
                           .account = std::move(account),
                           .shares_account = shares_limit(kind),
                           .limit = bytes_of(settings.limit),
-                          .headroom = bytes_of(settings.headroom)}),
+                          .headroom = bytes_of(settings.headroom),
+                          .quota = quota}),
       events(context),
       budget(lease_rules_for(kind, settings), most_unfenced) {}
 

@@ -18,7 +18,7 @@ inline constexpr Bytes kSmallestHole = 16 * kMiB;
 struct ArenaParts {
   // The settings are from `settings_for`.
   ArenaParts(const driver::Context& its_context, const KindTraits& its_kind, Settings its_settings,
-             std::shared_ptr<Account> account);
+             std::shared_ptr<Account> account, Quota* quota);
 
   // For a limit or another amount, which may be a share.
   [[nodiscard]] Bytes bytes_of(const std::optional<Amount>& amount) const noexcept {

@@ -20,4 +20,12 @@ int Device::ordinal() {
   return ordinal_.compare_exchange_strong(chosen, current) ? current : chosen;
 }
 
+Quota* Device::quota_of(MemoryKind kind, const driver::Context& context) const noexcept {
+  const bool covered =
+      kind == MemoryKind::device || (kind == MemoryKind::managed && !settings.managed_limit);
+  return covered && embedding && embedding->quota_of != nullptr
+             ? embedding->quota_of(context.device)
+             : nullptr;
+}
+
 }  // namespace warmpool

@@ -27,6 +27,9 @@ class Device {
     return accounts_.at(static_cast<std::size_t>(kind)).for_context(context.id);
   }
 
+  // The preload's quota, or null if none covers this kind of memory.
+  [[nodiscard]] Quota* quota_of(MemoryKind kind, const driver::Context& context) const noexcept;
+
   // Call it before the first use.
   void set_observer(PoolObserver& observer) noexcept { observer_ = &observer; }
   [[nodiscard]] PoolObserver& observer() const noexcept { return *observer_; }

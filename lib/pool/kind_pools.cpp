@@ -101,7 +101,7 @@ Stats KindPools::stats(MemoryKind kind) {
   return sum;
 }
 
-// Other rows give back the free memory that is in the way.
+// Other rows, and the other users of a quota, give back the free memory that is in the way.
 bool KindPools::make_room(Arena& arena, Bytes bytes) {
   const Bytes limit = arena.footprint().limit_as_set();
   bool made = false;
@@ -117,7 +117,12 @@ bool KindPools::make_room(Arena& arena, Bytes bytes) {
       made |= other.trim(0) != 0;  // Managed pages stay where they were last used.
     }
   }
-  return made;
+  const Quota* quota = arena.footprint().quota();
+  if (quota == nullptr || bytes > quota->limit()) return made;
+  // A block takes whole pages, so the pool may need more than was asked for.
+  const Bytes pages = round_up(bytes, std::max(arena.backing().page_size(), kRegion));
+  device_.embedding->make_room_in_quota(arena.context().device, std::min(pages, quota->limit()));
+  return true;
 }
 
 void KindPools::pause() {

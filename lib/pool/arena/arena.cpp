@@ -15,7 +15,8 @@ std::uint64_t next_serial() {
 Arena::Arena(Device& device, const driver::Context& context, const KindTraits& kind,
              Settings settings)
     : serial_(next_serial()),
-      parts_(context, kind, std::move(settings), device.account_of(kind.kind, context)),
+      parts_(context, kind, std::move(settings), device.account_of(kind.kind, context),
+             device.quota_of(kind.kind, context)),
       finisher(tiers, device.attachments,
                device.embedding ? device.embedding->quick_wait : nullptr) {}
 
@@ -51,6 +52,7 @@ void Arena::close(bool context_alive) noexcept {
   } catch (...) {
     log::write_current_exception(LogLevel::warn);
   }
+  parts_.footprint.leave_quota();
   context().release();
 }
 

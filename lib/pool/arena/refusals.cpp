@@ -10,6 +10,18 @@ namespace {
 constexpr std::chrono::milliseconds kQuickCount{1};
 constexpr int kShareOfTime = 50;
 
+bool is_refused_by_quota(const Footprint& footprint, Bytes bytes) {
+  return footprint.quota() != nullptr && !footprint.quota()->has_room_for(bytes);
+}
+
+std::string explain_quota(const Footprint& footprint, const std::string& holdings) {
+  const Quota& quota = *footprint.quota();
+  return formatted(
+      "the limit is {}{}{} more counts against it outside the pool\n  raise "
+      "WARMPOOL_LIMIT, or free blocks first",
+      to_text(quota.limit()), holdings, to_text(left_of(quota.taken(), footprint.reserved())));
+}
+
 }  // namespace
 
 std::string Refusals::explain(Bytes bytes) {
@@ -46,6 +58,9 @@ std::string Refusals::describe_holdings(const Stats& now) {
 }
 
 std::string Refusals::explain_elsewhere(Bytes bytes) {
+  if (is_refused_by_quota(parts_.footprint, bytes)) {
+    return explain_quota(parts_.footprint, describe_holdings(tiers_.sample()));
+  }
   const KindTraits::Words& words = parts_.kind.words;
   const Stats now = tiers_.sample();
   const Footprint& footprint = parts_.footprint;
@@ -54,7 +69,8 @@ std::string Refusals::explain_elsewhere(Bytes bytes) {
   std::string text = limited ? formatted("the limit is {}", to_text(footprint.limit_as_set()))
                              : formatted("{} {} available", words.home_has, to_text(free));
   text += describe_holdings(now);
-  if (const Bytes other = left_of(footprint.limit_as_set(), footprint.limit()))
+  const Bytes other = left_of(footprint.limit_as_set(), footprint.limit());
+  if (other != 0 && shares_limit(parts_.kind))
     text += formatted("{} more is {}\n  ", to_text(other), words.other_row);
   if (bytes <= left_of(footprint.room(), 2 * kRegion)) return text + words.refusal;
   if (parts_.fit == Fit::split && bytes <= tiers_.available())
@@ -66,6 +82,8 @@ std::string Refusals::explain_elsewhere(Bytes bytes) {
 std::string Refusals::explain_on_device(Bytes bytes) {
   const Stats now = tiers_.sample();
   const Footprint& footprint = parts_.footprint;
+  if (is_refused_by_quota(footprint, bytes) && footprint.limit() < footprint.limit_as_set())
+    return explain_quota(footprint, describe_holdings(now));
   const Bytes total = parts_.context.device_bytes;
   const Bytes free = footprint.device_free();
   const bool limited =

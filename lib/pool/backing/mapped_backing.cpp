@@ -180,7 +180,7 @@ std::unique_ptr<BackingStore> make_mapped_backing(BackingSite& site) {
     site.reason = "the device has no virtual memory";
     return nullptr;
   }
-  const Bytes capacity = std::min(parts.context.device_bytes, parts.footprint.limit());
+  const Bytes capacity = std::min(parts.context.device_bytes, parts.footprint.limit_as_set());
   const PageSizes sizes =
       PageSizes::choose(capacity, *granularity, parts.settings.page_size, parts.settings.compact);
   auto backing = std::make_unique<MappedBacking>(site, sizes, capacity);
