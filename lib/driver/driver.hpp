@@ -71,6 +71,14 @@
   X(graph_retain_user_object, cuGraphRetainUserObject, 11030)        \
   X(ctx_enable_peer_access, cuCtxEnablePeerAccess, 4000)             \
   X(device_can_access_peer, cuDeviceCanAccessPeer, 4000)             \
+  X(device_default_pool, cuDeviceGetDefaultMemPool, 11020)           \
+  X(device_current_pool, cuDeviceGetMemPool, 11020)                  \
+  X(pool_get_attribute, cuMemPoolGetAttribute, 11020)                \
+  X(pool_set_attribute, cuMemPoolSetAttribute, 11020)                \
+  X(pool_trim, cuMemPoolTrimTo, 11020)                               \
+  X(graph_memory_attribute, cuDeviceGetGraphMemAttribute, 11040)     \
+  X(graph_memory_trim, cuDeviceGraphMemTrim, 11040)                  \
+  X(graph_upload, cuGraphUpload, 11010)                              \
   X(mem_free_async, cuMemFreeAsync, 11020)                           \
   X(memset_d8_async, cuMemsetD8Async, 3020)                          \
   X(host_alloc, cuMemHostAlloc, 2020)                                \

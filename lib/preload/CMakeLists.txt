@@ -3,7 +3,8 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
 endif()
 
 # All but the loader's calls and the service, so that a test can put its own service behind the hooks.
-file(GLOB hook_sources CONFIGURE_DEPENDS hook/*.cpp handlers/*.cpp report/*.cpp)
+file(GLOB hook_sources CONFIGURE_DEPENDS hook/*.cpp handlers/*.cpp report/*.cpp
+  driver_pools/*.cpp quota/*.cpp)
 add_library(warmpool_hooks OBJECT ${hook_sources} captures.cpp mode.cpp process.cpp
   routes/bypass.cpp routes/loaded_object.cpp routes/wrappers.cpp)
 

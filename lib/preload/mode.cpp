@@ -6,6 +6,7 @@
 #include "base/log.hpp"
 #include "preload/hook/real_driver.hpp"
 #include "preload/process.hpp"
+#include "preload/quota/quotas.hpp"
 #include "preload/report/family.hpp"
 #include "preload/report/output.hpp"
 #include "preload/service/service.hpp"
@@ -74,6 +75,7 @@ Mode decide(const RealDriver& driver) {
   }
   if (process_settings().observe) return Mode::observe;
   service::prepare();
+  quota::is_set.store(process_settings().limit.has_value(), std::memory_order_relaxed);
   return Mode::serve;
 }
 

@@ -76,6 +76,8 @@ void around_context_end(const ContextEnd& end, const std::function<bool()>& call
                                      (call() ? " ended" : " lives"));
 }
 
+void while_contexts_last(const std::function<void()>& call) noexcept { call(); }
+
 Answer copy(const Copy& request) noexcept {
   fake().copies.push_back(request);
   return std::nullopt;

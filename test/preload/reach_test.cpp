@@ -64,7 +64,7 @@ TEST(PreloadReach, EveryVersionAndFlagOfAKnownSignatureGivesAHook) {
 
 TEST(PreloadReach, OtherLookUpsGetTheDriversAnswer) {
   EXPECT_EQ(look_up({"cuMemAlloc:2000:0", "cuMemAlloc:3020:9", "cuEventQuery:2000:0",
-                     "cuEventQuery", "cuArrayCreate_v2", "cuNoSuchCall"}),
+                     "cuEventQuery", "cuModuleLoadFatBinary", "cuNoSuchCall"}),
             "none none driver driver none none");
 }
 

@@ -44,6 +44,11 @@ class Retries : public PreloadFixture {
   static inline CUresult answer = CUDA_SUCCESS;
 };
 
+// Without a limit, none of these looks at its arguments.
+constexpr std::string_view kRetryingHandlers[] = {
+    "retry",       "create_array",        "create_memory", "map_memory", "allocate_ordered",
+    "create_pool", "add_allocation_node", "launch_graph"};
+
 struct Row {
   std::string_view symbol;
   std::string_view handler;
@@ -58,7 +63,9 @@ TEST_F(Retries, OnlyOutOfMemoryIsRetriedByEachOfTheirHooks) {
 #undef WARMPOOL_ROW
   int checked = 0;
   for (const Row& row : rows) {
-    if (row.handler != "retry" && !row.handler.starts_with("count<")) continue;
+    if (std::ranges::count(kRetryingHandlers, row.handler) == 0 &&
+        !row.handler.starts_with("count<"))
+      continue;
     row.check(row.symbol);
     ++checked;
   }

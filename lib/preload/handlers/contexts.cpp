@@ -1,6 +1,8 @@
 #include "preload/captures.hpp"
+#include "preload/driver_pools/keeper.hpp"
 #include "preload/handlers/handlers.hpp"
 #include "preload/hook/real_driver.hpp"
+#include "preload/quota/ledger.hpp"
 
 namespace warmpool::preload {
 namespace {
@@ -10,12 +12,16 @@ template <typename Call, typename HasEnded>
 CUresult end_context(const service::ContextEnd& end, Call call, HasEnded has_ended) {
   if (!serving()) return call();
   CUcontext context = end.context;
-  if (context == nullptr && captures::any()) context = primary_context(end.device);
+  if (context == nullptr && (captures::any() || quota::applies()))
+    context = primary_context(end.device);
   CUresult result = CUDA_SUCCESS;
   service::around_context_end(end, [&] {
+    driver_pools::before_context_end(end.context == nullptr ? std::optional(end.device)
+                                                            : std::nullopt);
     result = call();
     const bool ended = result == CUDA_SUCCESS && has_ended();
     if (ended) captures::note_context_end(context);
+    if (ended) ledger::note_context_end(context);
     return ended;
   });
   return result;

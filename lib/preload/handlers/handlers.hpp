@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "preload/handlers/unpooled.hpp"
 #include "preload/hook/real.hpp"
 #include "preload/hook/signatures.hpp"
 

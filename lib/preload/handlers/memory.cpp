@@ -1,5 +1,7 @@
 #include "preload/captures.hpp"
+#include "preload/driver_pools/keeper.hpp"
 #include "preload/handlers/handlers.hpp"
+#include "preload/quota/ledger.hpp"
 #include "preload/report/savings.hpp"
 
 namespace warmpool::preload {
@@ -50,6 +52,19 @@ CUresult pass_free(Kind kind, CUdeviceptr address, Call call) {
   return passed.result;
 }
 
+Bytes pitched_bytes(Bytes width_bytes, Bytes height) {
+  Bytes bytes = 0;
+  return __builtin_mul_overflow(round_up(width_bytes, kUnit), height, &bytes) ? ~Bytes{0} : bytes;
+}
+
+template <typename Function, typename... Rest>
+CUresult free_in_driver(Real<Function> real, CUdeviceptr address, Rest... rest) {
+  const CUresult result =
+      ledger::release({ledger::Sort::block, address}, [&] { return real.call(address, rest...); });
+  driver_pools::after_free();
+  return result;
+}
+
 }  // namespace
 
 CUresult allocate_device(Real<PFN_cuMemAlloc_v3020> real, CUdeviceptr* address, std::size_t bytes) {
@@ -58,7 +73,10 @@ CUresult allocate_device(Real<PFN_cuMemAlloc_v3020> real, CUdeviceptr* address, 
       return served(Kind::device_allocation, *answer);
     }
   }
-  const Passed passed = pass(Kind::device_allocation, [&] { return retry(real, address, bytes); });
+  const Passed passed = pass(Kind::device_allocation, [&] {
+    return ledger::allocate_block(
+        address, [&] { return bytes; }, [&] { return retry(real, address, bytes); });
+  });
   if (to_note(passed) && bytes != 0) {
     savings::note_allocation(Memory::device, *address, bytes, passed.time);
   }
@@ -76,7 +94,9 @@ CUresult allocate_pitched(Real<PFN_cuMemAllocPitch_v3020> real, CUdeviceptr* add
     }
   }
   const Passed passed = pass(Kind::pitched_allocation, [&] {
-    return retry(real, address, pitch, width_bytes, height, element_bytes);
+    return ledger::allocate_block(
+        address, [&] { return pitched_bytes(width_bytes, height); },
+        [&] { return retry(real, address, pitch, width_bytes, height, element_bytes); });
   });
   if (plausible && to_note(passed)) {
     savings::note_allocation(Memory::device, *address, *pitch * height, passed.time);
@@ -102,7 +122,9 @@ CUresult allocate_managed(Real<PFN_cuMemAllocManaged_v6000> real, CUdeviceptr* a
       return served(Kind::managed_allocation, *answer);
     }
   }
-  return count<Kind::managed_allocation>(real, address, bytes, flags);
+  return ledger::allocate_block(
+      address, [&] { return process_settings().managed_limit ? 0 : bytes; },
+      [&] { return count<Kind::managed_allocation>(real, address, bytes, flags); });
 }
 
 // Programs free null to start CUDA, so that is not counted as a free.
@@ -110,7 +132,7 @@ CUresult free_device(Real<PFN_cuMemFree_v3020> real, CUdeviceptr address) {
   if (address == 0) return real.call(address);
   const auto answer = serve_waiting_free(address, [&] { return service::free_device(address); });
   if (answer) return served(Kind::device_free, *answer);
-  return pass_free(Kind::device_free, address, [&] { return real.call(address); });
+  return pass_free(Kind::device_free, address, [&] { return free_in_driver(real, address); });
 }
 
 CUresult free_pinned(Real<PFN_cuMemFreeHost_v2000> real, void* pointer) {
@@ -130,7 +152,8 @@ CUresult free_device_async(Real<PFN_cuMemFreeAsync_v11020> real, CUdeviceptr add
       return served(Kind::async_free, *answer);
     }
   }
-  return pass_free(Kind::async_free, address, [&] { return real.call(address, stream); });
+  return pass_free(Kind::async_free, address,
+                   [&] { return free_in_driver(real, address, stream); });
 }
 
 }  // namespace warmpool::preload

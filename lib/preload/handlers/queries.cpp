@@ -1,6 +1,8 @@
 // Questions about memory get the answers that they would get without the pool.
+#include "preload/driver_pools/keeper.hpp"
 #include "preload/handlers/handlers.hpp"
 #include "preload/hook/real_driver.hpp"
+#include "preload/quota/quotas.hpp"
 
 namespace warmpool::preload {
 namespace {
@@ -26,11 +28,14 @@ void correct(CUpointer_attribute attribute, void* data, CUdeviceptr address) {
 
 CUresult get_info(Real<PFN_cuMemGetInfo_v3020> real, std::size_t* free_bytes,
                   std::size_t* total_bytes) {
-  if (free_bytes == nullptr || !serving()) return real.call(free_bytes, total_bytes);
+  if (!serving()) return real.call(free_bytes, total_bytes);
+  if (free_bytes != nullptr) driver_pools::before_counting_free_memory();
   std::size_t unasked = 0;
   std::size_t& total = total_bytes != nullptr ? *total_bytes : unasked;
   const CUresult result = real.call(free_bytes, &total);
-  if (result == CUDA_SUCCESS) *free_bytes = service::free_bytes(*free_bytes, total);
+  if (result != CUDA_SUCCESS) return result;
+  total = quota::total_as_told(total);
+  if (free_bytes != nullptr) *free_bytes = service::free_bytes(*free_bytes, total);
   return result;
 }
 

@@ -1,4 +1,5 @@
-// Whatever the pool cannot serve, for any reason but the user's limit, is left to the driver.
+// Whatever the pool cannot serve is left to the driver, unless only the pool keeps its kind's
+// limit.
 #include <unistd.h>
 
 #include <climits>
@@ -103,7 +104,9 @@ Answer allocate(void*& block, MemoryKind kind, Bytes bytes, unsigned flags = 0) 
     return CUDA_SUCCESS;
   } catch (const OutOfMemory&) {
     log::write_current_exception(LogLevel::info);
-    if (process_settings().*warmpool::kKinds.at(static_cast<std::size_t>(kind)).limit)
+    // The quota covers device memory that passes through.
+    if (kind != MemoryKind::device &&
+        process_settings().*warmpool::kKinds.at(static_cast<std::size_t>(kind)).limit)
       return CUDA_ERROR_OUT_OF_MEMORY;
   } catch (...) {
     log::write_current_exception(LogLevel::info);

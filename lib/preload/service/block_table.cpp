@@ -1,5 +1,7 @@
 #include "preload/service/block_table.hpp"
 
+#include "preload/quota/ledger.hpp"
+
 namespace warmpool::preload::service {
 
 bool Entry::is_stale() const {
@@ -9,10 +11,16 @@ bool Entry::is_stale() const {
 
 bool Entry::disown() {
   Arena* its_arena = kind->arenas().living();
+  // The charge comes first, so that no other thread finds the block's bytes free in between.
+  auto charge = its_arena != nullptr && its_arena->footprint().quota() != nullptr
+                    ? ledger::charge_for_held(context->device(), size)
+                    : nullptr;
   if (its_arena == nullptr ||
       !its_arena->freer.disown(*detail::KindPool::streamless_lane(*its_arena),
                                Address{block.begin}))
     return false;
+  if (charge)
+    ledger::add({ledger::Sort::block, block.begin}, {std::move(charge), size, context->handle()});
   context->cache_bound(*kind).remove_live(*its_arena, size, slack);
   kind = nullptr;
   return true;

@@ -157,6 +157,11 @@ void around_context_end(const ContextEnd& end, const std::function<bool()>& call
   choose_wait(*known);
 }
 
+void while_contexts_last(const std::function<void()>& call) noexcept {
+  const ContextsLast lasting;
+  call();
+}
+
 CUresult after_peer_access(CUcontext owner) noexcept {
   return static_cast<CUresult>(code_of([&] {
     const Served context = served(owner);

@@ -1,8 +1,11 @@
 // What the program may ask or do about memory, beside allocating and freeing.
 #include "api/c/errors.hpp"
 #include "base/log.hpp"
+#include "preload/driver_pools/calls.hpp"
+#include "preload/driver_pools/keeper.hpp"
 #include "preload/hook/real_driver.hpp"
 #include "preload/mode.hpp"
+#include "preload/quota/driver_memory.hpp"
 #include "preload/service/block_table.hpp"
 
 namespace warmpool::preload::service {
@@ -33,6 +36,22 @@ Bytes trim(ServedContext& context) {
   return released;
 }
 
+Bytes cached_here(MemoryKind kind) noexcept {
+  return sum_over(true, [&](ServedContext& context) {
+    const Stats now = context.pool().pools[kind].stats();
+    return now.cached_bytes + now.waiting_bytes;
+  });
+}
+
+Bytes free_in_quota(Bytes cached) noexcept {
+  const std::optional<int> device = driver_pools::current_device();
+  const Quota* quota = device ? quota::of(*device) : nullptr;
+  if (quota == nullptr) return Footprint::kNoLimit;
+  driver_memory::recount(*device);
+  if (!process_settings().managed_limit) cached += cached_here(MemoryKind::managed);
+  return left_of(quota->limit(), left_of(quota->taken(), cached));
+}
+
 }  // namespace
 
 std::optional<Block> block_around(CUdeviceptr address) noexcept {
@@ -42,14 +61,9 @@ std::optional<Block> block_around(CUdeviceptr address) noexcept {
 }
 
 std::size_t free_bytes(std::size_t in_driver, std::size_t total) noexcept {
-  Bytes live = 0;
-  Bytes free = in_driver + sum_over(true, [&](ServedContext& context) {
-                 const Stats now = context.pool().device_memory().stats();
-                 if (context.handle() == current_context()) live = now.live_bytes;
-                 return now.cached_bytes + now.waiting_bytes;
-               });
-  const std::optional<Amount>& limit = process_settings().limit;
-  if (limit) free = std::min(free, left_of(limit->bytes_of(total), live));
+  const Bytes cached = driver_pools::unused_bytes() + cached_here(MemoryKind::device);
+  Bytes free = in_driver + cached;
+  if (quota::applies()) free = std::min(free, free_in_quota(cached));
   // Another thread may have cached a block between the two readings.
   return std::min(free, total);
 }
@@ -58,7 +72,8 @@ std::size_t free_bytes(std::size_t in_driver, std::size_t total) noexcept {
 // about any device.
 bool make_room() noexcept {
   return sum_over(true, shrink_without_wait) != 0 || sum_over(false, shrink_without_wait) != 0 ||
-         sum_over(true, trim) != 0 || sum_over(false, trim) != 0;
+         driver_pools::give_back() || sum_over(true, trim) != 0 || sum_over(false, trim) != 0 ||
+         driver_pools::give_back_after_wait();
 }
 
 void never_reuse(CUdeviceptr address) noexcept {

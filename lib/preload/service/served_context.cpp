@@ -3,6 +3,7 @@
 #include "api/c/errors.hpp"
 #include "api/default_pools.hpp"
 #include "preload/mode.hpp"
+#include "preload/quota/quotas.hpp"
 #include "preload/service/contexts.hpp"
 
 namespace warmpool::preload::service {
@@ -16,7 +17,8 @@ std::unique_ptr<Pool> make_pool(int device, CUcontext context) {
   // The hooks have loaded the program's driver. If a linked copy comes first, WARMPOOL_DRIVER
   // counts.
   settings.driver.clear();
-  return LocalPool::wrap(LocalPool::create(device, settings, Embedding{context, quick_wait}));
+  return LocalPool::wrap(LocalPool::create(
+      device, settings, Embedding{context, quick_wait, quota::of, quota::make_room_for}));
 }
 
 void add(std::optional<Figures>& sum, KindPool& kind) {

@@ -75,6 +75,9 @@ struct ContextEnd {
 // they may be invalid.
 void around_context_end(const ContextEnd& end, const std::function<bool()>& call) noexcept;
 
+// No context ends during the call. A thread must not nest it, or make room in it.
+void while_contexts_last(const std::function<void()>& call) noexcept;
+
 struct Copy {
   enum class Direction { to_device, to_host, unknown };
   // Of a 2-D or 3-D copy. Its rows do not overlap, and no address of theirs wraps.

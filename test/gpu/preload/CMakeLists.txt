@@ -11,7 +11,7 @@ add_dependencies(gpu_preload_programs warmpool_cli)
 
 add_library(unchanged_base OBJECT programs/program.cpp)
 add_library(unchanged_cases OBJECT
-  programs/capacity.cpp programs/deep_binding.cpp
+  programs/capacity.cpp programs/deep_binding.cpp programs/driver_pool.cpp
   programs/captures.cpp programs/contents.cpp programs/copies.cpp programs/errors.cpp
   programs/kernels.cu programs/lifetime.cpp programs/queries.cpp programs/sharing.cpp
   programs/waits.cpp)
@@ -122,6 +122,9 @@ compare(CachedMemoryCountsAsFree COMMAND ${program} sizes-by-free-memory
   WAYS default deferred mapped SERIAL SECONDS 10)
 compare(OtherCallsGetCachedMemory COMMAND ${program} others-need-the-cache
   WAYS default deferred mapped SERIAL SECONDS 10 OPTIONS --says "gave back cached memory")
+
+compare(TheDriversPoolKeepsAFramesMemory COMMAND ${program} ordered-frames WAYS default)
+compare(ALimitCoversEveryWayToAllocate COMMAND ${program} within-a-limit WAYS limited)
 
 add_library(unchanged_plugin MODULE programs/plugin.cpp)
 target_link_libraries(unchanged_plugin PRIVATE CUDA::toolkit ${CMAKE_DL_LIBS})

@@ -19,6 +19,7 @@ SKIPPED = 77
 WAYS = {
     "default": [],
     "deferred": ["--free", "deferred"],
+    "limited": ["--limit", "1GiB"],
     "mapped": ["--backing", "mapped"],
     "early": ["--early-start", "--log-level", "info"],
     "staged-zero": ["--stage-copies", "--zero"],
