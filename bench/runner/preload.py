@@ -40,11 +40,7 @@ class Workload:
     ways: tuple[str, ...] = (DEFAULT,)
 
     def flags(self, way: str) -> Flags:
-        if way in (PLAIN, VARIABLE):
-            return None
-        # Writing a summary would count against a whole process's time.
-        summary = () if self.read is _whole_process else ("--summary",)
-        return (*way.removeprefix(DEFAULT).split(), *summary)
+        return None if way in (PLAIN, VARIABLE) else tuple(way.removeprefix(DEFAULT).split())
 
 
 WORKLOADS = (
@@ -95,8 +91,6 @@ def measure(workload: Workload, folder: Path, launcher: Launcher, results: Resul
             flags = workload.flags(way)
             try:
                 runs[way].append(launcher.run(command, flags, way == VARIABLE))
-                if flags and "--summary" in flags:
-                    runs[way][-1].allocations()  # Raises if none was served.
             except BenchError as error:
                 give_up(way, error)
                 if way == PLAIN:

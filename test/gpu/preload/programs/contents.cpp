@@ -80,7 +80,7 @@ void managed_blocks(const Arguments& /*arguments*/) {
   for (const std::size_t bytes : {1000UL, 10 * kMiB - 4}) {
     for (unsigned round = 0; round < 3; ++round) {
       char* block = nullptr;
-      CUDA_OK(cudaMallocManaged(&block, bytes));
+      CUDA_OK(cudaMallocManaged(reinterpret_cast<void**>(&block), bytes));
       std::memset(block, 1, bytes);
       SHOW(cudaStreamAttachMemAsync(stream.get(), block, bytes));
       delay(5, stream.get());
