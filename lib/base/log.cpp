@@ -89,6 +89,13 @@ void write(LogLevel level, std::string_view message) noexcept {
   }
 }
 
+void write_report(std::string_view text) {
+  if (process::forked()) return;
+  Output& out = output();
+  const std::lock_guard lock(out.mutex);
+  if (!out.file || !out.file->append(text)) std::ignore = write_all(STDERR_FILENO, text);
+}
+
 void write_current_exception(LogLevel level) noexcept {
   try {
     throw;

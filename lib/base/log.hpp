@@ -18,6 +18,9 @@ void set_file(const std::string& path);
 // Silent in a forked child, where the log's lock may be held for ever.
 void write(LogLevel level, std::string_view message) noexcept;
 
+// Writes whole lines as they are, whatever the level.
+void write_report(std::string_view text);
+
 // Logs the exception being handled, for callers that cannot throw.
 void write_current_exception(LogLevel level) noexcept;
 

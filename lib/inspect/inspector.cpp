@@ -14,6 +14,7 @@
 #include "inspect/identity.hpp"
 #include "inspect/publisher.hpp"
 #include "inspect/snapshot_files.hpp"
+#include "inspect/summary.hpp"
 
 namespace warmpool::inspect {
 namespace {
@@ -77,6 +78,7 @@ void Inspector::before_opening() {
   AsymmetricLock::prepare();  // Before our own threads make it slow.
   nvtx::prepare();
   if (!settings.record.empty()) start_recording(settings.record);
+  if (settings.summary) summary::expect();
 }
 
 void Inspector::opened(Arena& arena) noexcept {
@@ -138,6 +140,7 @@ std::string Inspector::ran_out(const std::string& error) {
 void Inspector::close() noexcept {
   if (process::cuda_is_gone() || !listed_) return;
   save_at_end(settings.snapshot_at_exit);
+  summary::keep_figures_of(*this);
   std::unique_ptr<Publisher> stopped;  // Joined with no lock held.
   {
     const auto all = list().lock();

@@ -39,6 +39,10 @@ class Allowance {
     return kSmallCache + earned_;
   }
 
+  // A call that finds the device full gets the cache back. Nothing tells us when the host is full,
+  // so a cache of pinned or managed memory never has more than this.
+  static constexpr Bytes most_on_host(Bytes host_bytes) noexcept { return host_bytes / 4; }
+
   // What to keep of a cache that has passed its allowance. It is less than the allowance, so that
   // not every free goes to the driver.
   static constexpr Bytes to_keep(Bytes allowance) noexcept { return allowance - allowance / 8; }

@@ -4,9 +4,9 @@
 #include <string>
 
 #include "base/log.hpp"
+#include "base/process/family.hpp"
 #include "preload/hook/real_driver.hpp"
 #include "preload/process.hpp"
-#include "preload/report/family.hpp"
 #include "preload/report/output.hpp"
 #include "preload/service/service.hpp"
 #include "settings/table.hpp"
@@ -36,7 +36,9 @@ const Reading& reading() {
     auto* read = new Reading;  // Never destroyed, since static destructors call in.
     try {
       read->settings = settings::changed_by_environment(transparent_defaults());
+      settings::refuse_what_observe_ignores(read->settings);
     } catch (const std::exception& error) {
+      read->settings = {};
       read->error = error.what();
     }
     read->settings.driver = "cuda";

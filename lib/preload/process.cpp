@@ -6,14 +6,19 @@
 
 #include "base/paths.hpp"
 #include "base/process/at_exit.hpp"
+#include "base/process/family.hpp"
 #include "base/process/fork.hpp"
+#include "inspect/summary.hpp"
 #include "preload/captures.hpp"
 #include "preload/mode.hpp"
 #include "preload/report/counts.hpp"
-#include "preload/report/family.hpp"
+#include "preload/report/observer.hpp"
 #include "preload/report/output.hpp"
 #include "preload/report/report.hpp"
-#include "preload/report/savings.hpp"
+#include "preload/report/served_calls.hpp"
+#include "preload/report/start_up.hpp"
+#include "preload/report/verdict.hpp"
+#include "preload/report/waits.hpp"
 
 namespace warmpool::preload {
 namespace {
@@ -23,8 +28,12 @@ constinit std::atomic<bool> report_due = false;  // Stored with release, loaded 
 void on_fork_in_child() noexcept {
   output::release_stderr();
   captures::restart_in_child();
-  savings::restart_in_child();
-  if (report_due.load(std::memory_order_acquire)) counts::start();
+  if (!report_due.load(std::memory_order_acquire)) return;
+  observer::restart_in_child();
+  served_calls::restart_in_child();
+  start_up::restart_in_child();
+  waits::restart_in_child();
+  counts::start();
 }
 
 // Without a report to write, nothing is done until the program looks for the driver.
@@ -44,6 +53,7 @@ void on_fork_in_child() noexcept {
 // Runs after the program's exit handlers and static destructors, so the report has their frees.
 void write_report() {
   if (counts::any()) {
+    inspect::summary::cancel();
     output::write(report());
   } else if (family::is_silent_founder()) {
     output::write(report_of_nothing());
@@ -57,6 +67,7 @@ void follow_process() noexcept {
     process::in_forked_child(process::ChildStep::preload, on_fork_in_child);
     if (!reporting()) return true;
     output::choose(paths::expand(process_settings().log_file));
+    verdict::remember_command();
     counts::start();
     report_due.store(true, std::memory_order_release);
     at_exit::set_report(write_report);

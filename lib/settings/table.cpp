@@ -211,7 +211,7 @@ constexpr std::array kTable = {
     switch_row<&Settings::zero>("zero", "preload: fill each new block with zeros"),
     switch_row<&Settings::observe>("observe",
                                    "preload: pool nothing, and say what pooling could save"),
-    switch_row<&Settings::summary>("summary", "preload: print at exit what was served"),
+    switch_row<&Settings::summary>("summary", "print at exit the hits and misses, and what to try"),
     Row{"log-level", "off, error, warn, info or debug",
         [](Settings& s, Text text) { s.log_level = parse_level(text); },
         [](const Settings& s) {

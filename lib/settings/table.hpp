@@ -13,4 +13,7 @@ void apply_to_log(const Settings& settings);
 // Throws Error for a bad value.
 Settings changed_by_environment(Settings defaults);
 
+// With `observe` on, throws Error if a variable asks for something that only a pool would do.
+void refuse_what_observe_ignores(const Settings& settings);
+
 }  // namespace warmpool::settings

@@ -22,7 +22,7 @@ find_library(WARMPOOL_TEST_UCX ucm_cuda PATH_SUFFIXES ucx)
 find_library(WARMPOOL_TEST_CUDART cudart HINTS ${WARMPOOL_CUDA_INCLUDE_DIR}/.. PATH_SUFFIXES lib64 lib)
 
 warmpool_add_test(preload_process_test
-  SOURCES library_test.cpp reach_test.cpp report_test.cpp run_test.cpp
+  SOURCES library_test.cpp observe_test.cpp verdict_test.cpp reach_test.cpp report_test.cpp run_test.cpp
     host_test.cpp routes_test.cpp signal_test.cpp statistics_test.cpp
   LIBRARIES test_command warmpool_snapshot_files warmpool_trace)
 target_compile_definitions(preload_process_test PRIVATE
@@ -80,6 +80,10 @@ add_client(look_ups look_ups.c)
 add_client(no_cuda no_cuda.c)
 add_client(pool_user pool_user.c warmpool)
 add_client(static static.c -static -nostdlib)
+add_client(workloads workloads.cpp warmpool_sim Threads::Threads)
+target_include_directories(client_workloads PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+add_client(own_pool own_pool.cpp warmpool warmpool_sim)
+target_include_directories(client_own_pool PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 add_client(host host.c)
 set_target_properties(client_host PROPERTIES BUILD_RPATH $ORIGIN)
 add_client(mixed mixed.c warmpool_sim)

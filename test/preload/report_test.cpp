@@ -33,10 +33,51 @@ TEST(PreloadReport, AProfileSavedByOneRunWarmsTheNext) {
   EXPECT_THAT(second.err, Not(HasSubstr("starting cold")));
 }
 
-TEST(PreloadReport, ObserveCountsOnlyAllocationsThatAFreedBlockCouldServe) {
-  EXPECT_THAT(run({"--observe"}, {client("linked")}).err, HasSubstr("4 of 6 allocations"));
-  EXPECT_THAT(run({"--observe"}, {client("loader"), "runtime-13"}).err,
-              HasSubstr("0 of 3 allocations"));
+TEST(PreloadReport, SummaryTellsHitsFromMissesForEachKind) {
+  for (const std::string kind : {"device", "pinned", "managed"}) {
+    const std::string said = run({"--summary"}, {client("workloads"), "steady", kind}).err;
+    EXPECT_THAT(said, testing::ContainsRegex(kind + " allocations +20 +0\n"));
+    EXPECT_THAT(said, testing::ContainsRegex(kind + " memory +19 +1 "));
+    EXPECT_THAT(said, HasSubstr(kind + " pool: 1 allocation from the driver"));
+  }
+}
+
+TEST(PreloadReport, AnAllocationThatFailsAtTheLimitIsNeitherAHitNorAMiss) {
+  const std::string said =
+      run({"--summary", "--limit", "1G"}, {client("workloads"), "too-large", "device"}).err;
+  EXPECT_THAT(said, HasSubstr("1 allocation failed at a limit"));
+  EXPECT_THAT(said, Not(HasSubstr("  device memory ")));
+}
+
+TEST(PreloadReport, GivesTheTimeThatStartingCudaTook) {
+  for (const char* flag : {"--summary", "--observe"}) {
+    EXPECT_THAT(run({flag}, {client("workloads"), "slow-start", "device"}).err,
+                testing::ContainsRegex("starting CUDA took ([0-9]{3}\\...|[0-9.]+ s).* for "
+                                       "contexts, and a time that was not seen for cuInit"));
+    EXPECT_THAT(run({flag}, {client("loader"), "runtime-13"}).err,
+                testing::ContainsRegex("and [0-9.]+ m?s for cuInit"));
+  }
+  EXPECT_EQ(run({}, {client("look_ups"), "cuInit:2000:0"}).out, "driver");
+}
+
+TEST(PreloadReport, ALinkedProgramWritesOneSummaryWithOrWithoutThePreload) {
+  for (const char* name : {"pool_user", "own_pool"}) {
+    for (const Words& command : {Words{client(name)}, {"env", "-u", "LD_PRELOAD", client(name)}}) {
+      const Outcome outcome = run({"--summary", "--log-level", "error"}, command);
+      EXPECT_EQ(outcome.out, "done\n");
+      EXPECT_EQ(occurrences(outcome.err, "warmpool:"), 1) << outcome.err;
+      EXPECT_THAT(outcome.err, HasSubstr(std::string("summary of ") + name));
+      EXPECT_THAT(outcome.err, HasSubstr("  verdict: "));
+    }
+  }
+}
+
+TEST(PreloadReport, ALinkedProgramsSummaryCoversADestroyedPoolAndGoesToTheLogFile) {
+  const ScratchFolder folder;
+  const Words unloaded = {"env", "-u", "LD_PRELOAD", client("own_pool")};
+  EXPECT_EQ(run({"--summary", "--log-file", folder.path() / "log"}, unloaded).err, "");
+  EXPECT_THAT(folder.read("log"), testing::ContainsRegex("device memory +18 +2 "));
+  EXPECT_THAT(run({}, unloaded).err, Not(HasSubstr("summary")));
 }
 
 TEST(PreloadReport, LogFileTakesThePlaceOfStderr) {

@@ -15,7 +15,9 @@
 #include "base/paths.hpp"
 #include "base/printable.hpp"
 #include "command/executable.hpp"
+#include "settings/table.hpp"
 #include "term/exit_status.hpp"
+#include "warmpool/error.hpp"
 
 namespace warmpool::command {
 namespace {
@@ -133,6 +135,11 @@ void run_preloaded(const RunOptions& options, const Settings& settings) {
     paths::begin_run();
   }
   export_settings(options.flags, settings);
+  try {
+    settings::refuse_what_observe_ignores(settings);
+  } catch (const Error& error) {
+    throw Failure(ExitStatus::bad_input, error.what());
+  }
   add_preload();
   let_address_sanitizer_start();
   if (strcasecmp(settings.driver.c_str(), "sim") == 0) {

@@ -178,6 +178,7 @@ Extent Miss::gather_and_grow(Bytes most, Means means) {
 }
 
 Extent Miss::grow(Bytes preferred, Bytes most, Means means) {
+  const DriverWork before = own_driver_work;
   const Extent block =
       tiers_.backing->grow(request_, lane_.stream(),
                            {.preferred = preferred,
@@ -186,7 +187,9 @@ Extent Miss::grow(Bytes preferred, Bytes most, Means means) {
                             .means = means,
                             .apart = several_threads_,
                             .for_warm_up = effort_ == Effort::warm_up});
-  if (block) tiers_.review_budget();
+  if (!block) return {};
+  if (effort_ != Effort::warm_up) parts_.footprint.times.note_growth(own_driver_work.since(before));
+  tiers_.review_budget();
   return block;
 }
 

@@ -5,22 +5,15 @@
 #include "memory/host.hpp"
 #include "memory/slabs.hpp"
 #include "pool/backing/backings.hpp"
+#include "pool/backing/slab_sizes.hpp"
 #include "pool/heaps/refill.hpp"
 
 namespace warmpool {
 namespace {
 
-// Pinning costs most of a millisecond however little it is, so a slab serves several requests. It
-// is a small share of the pool, which bounds what the last one leaves unused.
-constexpr Bytes kShareOfPool = 32;
-constexpr Bytes kLargestStep = 64 * kMiB;
-
 // A slab that needs a region more for its alignment holds at least this.
 constexpr Bytes kWorthPadding = 8 * kMiB;
 
-// A request that has outgrown a free slab by less than this share will probably grow again, so its
-// new slab has that much to spare.
-constexpr Bytes kGrowthShare = 4;
 constexpr std::size_t kSpansCompared = 16;
 
 class SlabBacking final : public BackingStore {
@@ -104,13 +97,10 @@ class SlabBacking final : public BackingStore {
     return round_up(piece_for(request), host::page_size());
   }
 
-  // A multiple of the request, so that blocks of one size fill it.
   [[nodiscard]] Bytes usual_slab_for(const Request& request, bool growing) const {
-    Bytes step = std::min(parts_.footprint.reserved() / kShareOfPool, kLargestStep);
+    Bytes step = slab_step(parts_.footprint.reserved());
     if (request.zone() != kLargeZone && !slabs_.are_aligned()) step = std::max(step, kWorthPadding);
-    Bytes piece = piece_for(request);
-    if (growing) piece = round_up(piece + piece / kGrowthShare, kUnit);
-    return round_up(std::max(step / piece, Bytes{1}) * piece, host::page_size());
+    return round_up(slab_for(piece_for(request), step, growing), host::page_size());
   }
 
   bool has_outgrown_a_slab(const Request& request, StreamHeap& stream) {
@@ -118,7 +108,7 @@ class SlabBacking final : public BackingStore {
     const Bytes size = request.size;
     const auto shared = shared_.lock();
     const auto own = stream.lock();
-    const Bytes smallest = size - size / kGrowthShare;
+    const Bytes smallest = smallest_outgrown_by(size);
     bool found = false;
     for (const ZoneHeaps* zones : {&shared->zones, &own->zones}) {
       std::size_t compared = 0;

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "pool/backing/backings.hpp"
+#include "pool/backing/block_age.hpp"
 
 namespace warmpool {
 
@@ -66,11 +67,8 @@ Extent WholeBacking::allocate_within(const Request& request, Bytes most) {
   return blocks_.allocate(request);
 }
 
-// The blocks that were freed longest ago go first. A small block ages more slowly, in
-// proportion to its size: it makes little room, and its next use would be a driver call all the
-// same. Hits leave no mark of their frees, and of unmarked blocks the largest go first.
+// Hits leave no mark of their frees, and of unmarked blocks the largest go first.
 std::vector<Extent> WholeBacking::take_finished(const Release& release) {
-  constexpr Bytes kWorthOneCall = 32 * kMiB;
   struct Candidate {
     std::uint64_t age;
     Extent block;
@@ -81,9 +79,8 @@ std::vector<Extent> WholeBacking::take_finished(const Release& release) {
   for (const Zone zone : kAllZones) {
     for (const Span& span : shared->zones[zone].spans()) {
       if (release.idle_for && !shared->idle.is_older(span.extent, *release.idle_for, now)) continue;
-      candidates.push_back({blocks_.frees_since(span.extent.begin) *
-                                (std::min(span.extent.size, kWorthOneCall) / kUnit),
-                            span.extent});
+      candidates.push_back(
+          {age_of_block(span.extent.size, blocks_.frees_since(span.extent.begin)), span.extent});
     }
   }
   std::ranges::sort(candidates, [](const Candidate& a, const Candidate& b) {

@@ -8,7 +8,6 @@ using captures::Which;
 
 template <typename Call>
 CUresult begin(CUstream stream, CUstreamCaptureMode mode, Call call) {
-  if (!serving()) return call();
   captures::note_begin(stream, mode);
   const CUresult result = call();
   if (result != CUDA_SUCCESS) captures::note_end(stream, Which::newest);

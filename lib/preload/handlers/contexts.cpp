@@ -1,6 +1,7 @@
 #include "preload/captures.hpp"
 #include "preload/handlers/handlers.hpp"
 #include "preload/hook/real_driver.hpp"
+#include "preload/report/observer.hpp"
 
 namespace warmpool::preload {
 namespace {
@@ -8,16 +9,20 @@ namespace {
 // `has_ended` is asked only after a success.
 template <typename Call, typename HasEnded>
 CUresult end_context(const service::ContextEnd& end, Call call, HasEnded has_ended) {
-  if (!serving()) return call();
   CUcontext context = end.context;
-  if (context == nullptr && captures::any()) context = primary_context(end.device);
+  if (context == nullptr && (captures::any() || !serving())) context = primary_context(end.device);
   CUresult result = CUDA_SUCCESS;
-  service::around_context_end(end, [&] {
+  const auto call_and_ask = [&] {
     result = call();
     const bool ended = result == CUDA_SUCCESS && has_ended();
     if (ended) captures::note_context_end(context);
     return ended;
-  });
+  };
+  if (serving()) {
+    service::around_context_end(end, call_and_ask);
+  } else if (call_and_ask()) {
+    observer::note_context_end(context);
+  }
   return result;
 }
 
@@ -41,7 +46,7 @@ CUresult detach_context(Real<PFN_cuCtxDetach_v2000> real, CUcontext context) {
 
 CUresult retain_primary(Real<PFN_cuDevicePrimaryCtxRetain_v7000> real, CUcontext* context,
                         CUdevice device) {
-  const CUresult result = retry(real, context, device);
+  const CUresult result = start_up::time_context([&] { return retry(real, context, device); });
   if (result == CUDA_SUCCESS && serving()) service::after_primary_retain();
   return result;
 }

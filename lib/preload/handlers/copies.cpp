@@ -1,6 +1,7 @@
 #include "preload/captures.hpp"
 #include "preload/handlers/handlers.hpp"
 #include "preload/hook/real_driver.hpp"
+#include "preload/report/observer.hpp"
 
 namespace warmpool::preload {
 namespace {
@@ -16,7 +17,13 @@ Kind observed_kind(const Copy& request) {
 
 template <typename Call>
 CUresult handle(const Copy& request, Call call) {
-  if (!serving()) return pass(observed_kind(request), call).result;
+  if (!serving()) {
+    const Kind kind = observed_kind(request);
+    const Passed passed = pass(kind, call);
+    if (kind == Kind::pageable_copy && passed.result == CUDA_SUCCESS)
+      observer::note_pageable_copy(request.bytes, passed.time);
+    return passed.result;
+  }
   if (!captures::any()) {
     if (const auto answer = service::copy(request)) return served(Kind::copy, *answer);
   }

@@ -5,6 +5,7 @@
 
 #include "preload/hook/real.hpp"
 #include "preload/hook/signatures.hpp"
+#include "preload/report/start_up.hpp"
 
 namespace warmpool::preload {
 
@@ -64,7 +65,7 @@ CUresult reset_primary(Real<PFN_cuDevicePrimaryCtxReset_v11000> real, CUdevice d
 
 template <typename Function, typename... Rest>
 CUresult create_context(Real<Function> real, CUcontext* context, Rest... rest) {
-  const CUresult result = retry(real, context, rest...);
+  const CUresult result = start_up::time_context([&] { return retry(real, context, rest...); });
   if (result == CUDA_SUCCESS && serving()) service::after_context_create(*context);
   return result;
 }

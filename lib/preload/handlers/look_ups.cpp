@@ -20,8 +20,8 @@ constexpr std::array<std::string_view, 5> kMustBeSeen = {"cuMemFree", "cuIpcGetM
 
 // Stopping here is early enough, since CUDA runtimes look up all their calls before they allocate.
 void note_unknown_call(std::string_view name) {
-  if (!serving()) return;
   if (name.starts_with("cuStreamBegin")) captures::expect_unseen_ones();
+  if (!serving()) return;
   const auto begins = [&](std::string_view prefix) { return name.starts_with(prefix); };
   if (std::any_of(kMustBeSeen.begin(), kMustBeSeen.end(), begins) && stop_pooling()) {
     output::write(
@@ -45,7 +45,8 @@ void substitute(const char* name, void*& function, int version, cuuint64_t flags
     if (!is_ours(function)) function = hook.of_proc_address.replace(function);
     return;
   }
-  if (version > kNewestKnownVersion) note_unknown_call(name);
+  if (version > kNewestKnownVersion) return note_unknown_call(name);
+  if (name == std::string_view("cuInit")) function = start_up::timed_init(function);
 }
 
 }  // namespace

@@ -1,11 +1,12 @@
 #include "preload/captures.hpp"
 #include "preload/handlers/handlers.hpp"
-#include "preload/report/savings.hpp"
+#include "preload/report/observer.hpp"
+#include "preload/report/served_calls.hpp"
 
 namespace warmpool::preload {
 namespace {
 
-using savings::Memory;
+using served_calls::Timer;
 
 // Whatever the driver would refuse goes to the driver, so that the error is its own.
 bool may_serve(const void* result, std::size_t bytes) {
@@ -13,22 +14,26 @@ bool may_serve(const void* result, std::size_t bytes) {
          !captures::forbid_unsafe_calls();
 }
 
-bool to_note(const Passed& passed) {
-  return passed.result == CUDA_SUCCESS && mode() == Mode::observe;
+// `address` is asked only after a success.
+template <typename GetAddress>
+CUresult observed(const Passed& passed, observer::Asked asked, GetAddress address) {
+  if (mode() != Mode::observe || asked.bytes == 0) return passed.result;
+  if (passed.result == CUDA_SUCCESS) observer::note_allocation(asked, address(), passed.time);
+  if (passed.result == CUDA_ERROR_OUT_OF_MEMORY) observer::note_shortage(asked, passed.time);
+  return passed.result;
 }
 
 template <typename Call>
 CUresult pinned_allocation(void** pointer, std::size_t bytes, unsigned flags, Call call) {
   if (may_serve(pointer, bytes)) {
+    const Timer timer;
     if (const auto answer = service::allocate_pinned(pointer, bytes, flags)) {
-      return served(Kind::pinned_allocation, *answer);
+      return served(Kind::pinned_allocation, timer.allocated(MemoryKind::pinned, bytes, *answer));
     }
   }
-  const Passed passed = pass(Kind::pinned_allocation, call);
-  if (to_note(passed) && bytes != 0) {
-    savings::note_allocation(Memory::pinned, number_of(*pointer), bytes, passed.time);
-  }
-  return passed.result;
+  const bool write_combined = (flags & CU_MEMHOSTALLOC_WRITECOMBINED) != 0;
+  return observed(pass(Kind::pinned_allocation, call), {MemoryKind::pinned, bytes, write_combined},
+                  [&] { return number_of(*pointer); });
 }
 
 template <typename Serve>
@@ -38,31 +43,29 @@ service::Answer serve_waiting_free(CUdeviceptr address, Serve serve) {
     if (!service::block_around(address)) return std::nullopt;
     if (const auto refusal = captures::provoke_refusal()) return refusal;
   }
-  return serve();
+  const Timer timer;
+  const service::Answer answer = serve();
+  if (answer == CUDA_SUCCESS) timer.freed();
+  return answer;
 }
 
 template <typename Call>
-CUresult pass_free(Kind kind, CUdeviceptr address, Call call) {
+CUresult pass_free(Kind kind, CUdeviceptr address, Call call, CUstream stream = nullptr) {
   if (mode() != Mode::observe) return pass(kind, call).result;
-  const Clock::duration allocation_time = savings::note_free(address);
-  const Passed passed = pass(kind, call);
-  if (kind != Kind::async_free) savings::note_free_time(allocation_time, passed.time);
-  return passed.result;
+  return observer::free(kind, address, stream, call);
 }
 
 }  // namespace
 
 CUresult allocate_device(Real<PFN_cuMemAlloc_v3020> real, CUdeviceptr* address, std::size_t bytes) {
   if (may_serve(address, bytes)) {
+    const Timer timer;
     if (const auto answer = service::allocate_device(address, bytes)) {
-      return served(Kind::device_allocation, *answer);
+      return served(Kind::device_allocation, timer.allocated(MemoryKind::device, bytes, *answer));
     }
   }
   const Passed passed = pass(Kind::device_allocation, [&] { return retry(real, address, bytes); });
-  if (to_note(passed) && bytes != 0) {
-    savings::note_allocation(Memory::device, *address, bytes, passed.time);
-  }
-  return passed.result;
+  return observed(passed, {MemoryKind::device, bytes}, [&] { return *address; });
 }
 
 CUresult allocate_pitched(Real<PFN_cuMemAllocPitch_v3020> real, CUdeviceptr* address,
@@ -70,18 +73,18 @@ CUresult allocate_pitched(Real<PFN_cuMemAllocPitch_v3020> real, CUdeviceptr* add
                           unsigned element_bytes) {
   const bool plausible = pitch != nullptr && width_bytes != 0 && height != 0;
   if (plausible && may_serve(address, width_bytes)) {
+    const Timer timer;
     if (const auto answer =
             service::allocate_pitched(address, pitch, width_bytes, height, element_bytes)) {
-      return served(Kind::pitched_allocation, *answer);
+      return served(Kind::pitched_allocation,
+                    timer.allocated(MemoryKind::device, width_bytes * height, *answer));
     }
   }
   const Passed passed = pass(Kind::pitched_allocation, [&] {
     return retry(real, address, pitch, width_bytes, height, element_bytes);
   });
-  if (plausible && to_note(passed)) {
-    savings::note_allocation(Memory::device, *address, *pitch * height, passed.time);
-  }
-  return passed.result;
+  const std::size_t row = plausible && passed.result == CUDA_SUCCESS ? *pitch : width_bytes;
+  return observed(passed, {MemoryKind::device, row * height}, [&] { return *address; });
 }
 
 CUresult allocate_pinned(Real<PFN_cuMemAllocHost_v3020> real, void** pointer, std::size_t bytes) {
@@ -98,11 +101,15 @@ CUresult allocate_pinned(Real<PFN_cuMemHostAlloc_v2020> real, void** pointer, st
 CUresult allocate_managed(Real<PFN_cuMemAllocManaged_v6000> real, CUdeviceptr* address,
                           std::size_t bytes, unsigned flags) {
   if (flags == CU_MEM_ATTACH_GLOBAL && may_serve(address, bytes)) {
+    const Timer timer;
     if (const auto answer = service::allocate_managed(address, bytes)) {
-      return served(Kind::managed_allocation, *answer);
+      return served(Kind::managed_allocation, timer.allocated(MemoryKind::managed, bytes, *answer));
     }
   }
-  return count<Kind::managed_allocation>(real, address, bytes, flags);
+  const Passed passed =
+      pass(Kind::managed_allocation, [&] { return retry(real, address, bytes, flags); });
+  if (flags != CU_MEM_ATTACH_GLOBAL) return passed.result;
+  return observed(passed, {MemoryKind::managed, bytes}, [&] { return *address; });
 }
 
 // Programs free null to start CUDA, so that is not counted as a free.
@@ -130,7 +137,8 @@ CUresult free_device_async(Real<PFN_cuMemFreeAsync_v11020> real, CUdeviceptr add
       return served(Kind::async_free, *answer);
     }
   }
-  return pass_free(Kind::async_free, address, [&] { return real.call(address, stream); });
+  return pass_free(
+      Kind::async_free, address, [&] { return real.call(address, stream); }, real.stream(stream));
 }
 
 }  // namespace warmpool::preload

@@ -1,6 +1,7 @@
 // Questions about memory get the answers that they would get without the pool.
 #include "preload/handlers/handlers.hpp"
 #include "preload/hook/real_driver.hpp"
+#include "preload/report/observer.hpp"
 
 namespace warmpool::preload {
 namespace {
@@ -93,6 +94,8 @@ CUresult export_block(Real<PFN_cuIpcGetMemHandle_v4010> real, CUipcMemHandle* ha
                       CUdeviceptr address) {
   if (serving()) {
     if (const auto refusal = service::before_export(address)) return *refusal;
+  } else {
+    observer::never_reuse(address);
   }
   return real.call(handle, address);
 }
@@ -100,13 +103,13 @@ CUresult export_block(Real<PFN_cuIpcGetMemHandle_v4010> real, CUipcMemHandle* ha
 CUresult export_range(Real<PFN_cuMemGetHandleForAddressRange_v11070> real, void* handle,
                       CUdeviceptr address, std::size_t bytes, CUmemRangeHandleType type,
                       unsigned long long flags) {
-  if (serving()) service::never_reuse(address);
+  serving() ? service::never_reuse(address) : observer::never_reuse(address);
   return real.call(handle, address, bytes, type, flags);
 }
 
 CUresult set_attribute(Real<PFN_cuPointerSetAttribute_v6000> real, const void* value,
                        CUpointer_attribute attribute, CUdeviceptr address) {
-  if (serving()) service::never_reuse(address);
+  serving() ? service::never_reuse(address) : observer::never_reuse(address);
   return real.call(value, attribute, address);
 }
 

@@ -7,6 +7,7 @@
 #include "preload/hook/hook_list.hpp"
 #include "preload/hook/machine.hpp"
 #include "preload/hook/real_driver.hpp"
+#include "preload/report/waits.hpp"
 #include "preload/routes/wrappers.hpp"
 
 namespace warmpool::preload {
@@ -27,6 +28,10 @@ void resolve_all(const RealDriver& driver) {
 [[gnu::cold]] void* resolve(std::atomic<void*>& real) {
   if (const RealDriver* driver = find_driver()) resolve_all(*driver);
   return real.load(std::memory_order_acquire);
+}
+
+constexpr bool is_a_launch(std::string_view symbol) {
+  return symbol.starts_with("cuLaunch") || symbol.starts_with("cuGraphLaunch");
 }
 
 enum class Way { symbol, proc_address };
@@ -50,7 +55,9 @@ struct Entry<Row, Taken, CUresult (*)(Arguments...)> {
     if (mode() == Mode::off) [[unlikely]] {
       return function(arguments...);
     }
-    return Row::handle(Real<Function>{function, Row::kPerThread}, arguments...);
+    const CUresult result = Row::handle(Real<Function>{function, Row::kPerThread}, arguments...);
+    if constexpr (is_a_launch(Row::kSymbol)) waits::note_launch();
+    return result;
   }
 
   // The exported symbol jumps here, so the return address is in the code that is linked to it.

@@ -34,6 +34,10 @@ RealDriver describe(void* library) {
   driver.simulated = driver.symbol("warmpool_sim_present") != nullptr;
   resolve(driver, "cuCtxGetCurrent", driver.ctx_get_current);
   resolve(driver, "cuCtxSynchronize", driver.ctx_synchronize);
+  resolve(driver, "cuCtxGetDevice", driver.ctx_get_device);
+  resolve(driver, "cuDeviceGetName", driver.device_get_name);
+  resolve(driver, "cuDeviceTotalMem_v2", driver.device_total_mem);
+  resolve(driver, "cuStreamGetId", driver.stream_get_id);
   resolve(driver, "cuMemAlloc_v2", driver.mem_alloc);
   resolve(driver, "cuMemFree_v2", driver.mem_free);
   resolve(driver, "cuPointerGetAttributes", driver.pointer_get_attributes);

@@ -28,6 +28,10 @@ struct RealDriver {
   // What the hooks call for themselves. None is null from CUDA 12.0 on.
   PFN_cuCtxGetCurrent_v4000 ctx_get_current = nullptr;
   PFN_cuCtxSynchronize_v2000 ctx_synchronize = nullptr;
+  PFN_cuCtxGetDevice_v2000 ctx_get_device = nullptr;
+  PFN_cuDeviceGetName_v2000 device_get_name = nullptr;
+  PFN_cuDeviceTotalMem_v3020 device_total_mem = nullptr;
+  PFN_cuStreamGetId_v12000 stream_get_id = nullptr;
   PFN_cuMemAlloc_v3020 mem_alloc = nullptr;
   PFN_cuMemFree_v3020 mem_free = nullptr;
   PFN_cuPointerGetAttributes_v7000 pointer_get_attributes = nullptr;

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "preload/report/family.hpp"
+#include "base/process/family.hpp"
 
 namespace warmpool::preload::counts {
 namespace {
@@ -14,7 +14,7 @@ constinit std::atomic<Clock::time_point> started = Clock::time_point{};
 constinit std::array<Count, kKinds> all{};
 
 Count* to_add_to(Kind kind) {
-  if (!counting.load(std::memory_order_relaxed)) return nullptr;
+  if (!are_kept()) return nullptr;
   // The family is told now and not at exit, since its founder may exit first.
   if (!any() && !counted.exchange(true, std::memory_order_relaxed)) family::note_output();
   return &all[static_cast<std::size_t>(kind)];
@@ -43,6 +43,8 @@ void add_passed(Kind kind, Clock::duration time) noexcept {
     count->time.fetch_add(time.count(), std::memory_order_relaxed);
   }
 }
+
+bool are_kept() noexcept { return counting.load(std::memory_order_relaxed); }
 
 bool any() noexcept { return counted.load(std::memory_order_relaxed); }
 

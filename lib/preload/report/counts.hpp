@@ -43,6 +43,8 @@ void start() noexcept;
 void add_served(Kind kind) noexcept;
 void add_passed(Kind kind, Clock::duration time = {}) noexcept;
 
+// Whether a report is due.
+bool are_kept() noexcept;
 bool any() noexcept;
 const Count& of(Kind kind) noexcept;
 Clock::duration since_start() noexcept;

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "base/appended_file.hpp"
+#include "base/descriptors.hpp"
 #include "base/files.hpp"
-#include "preload/report/descriptors.hpp"
 
 namespace warmpool::preload::output {
 namespace {

@@ -7,9 +7,6 @@
 namespace warmpool::preload::service {
 namespace {
 
-// A call that finds the device full gets the cache back. Nothing tells us when the host is full.
-constexpr Bytes kShareOfHost = 4;
-
 // Memory that could not go back is looked at again after this many frees, or the last one.
 constexpr unsigned kFreesPerLook = 64;
 
@@ -59,7 +56,7 @@ void CacheBound::enforce(Arena& arena, Patience patience) {
     const Bytes reserved = arena.footprint().reserved();
     allowance = counts.allowance.review(reserved);
     if (arena.kind().home != Home::device)
-      allowance = std::min(allowance, host::total_bytes() / kShareOfHost);
+      allowance = std::min(allowance, Allowance::most_on_host(host::total_bytes()));
     if (++counts.frees_since_look >= kFreesPerLook || counts.live == 0) counts.fixed = 0;
     if (left_of(reserved, counts.live + counts.fixed) <= allowance) return;
   }

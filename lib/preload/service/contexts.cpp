@@ -64,6 +64,7 @@ void merge(std::optional<Figures>& into, const std::optional<Figures>& more) {
 void merge(PoolFigures& into, const PoolFigures& more) {
   merge(into.device, more.device);
   merge(into.pinned, more.pinned);
+  merge(into.managed, more.managed);
 }
 
 }  // namespace

@@ -92,6 +92,7 @@ PoolFigures ServedContext::figures() const {
   PoolFigures figures;
   add(figures.device, pool_.device_memory());
   for (const KindRow row : {kPinnedRow, kWriteCombinedRow}) add(figures.pinned, pool_.pools[row]);
+  add(figures.managed, pool_.pools[kManagedRow]);
   return figures;
 }
 

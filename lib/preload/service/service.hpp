@@ -95,6 +95,7 @@ struct Figures {
 struct PoolFigures {
   std::optional<Figures> device;
   std::optional<Figures> pinned;
+  std::optional<Figures> managed;
 };
 PoolFigures figures() noexcept;
 

@@ -122,6 +122,15 @@ add_dependencies(unchanged_static unchanged_plugin)
 compare(DeeplyBoundLibraryFreesPooledBlocks
   COMMAND ${program} deep-binding $<TARGET_FILE:unchanged_plugin> WAYS default SERVES "device frees" "pinned frees")
 
+# The runtime's way to cuInit, and the real driver's times, show only on a GPU.
+foreach(flag observe summary)
+  add_test(NAME gpu.Preload.ReportSeesTheRuntimeStartAndFreesWait.${flag}
+    COMMAND ${WARMPOOL_TEST_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/check_report.py
+      $<TARGET_FILE:warmpool_cli> --${flag} ${program} frees-wait)
+  set_tests_properties(gpu.Preload.ReportSeesTheRuntimeStartAndFreesWait.${flag} PROPERTIES
+    LABELS gpu SKIP_RETURN_CODE 77 TIMEOUT 60)
+endforeach()
+
 compare(ThrustGivesTheSameResults COMMAND $<TARGET_FILE:unchanged_thrust> thrust)
 
 # compare_library(<Name> <header>)

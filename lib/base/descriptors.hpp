@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-namespace warmpool::preload {
+namespace warmpool {
 
 // Copies a descriptor to above the numbers that programs and scripts choose for themselves, and
 // leaves the low ones as the program would find them. Returns -1 on failure.
@@ -11,4 +11,4 @@ inline int copy_out_of_the_way(int descriptor, int command) {
   return copy >= 0 ? copy : fcntl(descriptor, command, 10);
 }
 
-}  // namespace warmpool::preload
+}  // namespace warmpool

@@ -1,7 +1,7 @@
 // The founder keeps an empty file in memory, and a member with output makes it longer. Members
 // reach the file through /proc, since launchers close the descriptors that their children would
 // inherit.
-#include "preload/report/family.hpp"
+#include "base/process/family.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -10,10 +10,10 @@
 #include <filesystem>
 #include <string>
 
+#include "base/descriptors.hpp"
 #include "base/text.hpp"
-#include "preload/report/descriptors.hpp"
 
-namespace warmpool::preload::family {
+namespace warmpool::family {
 namespace {
 
 namespace fs = std::filesystem;
@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 constexpr const char* kVariable = "_WARMPOOL_FAMILY";
 constexpr const char* kFileName = "warmpool-family";
 
-// Set at load, and never destroyed. The program may clear its environment later.
+// Set once, and never destroyed. The program may clear its environment later.
 constinit const std::string* flag_path = nullptr;
 
 std::string own_descriptors() { return formatted("/proc/{}/fd/", getpid()); }
@@ -36,11 +36,14 @@ bool flag_exists() {
 
 }  // namespace
 
+void join_if_inherited() {
+  const char* inherited = std::getenv(kVariable);
+  if (inherited != nullptr && flag_path == nullptr) flag_path = new std::string(inherited);
+}
+
 void found_unless_member() {
-  if (const char* inherited = std::getenv(kVariable)) {
-    flag_path = new std::string(inherited);
-    return;
-  }
+  join_if_inherited();
+  if (flag_path != nullptr) return;
   const int file = memfd_create(kFileName, MFD_CLOEXEC);
   // It stays open across an exec, after which the process is still the founder.
   const int kept = copy_out_of_the_way(file, F_DUPFD);
@@ -60,4 +63,4 @@ bool is_silent_founder() {
   return !flag_exists() || fs::file_size(*flag_path, ignored) == 0;
 }
 
-}  // namespace warmpool::preload::family
+}  // namespace warmpool::family
