@@ -19,6 +19,7 @@
 #include "preload/report/start_up.hpp"
 #include "preload/report/verdict.hpp"
 #include "preload/report/waits.hpp"
+#include "preload/service/service.hpp"
 
 namespace warmpool::preload {
 namespace {
@@ -36,8 +37,7 @@ void on_fork_in_child() noexcept {
   counts::start();
 }
 
-// Without a report to write, nothing is done until the program looks for the driver.
-[[gnu::constructor]] void on_load() {
+void follow_process_if_reporting() {
   if (std::getenv("WARMPOOL_OBSERVE") == nullptr && std::getenv("WARMPOOL_SUMMARY") == nullptr) {
     return;
   }
@@ -47,6 +47,16 @@ void on_fork_in_child() noexcept {
   // it.
   if (reporting()) family::found_unless_member();
   if (counts::any()) family::note_output();  // An earlier constructor made CUDA calls.
+  errno = error;
+}
+
+// Unless a setting asks for more, nothing is done until the program looks for the driver.
+[[gnu::constructor]] void on_load() {
+  follow_process_if_reporting();
+  // This comes last, since it starts a thread that reads the environment.
+  if (std::getenv("WARMPOOL_EARLY_START") == nullptr) return;
+  const int error = errno;
+  if (process_settings().early_start && is_set_to_serve()) service::start_early();
   errno = error;
 }
 

@@ -39,6 +39,19 @@ struct Driver {
   WARMPOOL_CALL(allocate, cuMemAlloc);
   WARMPOOL_CALL(free, cuMemFree);
   WARMPOOL_CALL(free_async, cuMemFreeAsync);
+  WARMPOOL_CALL(allocate_async, cuMemAllocAsync);
+  WARMPOOL_CALL(allocate_from_pool, cuMemAllocFromPoolAsync);
+  WARMPOOL_CALL(default_pool, cuDeviceGetDefaultMemPool);
+  WARMPOOL_CALL(current_pool, cuDeviceGetMemPool);
+  WARMPOOL_CALL(pool_create, cuMemPoolCreate);
+  WARMPOOL_CALL(pool_destroy, cuMemPoolDestroy);
+  WARMPOOL_CALL(pool_get, cuMemPoolGetAttribute);
+  WARMPOOL_CALL(pool_set, cuMemPoolSetAttribute);
+  WARMPOOL_CALL(pool_trim, cuMemPoolTrimTo);
+  WARMPOOL_CALL(graph_memory, cuDeviceGetGraphMemAttribute);
+  WARMPOOL_CALL(graph_trim, cuDeviceGraphMemTrim);
+  WARMPOOL_CALL(upload, cuGraphUpload);
+  WARMPOOL_CALL(retain_page, cuMemRetainAllocationHandle);
   WARMPOOL_CALL(address_range, cuMemGetAddressRange);
   WARMPOOL_CALL(granularity, cuMemGetAllocationGranularity);
   WARMPOOL_CALL(reserve, cuMemAddressReserve);
@@ -56,6 +69,7 @@ struct Driver {
   WARMPOOL_CALL(copy_to_host, cuMemcpyDtoH);
   WARMPOOL_CALL(copy_to_device_async, cuMemcpyHtoDAsync);
   WARMPOOL_CALL(copy_to_host_async, cuMemcpyDtoHAsync);
+  WARMPOOL_CALL(copy_rows_async, cuMemcpy2DAsync);
   WARMPOOL_CALL(host_allocate, cuMemHostAlloc);
   WARMPOOL_CALL(host_free, cuMemFreeHost);
   WARMPOOL_CALL(host_register, cuMemHostRegister);

@@ -64,6 +64,7 @@ Answer before_registration(void* /*pointer*/) noexcept { return std::nullopt; }
 CUresult after_peer_access(CUcontext /*owner*/) noexcept { return CUDA_SUCCESS; }
 
 void prepare() noexcept {}
+void start_early() noexcept {}
 void after_primary_retain() noexcept {}
 
 void after_context_create(CUcontext /*context*/) noexcept {
@@ -74,6 +75,8 @@ void around_context_end(const ContextEnd& end, const std::function<bool()>& call
   fake().context_events.emplace_back(std::string(end.context != nullptr ? "other" : "primary") +
                                      (call() ? " ended" : " lives"));
 }
+
+void while_contexts_last(const std::function<void()>& call) noexcept { call(); }
 
 Answer copy(const Copy& request) noexcept {
   fake().copies.push_back(request);

@@ -44,9 +44,9 @@ TEST(PreloadReport, SummaryTellsHitsFromMissesForEachKind) {
 
 TEST(PreloadReport, AnAllocationThatFailsAtTheLimitIsNeitherAHitNorAMiss) {
   const std::string said =
-      run({"--summary", "--limit", "1G"}, {client("workloads"), "too-large", "device"}).err;
-  EXPECT_THAT(said, HasSubstr("1 allocation failed at a limit"));
-  EXPECT_THAT(said, Not(HasSubstr("  device memory ")));
+      run({"--summary", "--pinned-limit", "1G"}, {client("workloads"), "too-large", "pinned"}).err;
+  EXPECT_THAT(said, HasSubstr("1 allocation failed at pinned-limit or managed-limit"));
+  EXPECT_THAT(said, Not(HasSubstr("  pinned memory ")));
 }
 
 TEST(PreloadReport, GivesTheTimeThatStartingCudaTook) {

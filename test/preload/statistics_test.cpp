@@ -27,7 +27,7 @@ TEST_F(Statistics, TheSnapshotAtExitNamesTheCallSiteOfALeak) {
   EXPECT_EQ(files()[0], path(end.host + "-" + std::to_string(end.pid)));
   EXPECT_TRUE(end.preloaded);
   const LabelRow& row = end.pools.at(0).holders.at(0);
-  EXPECT_EQ(row.live.bytes, 3U << 20);
+  EXPECT_EQ(row.live.bytes, 4U << 20);
   EXPECT_THAT(end.labels.at(row.label).stack.at(0), StartsWith("load_weights (holder+0x"));
   EXPECT_THAT(end.labels.at(row.label).stack.at(1), StartsWith("main (holder+0x"));
 }
@@ -35,7 +35,7 @@ TEST_F(Statistics, TheSnapshotAtExitNamesTheCallSiteOfALeak) {
 TEST_F(Statistics, AfterAResetTheSnapshotHasThePeakAndNoBlocks) {
   EXPECT_EQ(run({"--snapshot-at-exit", path("end")}, {client("holder"), "reset"}).status, 0);
   const Stats stats = read_snapshot(path("end")).pools.at(0).stats;
-  EXPECT_EQ(stats.peak_live_bytes, 3U << 20);
+  EXPECT_EQ(stats.peak_live_bytes, 4U << 20);
   EXPECT_EQ(stats.reserved_bytes, 0U);
 }
 
@@ -43,7 +43,7 @@ TEST_F(Statistics, AProgramThatKeepsRunningOutIsToldOfItsSnapshotOnce) {
   const Outcome outcome = run({"--snapshot-on-oom", path("oom")}, {client("holder"), "run-out"});
   EXPECT_EQ(outcome.status, 0);
   EXPECT_EQ(occurrences(outcome.err, path("oom")), 1);
-  EXPECT_EQ(read_snapshot(path("oom")).pools.at(0).stats.live_bytes, 3U << 20);
+  EXPECT_EQ(read_snapshot(path("oom")).pools.at(0).stats.live_bytes, 4U << 20);
 }
 
 TEST_F(Statistics, AProgramIsPublishedWhileItRunsAndLeavesNothing) {

@@ -1,6 +1,8 @@
 #include "preload/captures.hpp"
+#include "preload/driver_pools/keeper.hpp"
 #include "preload/handlers/handlers.hpp"
 #include "preload/hook/real_driver.hpp"
+#include "preload/quota/ledger.hpp"
 #include "preload/report/observer.hpp"
 
 namespace warmpool::preload {
@@ -10,7 +12,8 @@ namespace {
 template <typename Call, typename HasEnded>
 CUresult end_context(const service::ContextEnd& end, Call call, HasEnded has_ended) {
   CUcontext context = end.context;
-  if (context == nullptr && (captures::any() || !serving())) context = primary_context(end.device);
+  if (context == nullptr && (captures::any() || quota::applies() || !serving()))
+    context = primary_context(end.device);
   CUresult result = CUDA_SUCCESS;
   const auto call_and_ask = [&] {
     result = call();
@@ -18,11 +21,17 @@ CUresult end_context(const service::ContextEnd& end, Call call, HasEnded has_end
     if (ended) captures::note_context_end(context);
     return ended;
   };
-  if (serving()) {
-    service::around_context_end(end, call_and_ask);
-  } else if (call_and_ask()) {
-    observer::note_context_end(context);
+  if (!serving()) {
+    if (call_and_ask()) observer::note_context_end(context);
+    return result;
   }
+  service::around_context_end(end, [&] {
+    driver_pools::before_context_end(end.context == nullptr ? std::optional(end.device)
+                                                            : std::nullopt);
+    const bool ended = call_and_ask();
+    if (ended) ledger::note_context_end(context);
+    return ended;
+  });
   return result;
 }
 

@@ -14,13 +14,10 @@
 #include "preload/report/observed_trace.hpp"
 #include "preload/report/waits.hpp"
 #include "record/sampled_stack.hpp"
+#include "transfer/worth_staging.hpp"
 
 namespace warmpool::preload::observer {
 namespace {
-
-// Staging begins once the large copies add up to enough to repay its start.
-constexpr Bytes kSmallestLargeCopy = 2 * kMiB;
-constexpr Bytes kBytesBeforeStaging = 192 * kMiB;
 
 // The driver copies pageable memory at 6 GB/s and more. What a copy takes beyond this rate is
 // taken to be a wait for earlier work, which staging would not shorten.
@@ -195,7 +192,9 @@ void note_context_end(CUcontext context) noexcept {
 }
 
 void note_pageable_copy(Bytes bytes, Clock::duration time) noexcept {
-  if (bytes < kSmallestLargeCopy || (seen().offered_bytes += bytes) < kBytesBeforeStaging) return;
+  if (!process_settings().stage_copies || bytes < kSmallestStaged ||
+      (seen().offered_bytes += bytes) < kBytesThatRepayTheStart)
+    return;
   const Clock::duration longest = std::chrono::nanoseconds(bytes / kSlowestBytesPerNanosecond);
   ++seen().copies;
   seen().copied_bytes += bytes;

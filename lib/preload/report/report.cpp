@@ -98,7 +98,8 @@ std::string summary() {
           pool_line(MemoryKind::pinned, figures.pinned) +
           pool_line(MemoryKind::managed, figures.managed);
   if (const std::uint64_t refusals = served_calls::refusals(); refusals != 0)
-    text += formatted("  {} failed at a limit\n", count_of(refusals, "allocation"));
+    text += formatted("  {} failed at pinned-limit or managed-limit\n",
+                      count_of(refusals, "allocation"));
   if (const std::uint64_t retries = counts::of(Kind::retry).passed; retries != 0) {
     text += formatted("  gave back cached memory and called the driver again {}\n",
                       count_of(retries, "time"));

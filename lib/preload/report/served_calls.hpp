@@ -32,7 +32,7 @@ class Timer {
 
 CacheUses cache_uses() noexcept;
 
-// The allocations that the pool failed, as it does at a limit.
+// The allocations that the pool failed, as it does at the limit of pinned or managed memory.
 std::uint64_t refusals() noexcept;
 
 void restart_in_child() noexcept;

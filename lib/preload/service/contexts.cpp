@@ -9,6 +9,7 @@
 #include "preload/hook/real_driver.hpp"
 #include "preload/mode.hpp"
 #include "preload/service/block_table.hpp"
+#include "preload/service/early_start.hpp"
 
 namespace warmpool::preload::service {
 namespace {
@@ -116,9 +117,13 @@ std::vector<CUcontext> created_contexts() {
 
 void prepare() noexcept { AsymmetricLock::prepare(); }
 
-void after_primary_retain() noexcept { load_driver(); }
+void after_primary_retain() noexcept {
+  hand_over_early_start();
+  load_driver();
+}
 
 void after_context_create(CUcontext context) noexcept {
+  hand_over_early_start();
   load_driver();
   if (process::forked()) return;
   const auto known = contexts().lock();
@@ -151,6 +156,11 @@ void around_context_end(const ContextEnd& end, const std::function<bool()>& call
   const auto known = contexts().lock();
   merge(known->of_ended, before);
   choose_wait(*known);
+}
+
+void while_contexts_last(const std::function<void()>& call) noexcept {
+  const ContextsLast lasting;
+  call();
 }
 
 CUresult after_peer_access(CUcontext owner) noexcept {

@@ -6,7 +6,7 @@
 
 __attribute__((noinline)) static CUdeviceptr load_weights(void) {
   CUdeviceptr block = 0;
-  EXPECT_OK(cuMemAlloc(&block, 3 << 20));
+  EXPECT_OK(cuMemAlloc(&block, 4 << 20));
   return block;
 }
 

@@ -181,8 +181,11 @@ void copies(Bytes bytes, int count) {
 }
 
 void too_large() {
+  constexpr Bytes kBytes = Bytes{500} << 30;
   CUdeviceptr block = 0;
-  EXPECT(cuMemAlloc(&block, Bytes{500} << 30) == CUDA_ERROR_OUT_OF_MEMORY);
+  void* pointer = nullptr;
+  EXPECT((kind == "pinned" ? cuMemAllocHost(&pointer, kBytes) : cuMemAlloc(&block, kBytes)) ==
+         CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 // One block is freed in the wrong way first, and one allocation fails.

@@ -26,7 +26,8 @@ inline constexpr std::string_view kCallNames[] = {
     "cuMemGetInfo", "cuMemAlloc", "cuMemFree", "cuMemFreeAsync", "cuMemGetAddressRange",
     "cuMemGetAllocationGranularity", "cuMemAddressReserve", "cuMemAddressFree", "cuMemCreate",
     "cuMemRelease", "cuMemMap", "cuMemUnmap", "cuMemSetAccess", "cuMemsetD8", "cuMemsetD32",
-    "cuMemsetD8Async", "cuMemsetD32Async", "cuMemcpyHtoD", "cuMemcpyDtoH", "cuMemcpyDtoD",
+    "cuMemsetD8Async", "cuMemsetD32Async", "cuMemcpy2D", "cuMemcpy2DUnaligned", "cuMemcpy2DAsync",
+    "cuMemcpy3D", "cuMemcpy3DAsync", "cuMemcpyHtoD", "cuMemcpyDtoH", "cuMemcpyDtoD",
     "cuMemcpyHtoDAsync", "cuMemcpyDtoHAsync", "cuMemcpyDtoDAsync",
     // Pinned host memory.
     "cuMemHostAlloc", "cuMemAllocHost", "cuMemFreeHost", "cuMemHostRegister", "cuMemHostUnregister",
@@ -37,7 +38,12 @@ inline constexpr std::string_view kCallNames[] = {
     "cuMemRangeGetAttributes", "cuStreamAttachMemAsync",
     // What only the preload's clients call.
     "cuMemAllocPitch", "cuMemcpy", "cuMemcpyAsync", "cuModuleLoadData", "cuModuleGetFunction",
-    "cuLaunchKernel",
+    "cuLaunchKernel", "cuArrayCreate", "cuArray3DCreate", "cuMipmappedArrayCreate",
+    "cuMemRetainAllocationHandle",
+    // Stream-ordered pools, and the memory of graphs.
+    "cuMemAllocAsync", "cuMemAllocFromPoolAsync", "cuDeviceGetDefaultMemPool", "cuDeviceGetMemPool",
+    "cuMemPoolCreate", "cuMemPoolDestroy", "cuMemPoolGetAttribute", "cuMemPoolSetAttribute",
+    "cuMemPoolTrimTo", "cuDeviceGetGraphMemAttribute", "cuDeviceGraphMemTrim", "cuGraphUpload",
     // Sharing between processes.
     "cuMemExportToShareableHandle", "cuMemImportFromShareableHandle", "cuIpcGetMemHandle",
     "cuIpcOpenMemHandle", "cuIpcCloseMemHandle",

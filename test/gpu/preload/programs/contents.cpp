@@ -43,6 +43,7 @@ void copy_both_ways(std::size_t bytes, cudaStream_t stream, bool name_direction)
 
 void pageable_copies(const Arguments& /*arguments*/) {
   load_kernels();
+  copy_until_staging_repays();
   const OwnedStream stream = make_stream();
   for (const std::size_t bytes : {1000UL, 2 * kMiB, 21 * kMiB + 13}) {
     for (const bool name_direction : {true, false}) {
@@ -73,7 +74,32 @@ void reused_blocks(const Arguments& /*arguments*/) {
   }
 }
 
-const Program kContentPrograms[] = {{"pageable-copies", pageable_copies},
+void managed_blocks(const Arguments& /*arguments*/) {
+  load_kernels();
+  const OwnedStream stream = make_stream();
+  for (const std::size_t bytes : {1000UL, 10 * kMiB - 4}) {
+    for (unsigned round = 0; round < 3; ++round) {
+      char* block = nullptr;
+      CUDA_OK(cudaMallocManaged(&block, bytes));
+      std::memset(block, 1, bytes);
+      SHOW(cudaStreamAttachMemAsync(stream.get(), block, bytes));
+      delay(5, stream.get());
+      fill(block, bytes / 2, round, stream.get());
+      CUDA_OK(cudaStreamSynchronize(stream.get()));
+      say("shared", hash_of(block, bytes));
+      delay(5, stream.get());
+      fill(block, bytes, 9, stream.get());
+      SHOW(cudaFreeAsync(block, stream.get()));
+      SHOW(cudaFreeHost(block));
+      SHOW(cudaFree(block + 8));
+      SHOW(cudaFree(block));
+      SHOW(cudaStreamQuery(stream.get()));
+    }
+  }
+}
+
+const Program kContentPrograms[] = {{"managed-blocks", managed_blocks},
+                                    {"pageable-copies", pageable_copies},
                                     {"reused-blocks", reused_blocks}};
 
 }  // namespace
