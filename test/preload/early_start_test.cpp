@@ -56,6 +56,8 @@ TEST(EarlyStart, ALauncherIsLeftAloneAndPassesTheSettingOn) {
 
 TEST(EarlyStart, NothingStartsWhileThePreloadOnlyObserves) {
   EXPECT_EQ(start_early({client("slow_starter"), "look"}, {"--observe"}).status, 2);
+  EXPECT_EQ(start_early({"env", "WARMPOOL_OBSERVE=1", client("slow_starter"), "look"}).out,
+            "cold\n");
 }
 
 TEST(EarlyStart, AnExitAtOnceEndsTheStartBeforeAnyExitHandlerRuns) {
