@@ -101,13 +101,14 @@ struct WARMPOOL_API Settings {
   /// Where to record a trace of every allocation and free.
   std::string record;
 
-  // The settings from `free` to `summary` are for the preload alone; docs/preload.md describes
+  // The settings from `free` to `observe` are for the preload alone; docs/preload.md describes
   // them.
   FreeMode free = FreeMode::wait;
   bool stage_copies = true;
   bool zero = false;
   bool early_start = false;
   bool observe = false;
+  /// Writes hits and misses to the log at exit, in a linked program too.
   bool summary = false;
 
   // The log settings and `driver` hold for the whole process. An unset one changes nothing.

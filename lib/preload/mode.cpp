@@ -4,10 +4,10 @@
 #include <string>
 
 #include "base/log.hpp"
+#include "base/process/family.hpp"
 #include "preload/hook/real_driver.hpp"
 #include "preload/process.hpp"
 #include "preload/quota/quotas.hpp"
-#include "preload/report/family.hpp"
 #include "preload/report/output.hpp"
 #include "preload/service/service.hpp"
 #include "settings/table.hpp"
@@ -37,7 +37,9 @@ const Reading& reading() {
     auto* read = new Reading;  // Never destroyed, since static destructors call in.
     try {
       read->settings = settings::changed_by_environment(transparent_defaults());
+      settings::refuse_what_observe_ignores(read->settings);
     } catch (const std::exception& error) {
+      read->settings = {};
       read->error = error.what();
     }
     read->settings.driver = "cuda";

@@ -3,13 +3,10 @@
 #include "transfer/pipeline.hpp"
 #include "transfer/stager.hpp"
 #include "transfer/staging_block.hpp"
+#include "transfer/worth_staging.hpp"
 
 namespace warmpool {
 namespace {
-
-// Pinning the block and starting the workers cost up to 10 ms, and staging saves about 50 us for
-// each MiB.
-constexpr Bytes kBytesThatRepayTheStart = 192 * kMiB;
 
 // Nobody has asked for staging here, so it must gain clearly.
 constexpr unsigned kFewestUnaskedThreads = 4;

@@ -3,12 +3,11 @@
 #include "preload/hook/real_driver.hpp"
 #include "preload/mode.hpp"
 #include "preload/service/contexts.hpp"
+#include "transfer/worth_staging.hpp"
 
 namespace warmpool::preload::service {
 namespace {
 
-// Below this the driver is as fast.
-constexpr Bytes kSmallestStaged = 2 * kMiB;
 // Above any address space, so that no sum of an address and a size wraps.
 constexpr Bytes kAddressesEnd = Bytes{1} << 57;
 
