@@ -57,7 +57,9 @@ CODE: dict[str, list[tuple[str, list[str]]]] = {
         ("if (!AsymmetricLock::barrier()) return;", ["visitor gives up if membarrier fails"]),
         ("lane->cache_lock().wait_for_owner(); lane->drain();", []),
     ],
-    "pool/heaps/stream_table.hpp": [("The shared heap's lock guards it.", ["one visitor at a time"])],
+    "pool/heaps/stream_table.hpp": [
+        ("The shared heap's lock guards it.", ["one visitor at a time"])
+    ],
 }
 PARTS = [part for pieces in CODE.values() for _, parts in pieces for part in parts]
 

@@ -1,4 +1,5 @@
 // Which freed blocks the preload keeps and reuses.
+#include <algorithm>
 #include <random>
 
 #include "preload/cache_policy.hpp"
@@ -59,8 +60,8 @@ TEST_F(Cache, ARandomLoopThatFitsInTheBoundNeverMisses) {
   std::vector<Bytes> sizes(200);
   for (Bytes& bytes : sizes) bytes = (random() % 4096 + 1) << random() % 16;
   EXPECT_EQ(misses_once_warm([&] {
-              std::vector<CUdeviceptr> blocks;
-              for (const Bytes bytes : sizes) blocks.push_back(allocate(bytes));
+              std::vector<CUdeviceptr> blocks(sizes.size());
+              std::ranges::transform(sizes, blocks.begin(), allocate);
               std::shuffle(blocks.begin(), blocks.end(), random);
               for (const CUdeviceptr block : blocks) EXPECT_OK(cuMemFree(block));
             }),

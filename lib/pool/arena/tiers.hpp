@@ -39,7 +39,7 @@ struct Tiers {
 
   alignas(64) HitSwitch hits;
   ArenaParts& parts;
-  alignas(64) SharedHeap shared;
+  SharedHeap shared;
   Uses uses;
   GraphMemory graphs;
   Exports exports;
