@@ -77,6 +77,8 @@ class KindPool {
   }
 
   void deallocate(void* block);
+  // For a block from a call without a stream that nothing has used. It neither waits nor fences.
+  void deallocate_unused(void* block) { deallocate_streamless(block, after::LanesStream{}); }
 
   // As `deallocate` on a stream that is not capturing, but fences at once, so that other streams
   // can have the block soon.

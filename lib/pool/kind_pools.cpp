@@ -72,14 +72,14 @@ bool KindPools::owns(MemoryKind kind, const void* pointer) const noexcept {
 Bytes KindPools::trim(MemoryKind kind, Bytes keep) {
   if (process::cuda_is_gone()) return 0;
   Bytes released = 0;
-  for (auto pool = pools_.rbegin(); pool != pools_.rend(); ++pool) {
-    if (pool->traits().kind != kind) continue;
+  for (std::size_t row = kKindRows; row-- > 0;) {
+    KindPool& pool = pools_[row];
+    if (pool.traits().kind != kind) continue;
     Bytes in_others = 0;
     for (KindPool& other : pools_) {
-      if (other.traits().kind == kind && &other != &*pool)
-        in_others += other.stats().reserved_bytes;
+      if (other.traits().kind == kind && &other != &pool) in_others += other.stats().reserved_bytes;
     }
-    released += pool->trim(left_of(keep, in_others));
+    released += pool.trim(left_of(keep, in_others));
   }
   return released;
 }
@@ -88,8 +88,9 @@ void KindPools::set_limit(MemoryKind kind, std::optional<Amount> limit) {
   Settings changed;
   changed.*(*this)[kind].traits().limit = limit;
   settings::validate(changed);
-  for (auto pool = pools_.rbegin(); pool != pools_.rend(); ++pool) {
-    if (pool->traits().kind == kind) pool->arenas().set_limit(limit);
+  for (std::size_t row = kKindRows; row-- > 0;) {
+    KindPool& pool = pools_[row];
+    if (pool.traits().kind == kind) pool.arenas().set_limit(limit);
   }
 }
 
@@ -137,8 +138,7 @@ void KindPools::resume() {
 
 bool KindPools::destroy() noexcept {
   bool named = false;
-  for (auto pool = pools_.rbegin(); pool != pools_.rend(); ++pool)
-    named |= pool->arenas().destroy();
+  for (KindPool& pool : pools_) named |= pool.arenas().destroy();
   return named || !device_.attachments.empty();
 }
 

@@ -30,9 +30,7 @@ void* allocate_managed(KindPools& pools, Bytes bytes, Alignment alignment,
       prefetch(arena.context(), block, bytes, prefetch_on->handle());
     }
   } catch (...) {
-    // Nothing has used the block, so it is still finished.
-    static_cast<void>(
-        arena.freer.free(*KindPool::streamless_lane(arena), address, after::LanesStream{}));
+    pool.deallocate_unused(block);
     throw;
   }
   return block;

@@ -4,6 +4,7 @@
 
 #include "transfer/rows.hpp"
 #include "transfer/spin.hpp"
+#include "transfer/streaming_copy.hpp"
 
 namespace warmpool::transfer {
 
@@ -19,7 +20,7 @@ bool Slices::copy_one() noexcept {
   for_each_part(runs_, begin, end, [&](const Run& run, Bytes offset, Bytes bytes) {
     for_each_host_part(run, offset, bytes, [&](std::byte* host, Bytes part) {
       if (direction_ == Direction::to_device) {
-        std::memcpy(staged, host, part);
+        copy_past_caches(staged, host, part);
       } else {
         std::memcpy(host, staged, part);
       }

@@ -104,8 +104,13 @@ unsigned Stager::threads_to_start() const {
 }
 
 void Stager::close() noexcept {
-  // A forked child has no workers to join, and their lock may be held for ever.
-  if (process::forked()) std::ignore = workers_.release();
+  // A forked child has no threads to join, and their locks may be held for ever.
+  if (process::forked()) {
+    std::ignore = starter_.release();
+    std::ignore = workers_.release();
+    return;
+  }
+  wait_for_start();
   workers_.reset();
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <thread>
 
 #include "pool/kind_pools.hpp"
 #include "transfer/box.hpp"
@@ -60,7 +61,11 @@ class Stager {
 
   // stager_stand_in.cpp.
   bool has_threads_for(Direction direction);
-  bool repays_the_start(Bytes bytes);
+  // Counts a copy that could be staged, and says whether it should be.
+  bool is_started_for(Bytes bytes);
+  void start_in_background();
+  void start() noexcept;
+  void wait_for_start() noexcept;
 
   // stager_warm_up.cpp.
   void reserve_ring();
@@ -78,6 +83,9 @@ class Stager {
 
   std::mutex mutex_;  // For starting the workers.
   std::unique_ptr<transfer::CopyWorkers> workers_;
+
+  std::mutex starter_mutex_;  // It comes before `mutex_`.
+  std::unique_ptr<std::thread> starter_;
 };
 
 }  // namespace warmpool

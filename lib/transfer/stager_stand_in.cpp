@@ -1,4 +1,6 @@
 // Staging a copy that a program has asked of the driver, with the driver's order and blocking.
+#include "base/log.hpp"
+#include "base/process/threads.hpp"
 #include "transfer/direct.hpp"
 #include "transfer/pipeline.hpp"
 #include "transfer/stager.hpp"
@@ -56,7 +58,7 @@ bool Stager::stand_in(Direction direction, const transfer::Box& box, CUstream st
     return false;
   }
   const std::vector<transfer::Run> runs = transfer::runs_of(box);
-  if (runs.empty() || !repays_the_start(box.bytes())) return false;
+  if (runs.empty() || !is_started_for(box.bytes())) return false;
 
   const driver::Scope relaxed(nullptr);
   transfer::Marks marks(stream, &device_memory_.arenas().open().events());
@@ -83,9 +85,47 @@ bool Stager::has_threads_for(Direction direction) {
   return (workers_ ? workers_->size() + 1 : threads_to_start()) >= fewest;
 }
 
-bool Stager::repays_the_start(Bytes bytes) {
-  return was_needed() || offered_bytes_.fetch_add(bytes, std::memory_order_relaxed) + bytes >=
-                             kBytesThatRepayTheStart;
+bool Stager::is_started_for(Bytes bytes) {
+  if (was_needed()) return true;
+  const Bytes earlier = offered_bytes_.fetch_add(bytes, std::memory_order_relaxed);
+  if (earlier + bytes >= kBytesThatRepayTheStart) {
+    wait_for_start();
+    return true;
+  }
+  if (earlier >= kBytesBeforeTheStart) start_in_background();
+  return false;
+}
+
+void Stager::start_in_background() {
+  const std::unique_lock lock(starter_mutex_, std::try_to_lock);
+  if (!lock || starter_) return;
+  // Taken here, where the context is known to be alive. A reset then waits for the thread.
+  auto unpaused = std::make_shared<Pauses::Unpaused>(device_.pauses);
+  if (!*unpaused) return;
+  starter_ = std::make_unique<std::thread>(
+      process::start_lasting_thread("stage", [this, unpaused = std::move(unpaused)]() mutable {
+        start();
+        unpaused.reset();
+      }));
+}
+
+void Stager::start() noexcept {
+  const process::BackgroundWork work;
+  if (!work) return;
+  try {
+    workers();
+    void* const block = pinned_.borrow(transfer::ChunkPlan::kLargest, Effort::no_wait);
+    if (block == nullptr) return;
+    pinned_.deallocate_unused(block);
+    needed_.store(true, std::memory_order_relaxed);
+  } catch (...) {
+    log::write_current_exception(LogLevel::info);  // The driver goes on copying.
+  }
+}
+
+void Stager::wait_for_start() noexcept {
+  const std::lock_guard lock(starter_mutex_);
+  if (starter_ && starter_->joinable()) starter_->join();
 }
 
 }  // namespace warmpool

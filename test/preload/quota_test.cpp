@@ -260,8 +260,9 @@ TEST_F(DeviceQuota, ThreadsThatRaceDoNotPassItTogether) {
     sim::on_call(call, [] { std::this_thread::sleep_for(std::chrono::milliseconds(2)); });
   std::atomic<Bytes> taken = 0;
   std::vector<std::thread> threads(6);
-  for (std::size_t index = 0; index < threads.size(); ++index) {
-    threads[index] = std::thread([&, way = index % 3] {
+  int index = 0;
+  for (std::thread& thread : threads) {
+    thread = std::thread([&, way = index++ % 3] {
       EXPECT_OK(cuCtxSetCurrent(context));
       CUdeviceptr block = 0;
       CUmemGenericAllocationHandle page = 0;

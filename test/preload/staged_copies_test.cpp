@@ -109,12 +109,28 @@ class StagedCopies : public PreloadFixture {
   static CUdeviceptr as_number(const Data& data) { return number(address_of(data.data())); }
 };
 
-TEST_F(StagedCopies, NothingIsPinnedUntilTheCopiesRepayIt) {
+TEST_F(StagedCopies, AFewCopiesPinNothing) {
   boot_with_threads();
-  copy_in_all(kRepaying - 8 * kMiB);
-  EXPECT_EQ(sim::resources().pinned_bytes, 0U);
-  copy_in_all(8 * kMiB);
-  EXPECT_GT(sim::resources().pinned_bytes, 0U);
+  copy_in_all(16 * kMiB);
+  EXPECT_OK(cuDevicePrimaryCtxRelease(0));  // It waits for a start that is under way.
+  EXPECT_EQ(sim::calls("cuMemHostRegister"), 0U);
+}
+
+TEST_F(StagedCopies, TheStartHoldsUpAResetButNoCopy) {
+  boot_with_threads();
+  std::atomic<int> step = 0;
+  sim::on_call("cuMemHostRegister", [&] {
+    for (step = 1; step != 2;) std::this_thread::yield();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    step = 3;
+  });
+  copy_in_all(24 * kMiB);
+  while (step != 1) std::this_thread::yield();
+  copy_in_all(24 * kMiB);
+  step = 2;
+  EXPECT_OK(cuDevicePrimaryCtxReset(0));
+  EXPECT_EQ(step, 3);
+  sim::on_call("cuMemHostRegister", {});
 }
 
 TEST_F(StagedCopies, TheSettingTurnsThemOff) {

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+namespace warmpool::transfer {
+
+// As memcpy, but it writes past the processor's caches. The device reads memory about twice as fast
+// as it reads lines that lie changed in the caches of several cores.
+inline void copy_past_caches(std::byte* to, const std::byte* from, std::size_t bytes) noexcept {
+  std::size_t done = 0;
+#ifdef __SSE2__
+  constexpr std::size_t kLine = 64;
+  constexpr std::size_t kWorthTheFence = 4096;
+  if (bytes >= kWorthTheFence) {
+    done = (0 - reinterpret_cast<std::uintptr_t>(to)) % kLine;
+    std::memcpy(to, from, done);
+    for (const std::size_t end = bytes - (bytes - done) % kLine; done < end;
+         done += sizeof(__m128i)) {
+      // NOLINTNEXTLINE(portability-simd-intrinsics)
+      _mm_stream_si128(reinterpret_cast<__m128i*>(to + done),
+                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + done)));
+    }
+    _mm_sfence();  // No later release orders such stores.
+  }
+#endif
+  std::memcpy(to + done, from + done, bytes - done);
+}
+
+}  // namespace warmpool::transfer
