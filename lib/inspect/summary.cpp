@@ -33,7 +33,7 @@ using Uses = std::array<Use, kMemoryKinds.size()>;
 
 struct Run {
   const std::string command = process::quoted_command_line();
-  const Stopwatch age;
+  const Stopwatch age{};
   Guarded<Uses> of_destroyed;  // It comes before the pools' locks.
 };
 

@@ -60,5 +60,6 @@ if(WARMPOOL_HAVE_NVCC)
   foreach(name IN LISTS rmm_peers)
     warmpool_add_test(gpu_${name}_test SOURCES ../gpu/adapters/rmm_test.cpp
       LIBRARIES warmpool_peer_${name} gpu_fixture LABEL gpu PREFIX gpu.${name}. SERIAL)
+    set_target_properties(gpu_${name}_test PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   endforeach()
 endif()

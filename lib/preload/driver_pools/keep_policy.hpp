@@ -29,7 +29,7 @@ class KeepPolicy {
   // Ends a round, and returns the most that the pool should go on holding. The margin is for the
   // driver's fragments, and for the peaks between two reviews.
   Bytes end_round(bool has_allocated) noexcept {
-    std::ranges::rotate(needs_, needs_.begin() + 1);
+    std::shift_left(needs_.begin(), needs_.end(), 1);
     needs_.back() = has_allocated ? 2 * peak_ + Allowance::kSmallCache : 0;
     peak_ = 0;
     return std::ranges::max(needs_);

@@ -4,11 +4,11 @@
 
 #include <cuda.h>
 
-#include <compare>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "preload/quota/quotas.hpp"
 
@@ -39,7 +39,9 @@ struct Key {
   Sort sort;
   std::uint64_t name;
 
-  auto operator<=>(const Key&) const = default;
+  bool operator<(const Key& other) const {
+    return std::pair(sort, name) < std::pair(other.sort, other.name);
+  }
 };
 
 struct Item {
