@@ -69,6 +69,8 @@ void hide_a_device_late() {
 
 // The thread ends as by pthread_exit, whose unwinding GoogleTest would catch.
 void end_main_before_another_thread() {
+  // LeakSanitizer cannot read an ended thread's stack, and would report all that it points to.
+  on_exit([](int status, void*) { _exit(status); }, nullptr);
   Settings settings;
   settings.idle_release = std::chrono::seconds(1);
   auto* const pool = new Pool(settings);
