@@ -106,7 +106,6 @@ unsigned Stager::threads_to_start() const {
 void Stager::close() noexcept {
   // A forked child has no threads to join, and their locks may be held for ever.
   if (process::forked()) {
-    std::ignore = starter_.release();
     std::ignore = workers_.release();
     return;
   }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <span>
-#include <thread>
 
 #include "pool/kind_pools.hpp"
 #include "transfer/box.hpp"
@@ -84,8 +84,8 @@ class Stager {
   std::mutex mutex_;  // For starting the workers.
   std::unique_ptr<transfer::CopyWorkers> workers_;
 
-  std::mutex starter_mutex_;  // It comes before `mutex_`.
-  std::unique_ptr<std::thread> starter_;
+  std::mutex starter_mutex_;   // It comes before `mutex_`.
+  std::future<void> started_;  // Valid once the start in the background has begun.
 };
 
 }  // namespace warmpool

@@ -98,15 +98,19 @@ bool Stager::is_started_for(Bytes bytes) {
 
 void Stager::start_in_background() {
   const std::unique_lock lock(starter_mutex_, std::try_to_lock);
-  if (!lock || starter_) return;
+  if (!lock || started_.valid()) return;
   // Taken here, where the context is known to be alive. A reset then waits for the thread.
   auto unpaused = std::make_shared<Pauses::Unpaused>(device_.pauses);
   if (!*unpaused) return;
-  starter_ = std::make_unique<std::thread>(
-      process::start_lasting_thread("stage", [this, unpaused = std::move(unpaused)]() mutable {
-        start();
-        unpaused.reset();
-      }));
+  const auto done = std::make_shared<std::promise<void>>();
+  std::future<void> started = done->get_future();
+  // Detached, because the preload's pools are never closed and nobody would join it.
+  process::start_lasting_thread("stage", [this, done, unpaused = std::move(unpaused)]() mutable {
+    start();
+    unpaused.reset();
+    done->set_value();
+  }).detach();
+  started_ = std::move(started);
 }
 
 void Stager::start() noexcept {
@@ -125,7 +129,7 @@ void Stager::start() noexcept {
 
 void Stager::wait_for_start() noexcept {
   const std::lock_guard lock(starter_mutex_);
-  if (starter_ && starter_->joinable()) starter_->join();
+  if (started_.valid()) started_.wait();
 }
 
 }  // namespace warmpool

@@ -84,6 +84,9 @@ void end_main_before_another_thread() {
 }
 
 TEST_F(ProcessDeathTest, TheProcessEndsWithTheProgramsLastThreadAndNoSooner) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer's own thread keeps any such process alive";
+#endif
   EXPECT_CLEAN_EXIT(end_main_before_another_thread, "the last thread has ended");
 }
 
