@@ -84,7 +84,7 @@ def write_if_changed(path: Path, data: bytes) -> None:
 
 def copy_with_switches(guards: list[Guard]) -> None:
     wanted = {Path("CMakeLists.txt")}
-    for folder in ("cmake", "include", "lib", "test"):
+    for folder in ("bench", "cmake", "docs", "examples", "include", "lib", "test", "tools"):
         wanted |= {path.relative_to(ROOT) for path in (ROOT / folder).rglob("*") if path.is_file()}
     for path in SOURCE.rglob("*"):
         if path.is_file() and path.relative_to(SOURCE) not in wanted:
@@ -105,7 +105,7 @@ def build(jobs: int) -> None:
         "CMAKE_BUILD_TYPE=Debug",
         f"CMAKE_CXX_FLAGS_DEBUG=-O0 -w -include {BUILD}/switch.hpp",
     ]
-    options += [f"WARMPOOL_{part}=OFF" for part in ("USE_NVCC", "BUILD_TOOLS", "INSTALL")]
+    options += [f"WARMPOOL_{part}=OFF" for part in ("USE_NVCC", "INSTALL")]
     # Where tools/setup.sh puts them on a machine with no toolkit.
     if (headers := ROOT / ".deps" / "cuda" / "include").exists():
         options.append(f"WARMPOOL_CUDA_INCLUDE_DIR={headers}")
