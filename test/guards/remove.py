@@ -2,7 +2,7 @@
 """Removes each safety guard of guards.ini in turn, and confirms that its test then fails.
 
 A copy of the source is built once, in build-guards, with every guard behind a switch that
-WARMPOOL_REMOVED_GUARD turns off by name. So one more guard costs one more test, and no build.
+REMOVED_GUARD turns off by name. So one more guard costs one more test, and no build.
 """
 
 import argparse
@@ -29,7 +29,7 @@ SWITCH = """\
 #pragma once
 #include <stdlib.h>
 inline bool warmpool_guard_is_removed(const char* name) {
-  static const char* const removed = getenv("WARMPOOL_REMOVED_GUARD");
+  static const char* const removed = getenv("REMOVED_GUARD");
   return removed != nullptr && __builtin_strcmp(removed, name) == 0;
 }
 """
@@ -127,7 +127,8 @@ def cases_of(test: str) -> list[list[str]]:
 
 
 def passes(command: list[str], removed: str) -> bool:
-    environment = {**os.environ, "WARMPOOL_REMOVED_GUARD": removed}
+    # Not named WARMPOOL_..., since the tests keep such variables from their children.
+    environment = {**os.environ, "REMOVED_GUARD": removed}
     try:
         ended = subprocess.run(
             command, env=environment, capture_output=True, timeout=SECONDS_UNTIL_HUNG
