@@ -37,6 +37,9 @@ struct Stats {
   std::uint64_t context_waits = 0;
   std::size_t streams = 0;  ///< Streams that the pool keeps a heap for.
   std::size_t graphs = 0;   ///< Graphs and captures that hold memory, or may.
+  /// The blocks and the graph memory of paused regions. They have no pages, so they count in none
+  /// of the other sizes, nor in `live_blocks`.
+  std::size_t paused_bytes = 0;
 };
 
 }  // namespace warmpool

@@ -145,6 +145,17 @@ WARMPOOL_C_API int warmpool_managed_get_stat(const char* name, unsigned long lon
 WARMPOOL_C_API int warmpool_push_tag(const char* name);
 WARMPOOL_C_API int warmpool_pop_tag(void);
 
+/* Until the matching pop, the device blocks that this thread allocates belong to the region of this
+ * name, as with warmpool::Region. "" means none. A push that fails needs no pop. */
+WARMPOOL_C_API int warmpool_push_region(const char* name);
+WARMPOOL_C_API int warmpool_pop_region(void);
+
+/* The pause waits for the devices, and gives the region's pages back to the driver; its blocks keep
+ * their addresses. Their contents wait in pinned memory, or are dropped if keep_contents is 0. A
+ * call that fails changes nothing, and may be repeated. */
+WARMPOOL_C_API int warmpool_pause(const char* name, int keep_contents);
+WARMPOOL_C_API int warmpool_resume(const char* name);
+
 /* Writes a snapshot of the process's pools. %p in the path is the process's id, and %h the host. */
 WARMPOOL_C_API int warmpool_save_snapshot(const char* path);
 

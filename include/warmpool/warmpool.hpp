@@ -4,6 +4,7 @@
 #include "warmpool/buffer.hpp"
 #include "warmpool/error.hpp"
 #include "warmpool/pool.hpp"
+#include "warmpool/region.hpp"
 #include "warmpool/settings.hpp"
 #include "warmpool/sharing.hpp"
 #include "warmpool/statistics.hpp"

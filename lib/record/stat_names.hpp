@@ -38,6 +38,7 @@ inline constexpr std::array kNamedStats = {
     WARMPOOL_STAT(graph_bytes),
     WARMPOOL_STAT(graphs),
     WARMPOOL_STAT(page_moves),
+    WARMPOOL_STAT(paused_bytes),
 };
 #undef WARMPOOL_STAT
 

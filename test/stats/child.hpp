@@ -18,7 +18,7 @@ namespace warmpool {
 using Child = ChildProcess;
 
 [[noreturn]] inline void wait_to_be_killed() {
-  for (;;) pause();
+  for (;;) ::pause();
 }
 
 inline bool eventually(const std::function<bool()>& condition) {

@@ -19,7 +19,7 @@ auto or_sleep(Call call) {
   try {
     return call();
   } catch (const abi::__forced_unwind&) {
-    for (;;) pause();
+    for (;;) ::pause();
   }
 }
 
