@@ -1,9 +1,7 @@
 #include "record/symbols.hpp"
 
 #include <cxxabi.h>
-#include <fcntl.h>
 #include <link.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -11,72 +9,16 @@
 #include <memory>
 
 #include "base/text.hpp"
+#include "record/elf_file.hpp"
 
 namespace warmpool {
 namespace {
 
 namespace fs = std::filesystem;
-using Section = ElfW(Shdr);
-using Symbol = ElfW(Sym);
-using Names = std::map<std::uintptr_t, std::string>;
 
 // This path leads to the running program even after a rebuild has replaced its file.
 constexpr const char* kProgram = "/proc/self/exe";
-constexpr std::size_t kLongestSymbol = 2048;
 constexpr std::size_t kLongestName = 240;
-constexpr std::size_t kSymbolsAtOnce = 4096;
-
-// The file is read and not mapped, so that truncating it meanwhile causes no fault.
-class ElfFile {
- public:
-  explicit ElfFile(const std::string& path)
-      : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {}
-  ElfFile(const ElfFile&) = delete;
-  ElfFile& operator=(const ElfFile&) = delete;
-  ~ElfFile() {
-    if (descriptor_ >= 0) close(descriptor_);
-  }
-
-  // A stripped file still has its exported functions.
-  void fill_in(Names& names) const {
-    const auto header = read<ElfW(Ehdr)>(0, 1);
-    if (header.empty() || !std::equal(ELFMAG, &ELFMAG[SELFMAG], header[0].e_ident)) return;
-    const auto sections = read<Section>(header[0].e_shoff, header[0].e_shnum);
-    auto table = std::ranges::find(sections, ElfW(Word){SHT_SYMTAB}, &Section::sh_type);
-    if (table == sections.end())
-      table = std::ranges::find(sections, ElfW(Word){SHT_DYNSYM}, &Section::sh_type);
-    if (table == sections.end() || table->sh_link >= sections.size()) return;
-    const std::size_t count = table->sh_size / sizeof(Symbol);
-    for (std::size_t first = 0; first < count; first += kSymbolsAtOnce) {
-      const auto symbols = read<Symbol>(table->sh_offset + first * sizeof(Symbol),
-                                        std::min(kSymbolsAtOnce, count - first));
-      if (symbols.empty()) return;
-      for (const Symbol& symbol : symbols) match(symbol, sections[table->sh_link], names);
-    }
-  }
-
- private:
-  template <typename T>
-  [[nodiscard]] std::vector<T> read(std::uint64_t offset, std::size_t count) const {
-    std::vector<T> items(count);
-    const ssize_t got =
-        pread(descriptor_, items.data(), count * sizeof(T), static_cast<off_t>(offset));
-    items.resize(got > 0 ? static_cast<std::size_t>(got) / sizeof(T) : 0);
-    return items;
-  }
-
-  void match(const Symbol& symbol, const Section& strings, Names& names) const {
-    if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF) return;
-    for (auto name = names.lower_bound(symbol.st_value);
-         name != names.end() && name->first - symbol.st_value < symbol.st_size; ++name) {
-      if (!name->second.empty()) continue;
-      const auto text = read<char>(strings.sh_offset + symbol.st_name, kLongestSymbol);
-      name->second.assign(text.begin(), std::ranges::find(text, '\0'));
-    }
-  }
-
-  int descriptor_;
-};
 
 std::string file_name(const std::string& module) {
   std::error_code ignored;
@@ -126,21 +68,30 @@ std::vector<Frame> locate(std::span<const std::uintptr_t> return_addresses) {
 }
 
 Symbols::Symbols(std::span<const Frame> frames) {
-  for (const Frame& frame : frames) names_[frame.module].try_emplace(frame.offset);
-  for (auto& [module, names] : names_) ElfFile(module).fill_in(names);
+  for (const Frame& frame : frames) modules_[frame.module].names.try_emplace(frame.offset);
+  for (auto& [path, module] : modules_) {
+    const ElfFile file(path);
+    file.fill_in(module.names);
+    std::error_code gone;
+    const fs::path whole_path = fs::canonical(path, gone);
+    module.build = gone ? "" : file.debug_build();
+    module.shown = module.build.empty() ? file_name(path) : whole_path.string();
+  }
 }
 
 std::string Symbols::text_of(const Frame& frame) const {
-  const std::string& symbol = names_.at(frame.module).at(frame.offset);
-  const std::string place =
-      (frame.module.empty() ? "" : file_name(frame.module) + "+") + to_text(Address{frame.offset});
+  const Module& module = modules_.at(frame.module);
+  const std::string& symbol = module.names.at(frame.offset);
+  const std::string place = (frame.module.empty() ? "" : module.shown + "+") +
+                            to_text(Address{frame.offset}) +
+                            (module.build.empty() ? "" : ", build " + module.build);
   return symbol.empty() ? place : demangled(symbol) + " (" + place + ")";
 }
 
 bool Symbols::is_ours(const Frame& frame) const {
   if (file_name(frame.module).starts_with("libwarmpool")) return true;
   // Finds the outermost namespace or function, past the prefix that mangling adds.
-  std::string_view symbol = names_.at(frame.module).at(frame.offset);
+  std::string_view symbol = modules_.at(frame.module).names.at(frame.offset);
   if (symbol.starts_with("_Z"))
     symbol.remove_prefix(std::min(symbol.find_first_not_of("_ZNK"), symbol.size()));
   if (symbol.starts_with("8warmpool")) return true;

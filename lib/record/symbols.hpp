@@ -24,15 +24,22 @@ class Symbols {
  public:
   explicit Symbols(std::span<const Frame> frames);
 
-  // "load(int) (app+0x1a2b)", or without a symbol "app+0x1a2b".
+  // "load(int) (app+0x1a2b)", or without a symbol "app+0x1a2b". A module with debug information is
+  // given by its path and build, so that the tools can find the line. Reading debug information
+  // here could take gigabytes of the program's memory.
   [[nodiscard]] std::string text_of(const Frame& frame) const;
 
   // Whether the frame is in some copy of this library.
   [[nodiscard]] bool is_ours(const Frame& frame) const;
 
  private:
-  // Mangled names, by module and offset.
-  std::map<std::string, std::map<std::uintptr_t, std::string>> names_;
+  struct Module {
+    std::map<std::uintptr_t, std::string> names;  // Mangled, by offset.
+    std::string shown;
+    std::string build;
+  };
+
+  std::map<std::string, Module> modules_;
 };
 
 }  // namespace warmpool

@@ -153,7 +153,7 @@ TEST_P(Holders, AStackBeginsInTheProgramAndNamesItsFunctions) {
   EXPECT_EQ(label.tag, "weights");
   ASSERT_GT(label.stack.size(), 2U);
   EXPECT_THAT(label.stack[0],
-              testing::MatchesRegex(R"(program::load_weights\(.*\(inspect_test\+0x[0-9a-f]+\))"));
+              testing::MatchesRegex(R"(program::load_weights\(.*inspect_test\+0x[0-9a-f]+.*\))"));
   EXPECT_THAT(label.stack[1], HasSubstr("TestBody"));
 }
 

@@ -8,7 +8,6 @@ namespace warmpool {
 namespace {
 
 namespace fs = std::filesystem;
-using testing::StartsWith;
 
 class Statistics : public testing::Test {
  protected:
@@ -28,8 +27,10 @@ TEST_F(Statistics, TheSnapshotAtExitNamesTheCallSiteOfALeak) {
   EXPECT_TRUE(end.preloaded);
   const LabelRow& row = end.pools.at(0).holders.at(0);
   EXPECT_EQ(row.live.bytes, 4U << 20);
-  EXPECT_THAT(end.labels.at(row.label).stack.at(0), StartsWith("load_weights (holder+0x"));
-  EXPECT_THAT(end.labels.at(row.label).stack.at(1), StartsWith("main (holder+0x"));
+  EXPECT_THAT(end.labels.at(row.label).stack.at(0),
+              testing::MatchesRegex(R"(load_weights \(.*holder\+0x.*)"));
+  EXPECT_THAT(end.labels.at(row.label).stack.at(1),
+              testing::MatchesRegex(R"(main \(.*holder\+0x.*)"));
 }
 
 TEST_F(Statistics, AfterAResetTheSnapshotHasThePeakAndNoBlocks) {

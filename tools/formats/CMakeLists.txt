@@ -3,7 +3,8 @@ if(NOT (WARMPOOL_BUILD_TOOLS OR WARMPOOL_BUILD_TESTS OR WARMPOOL_BUILD_BENCH))
   return()
 endif()
 
-file(GLOB snapshot_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} snapshot/*.cpp)
+file(GLOB snapshot_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  program/*.cpp snapshot/*.cpp)
 add_library(warmpool_snapshot_files STATIC ${snapshot_sources})
 warmpool_join_sources(warmpool_snapshot_files)
 target_include_directories(warmpool_snapshot_files PUBLIC ${PROJECT_SOURCE_DIR}/tools)
