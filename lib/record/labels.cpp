@@ -10,7 +10,7 @@ namespace {
 constexpr LabelId kOverflow{1};
 constexpr std::size_t kFirstTag = 2;
 constexpr std::size_t kFirstStack = kFirstTag + kMostTags;
-constexpr std::size_t kLongestSourcedStack = 8192;
+constexpr std::size_t kLongestSourcedStack = 16384;
 static_assert(kFirstStack + kMostStacks <= kLabelIds);
 
 using Lines = std::vector<std::string>;
@@ -91,15 +91,18 @@ LabelId of_stack(LabelId tag, std::span<const std::uintptr_t> calls) noexcept {
 
 void set_stack_source(StackSource source) noexcept { stack_source = source; }
 
-LabelId of_sourced_stack(LabelId tag) noexcept {
+std::optional<LabelId> of_sourced_stack(LabelId tag) noexcept {
   const StackSource source = stack_source;
-  if (source == nullptr) return tag;
+  const std::size_t sources_number = source != nullptr ? source(nullptr, 0) : 0;
+  if (sources_number == 0) return std::nullopt;
+  // It is whole words, which the key of a machine's stack never is.
+  const std::array<std::uintptr_t, 3> key = {reinterpret_cast<std::uintptr_t>(source),
+                                             sources_number, index_of(tag)};
+  static_assert(sizeof tag % sizeof(std::uintptr_t) != 0);
   try {
-    std::string text(kLongestSourcedStack, '\0');
-    text.resize(source(text.data(), text.size()));
-    if (text.empty()) return tag;
-    const std::string key = text + std::string(reinterpret_cast<const char*>(&tag), sizeof tag);
-    const auto number = stacks.number_of(key, [&] {
+    const auto number = stacks.number_of({reinterpret_cast<const char*>(&key), sizeof key}, [&] {
+      std::string text(kLongestSourcedStack, '\0');
+      text.resize(source(text.data(), text.size()));
       return Stack{tag, {}, new Lines(split(text))};
     });
     return number ? static_cast<LabelId>(kFirstStack + *number) : tag;

@@ -44,14 +44,14 @@ void SampledStack::sample(Bytes every, Bytes bytes) noexcept {
     return;
   before_ = labels::current;
   sampled_ = true;
-  LabelId label = labels::of_sourced_stack(before_.label());
-  if (!labels::has_stack(label)) {
+  std::optional<LabelId> label = labels::of_sourced_stack(before_.label());
+  if (!label) {
     Calls calls;
     // backtrace() is avoided, since its first call makes a dlopen.
     _Unwind_Backtrace(note_call, &calls);
-    label = labels::of_stack(label, {calls.addresses.data(), calls.count});
+    label = labels::of_stack(before_.label(), {calls.addresses.data(), calls.count});
   }
-  labels::current = Stamp(label);
+  labels::current = Stamp(*label);
 }
 
 void SampledStack::restore() const noexcept { labels::current = before_; }

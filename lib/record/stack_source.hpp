@@ -2,18 +2,21 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "heap/stamp.hpp"
 
 namespace warmpool::labels {
 
-// Writes the calling thread's frames, innermost first, with a newline after each, and gives their
-// size. Zero asks for the machine's stack. It is called with no lock held.
+// Given room, it writes the calling thread's frames, innermost first, with a newline after each,
+// and returns their size. Given no room, it returns a number that always stands for those same
+// lines, or zero to ask for the machine's stack. It is called with no lock held.
 using StackSource = std::size_t (*)(char* lines, std::size_t room) noexcept;
 
 void set_stack_source(StackSource source) noexcept;
 
-// `tag` with the source's stack; `tag` alone if there is none.
-LabelId of_sourced_stack(LabelId tag) noexcept;
+// `tag` with the source's stack; `tag` alone once there are too many stacks. Returns nothing if the
+// source has no stack.
+std::optional<LabelId> of_sourced_stack(LabelId tag) noexcept;
 
 }  // namespace warmpool::labels

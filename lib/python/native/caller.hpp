@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "python/native/python_stacks.hpp"
 #include "warmpool/error.hpp"
 #include "warmpool/statistics.hpp"
 
@@ -27,16 +28,6 @@ class FrameworkTag {
 
  private:
   Tag tag_;
-};
-
-// While one exists, this thread's sampled stacks are Python's. Sampling takes the GIL, so hold no
-// lock.
-class PythonStacks {
- public:
-  PythonStacks() noexcept;
-  PythonStacks(const PythonStacks&) = delete;
-  PythonStacks& operator=(const PythonStacks&) = delete;
-  ~PythonStacks();
 };
 
 // Takes the GIL.
