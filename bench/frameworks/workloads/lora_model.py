@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-VOCABULARY, WIDTH, HEADS, HIDDEN, LAYERS, RANK = 32000, 1024, 16, 2816, 12, 16
+VOCABULARY, WIDTH, HEADS, HIDDEN, RANK = 32000, 1024, 16, 2816, 16
 
 
 def frozen(inputs: int, outputs: int) -> nn.Linear:
@@ -46,10 +46,10 @@ class Layer(nn.Module):
 
 
 class Model(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, layers: int) -> None:
         super().__init__()
         self.embedding = nn.Embedding(VOCABULARY, WIDTH).requires_grad_(False)
-        self.layers = nn.ModuleList(Layer() for _ in range(LAYERS))
+        self.layers = nn.ModuleList(Layer() for _ in range(layers))
         self.head = frozen(WIDTH, VOCABULARY)
         self.to(torch.bfloat16)
 
