@@ -54,6 +54,12 @@ struct ArenaParts {
     return span != nullptr && span->extent.size - size >= std::max(size, kSmallestHole);
   }
 
+  // Note [Repeating addresses]: torch.compile replays a CUDA graph only if its tensors are where
+  // they were when it was recorded. A thread cache hands small blocks out in another order in each
+  // round, while best fit gives the same calls the same places. So once PyTorch uses the pool,
+  // small blocks skip the thread caches. Relaxed: it guards no data.
+  std::atomic<bool> repeats_addresses = false;
+
   // Some freed memory may get no fence soon, so the next wait for the device should be used to
   // finish every stream. Relaxed: it is a hint.
   std::atomic<bool> wait_would_help = false;

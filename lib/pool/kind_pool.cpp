@@ -158,9 +158,15 @@ void KindPool::deallocate_streamless(void* block, const After& after) {
 void KindPool::deallocate(void* block) { deallocate_streamless(block, after::Wait{}); }
 
 void KindPool::deallocate_behind_all(void* block) {
-  const Arena* arena = arenas_.latest();
-  CUcontext context = arena != nullptr ? arena->context().handle : nullptr;
-  deallocate_streamless(block, after::UnusableStream{StreamRef::all_of(context)});
+  Arena* arena = arena_of(address_of(block), "free");
+  if (arena == nullptr) return forget_at_exit(address_of(block));
+  deallocate_streamless(block, arena->freer.any_stream());
+}
+
+void KindPool::deallocate_on_own_stream(void* block) {
+  Arena* arena = arena_of(address_of(block), "free");
+  if (arena == nullptr) return forget_at_exit(address_of(block));
+  deallocate_streamless(block, arena->freer.own_stream_of(address_of(block)));
 }
 
 StreamRef KindPool::resolve(CUstream handle) {
@@ -196,6 +202,22 @@ void KindPool::record_use(void* block, Stream stream) {
   if (!arena->freer.record_use(address, StreamRef::of(handle, arena->context().handle), capture)) {
     refuse_pointer(address, "record a use of");
   }
+}
+
+void KindPool::lend(void* block, CUstream handle) {
+  const Address address = address_of(block);
+  Arena* arena = arena_of(address, "lend");
+  if (arena == nullptr) return;
+  const driver::Scope scope(context_to_push(*arena, handle));
+  if (!arena->freer.lend(address, StreamRef::of(handle, arena->context().handle))) {
+    refuse_pointer(address, "lend");
+  }
+}
+
+void KindPool::repeat_addresses() {
+  Tiers& tiers = arenas_.open().tiers;
+  tiers.parts.repeats_addresses.store(true, std::memory_order_relaxed);
+  tiers.shared.lock()->streams.drain_caches();
 }
 
 bool KindPool::owns(const void* pointer) const noexcept {

@@ -90,10 +90,14 @@ class KindPool {
   void deallocate_on(void* block, const StreamRef& origin);
   // Frees a block whose streams are unknown. It is reused after the next wait for the device.
   void deallocate_behind_all(void* block);
+  // Frees a block on the stream that allocated it, which may have been destroyed since.
+  void deallocate_on_own_stream(void* block);
   // What a default stream's handle means to this thread now.
   StreamRef resolve(CUstream handle);
 
   void record_use(void* block, Stream stream);
+  // As `record_use`, for a stream that may be destroyed before the block is freed.
+  void lend(void* block, CUstream handle);
 
   // Asks the driver nothing, so after a reset it may be out of date.
   [[nodiscard]] bool holds(const void* pointer) const noexcept {
@@ -117,6 +121,9 @@ class KindPool {
   static std::shared_ptr<Lane> streamless_lane(Arena& arena);
   // Opens the calling thread's lane for a stream, or for none.
   void prepare_thread(Arena& arena, std::optional<Stream> stream);
+
+  // See Note [Repeating addresses].
+  void repeat_addresses();
 
   void share_graph_memory(Stream stream, GraphGroup group);
   ExportedBlock export_block(void* block);

@@ -25,9 +25,8 @@ endif()
 
 set(package ${PROJECT_BINARY_DIR}/python/warmpool)
 
-nanobind_add_module(warmpool_python NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/block.cpp native/caller.cpp native/module.cpp native/torch_bridge.cpp)
-target_sources(warmpool_python PRIVATE native/python_stacks.cpp)
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(warmpool_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_compile_options(nanobind-static PRIVATE -w)
 # In lib, where the library looks for the simulated driver beside itself.
 set_target_properties(warmpool_python PROPERTIES

@@ -3,6 +3,7 @@ warmpool_add_test(pool_test
     device_test.cpp failure_test.cpp
     graph_test.cpp managed_test.cpp graph_scale_test.cpp pinned_test.cpp pinned_capacity_test.cpp
     other_context_test.cpp pages_test.cpp pipeline_test.cpp policy_test.cpp reuse_test.cpp stranding_test.cpp
+    repeating_test.cpp unnamed_free_test.cpp
   LIBRARIES warmpool_internals warmpool_sim PREFIX pool.)
 
 warmpool_add_test(pool_threads_test

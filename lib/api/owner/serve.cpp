@@ -166,6 +166,12 @@ void run_plan(Pool& pool, const ManagedPlan& order) {
   *order.outcome = {report.total.count(), report.used_profile};
 }
 
+void deallocate_behind(KnownUsers users, detail::KindPool& memory, void* block) {
+  if (users == KnownUsers::own_stream) return memory.deallocate_on_own_stream(block);
+  if (users == KnownUsers::nobody) return memory.deallocate_unused(block);
+  memory.deallocate_behind_all(block);
+}
+
 void perform(Pool& pool, Call which, Operands& operands) {
   const MemoryKind kind = known(operands.kind);
   detail::KindPools& pools = LocalPool::of(pool).pools;
@@ -212,7 +218,11 @@ void perform(Pool& pool, Call which, Operands& operands) {
       number = pool.backing() == Backing::whole ? 1 : 0;
       return;
     case Call::deallocate_behind_all:
-      return pools.pool_of(kind, block).deallocate_behind_all(block);
+      return deallocate_behind(KnownUsers{number}, pools.pool_of(kind, block), block);
+    case Call::repeat_addresses:
+      return LocalPool::of(pool).device_memory().repeat_addresses();
+    case Call::lend:
+      return pools.pool_of(kind, block).lend(block, stream.handle());
     case Call::warm_up_with_managed:
       return run_plan(pool, *static_cast<const ManagedPlan*>(operands.pointer));
     case Call::life_of_memory:

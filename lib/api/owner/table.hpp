@@ -97,12 +97,20 @@ enum class Call : std::uint32_t {
   export_block,
   is_backing_whole,
   // For bindings, and not in Pool: frees a block whose streams are unknown or may be gone. It does
-  // not wait, and the block is reused after the pool's next wait for the device.
+  // not wait, and the block is reused after the pool's next wait for the device. The number
+  // is a `KnownUsers`.
   deallocate_behind_all,
   // For bindings too: a number for the block's kind of memory, which changes with a device reset.
   life_of_memory,
   warm_up_with_managed,  // The pointer is to a `ManagedPlan`.
+  // For bindings: as `record_use`, for a stream that may be destroyed before the free.
+  lend,
+  repeat_addresses,  // For bindings; see Note [Repeating addresses].
 };
+
+// Who has used a block, beside the streams that were recorded for it. An owner that ignores this
+// waits for all streams, which is just as safe.
+enum class KnownUsers : std::uint64_t { any_stream, own_stream, nobody };
 
 // A result replaces the operand of its type.
 struct Operands {

@@ -22,6 +22,11 @@ StreamPoint open_point_on(std::shared_ptr<StreamHeap> stream) {
   return {std::move(stream), epoch};
 }
 
+StreamPoint unnamed_point_on(std::shared_ptr<StreamHeap> stream, const Seized& seized) {
+  const Epoch epoch = stream->lock()->hold_up_unnamed(seized.block.record.size());
+  return {std::move(stream), epoch};
+}
+
 }  // namespace
 
 bool Freer::free(Lane& lane, Address address, const After& after) {
@@ -62,7 +67,7 @@ StreamHeap* Freer::place(Lane& lane, const Seized& seized, after::LanesStream ho
   bool needs_fence = how.fence_now;
   Waits waits = recorded_waits(seized, stream.ref);
   if (!waits.empty() || stream.kind == StreamKind::foreign) {
-    add_wait(waits, stream.ref);
+    if (stream.kind != StreamKind::streamless) add_wait(waits, stream.ref);
     put_behind(lane, seized, std::move(waits));
   } else if (tiers_.backing->free_in_order(seized.block.address, stream.ref.handle)) {
     lane.counters()->freed(seized.block.record.size());
@@ -104,6 +109,19 @@ StreamHeap* Freer::place(Lane& lane, const Seized& seized, const after::Unusable
     waits.points.push_back(open_point_on(std::move(heap)));
     put_behind(lane, seized, std::move(waits));
   }
+  return nullptr;
+}
+
+StreamHeap* Freer::place(Lane& lane, const Seized& seized, const after::UnnamedStream& how) {
+  const Extent block = seized.block.extent();
+  if (Waits waits = recorded_waits(seized, {}); waits.empty()) {
+    lane.counters()->freed(block.size);
+    how.heap->lock()->put_unnamed(block);
+  } else {
+    waits.points.push_back(unnamed_point_on(how.heap, seized));
+    put_behind(lane, seized, std::move(waits));
+  }
+  if (how.heap->kind == StreamKind::orphans) finisher_.strand(block.size);
   return nullptr;
 }
 
@@ -176,6 +194,9 @@ Freer::Waits Freer::recorded_waits(const Seized& seized, const StreamRef& except
   for (const StreamRef& stream : seized.uses->streams) {
     if (stream != except) add_wait(waits, stream);
   }
+  for (const std::shared_ptr<StreamHeap>& borrower : seized.uses->borrowers) {
+    waits.points.push_back(unnamed_point_on(borrower, seized));
+  }
   return waits;
 }
 
@@ -184,6 +205,7 @@ std::optional<Nodes> Freer::end_of_temporary(const BlockUses& uses, const Captur
                                              const StreamRef& stream) {
   if (uses.born_in != point.capture || !point.frontier || !tiers_.backing->traits.keeps_blocks)
     return std::nullopt;
+  if (!uses.borrowers.empty()) return std::nullopt;
   Nodes after = *point.frontier;
   for (const StreamRef& other : uses.streams) {
     if (other == stream) continue;
@@ -210,6 +232,43 @@ bool Freer::record_use(Address address, const StreamRef& stream,
     // Another graph relies on its contents, so it is no temporary.
     if (uses.born_in != capture) uses.born_in = nullptr;
   });
+}
+
+bool Freer::lend(Address address, const StreamRef& stream) {
+  const StreamStatus status = query_stream(stream.handle);
+  const std::optional<CapturePoint> point = status.state == StreamStatus::State::capturing
+                                                ? tiers_.graphs.locate(stream.handle)
+                                                : std::nullopt;
+  std::shared_ptr<StreamHeap> heap;
+  if (status.state == StreamStatus::State::usable && stream.context == parts_.context.handle) {
+    {
+      const auto shared = tiers_.shared.lock();
+      shared->streams.sweep(shared->zones);
+      heap = shared->streams.find_or_add(status.id, stream);
+    }
+    // This is the chance to fence the blocks that the stream has borrowed before.
+    if (heap->lock()->fence_wanted) finisher_.fence(*heap);
+  } else {
+    heap = any_stream().heap;
+  }
+  // The block's own stream needs no loan, which would keep that stream from reusing it at once.
+  if (!point && heap->kind == StreamKind::native && heap == own_stream_of(address).heap)
+    return true;
+  return tiers_.uses.update(address, [&](BlockUses& uses) {
+    if (std::ranges::find(uses.borrowers, heap) == uses.borrowers.end()) {
+      uses.borrowers.push_back(heap);
+    }
+    if (point) uses.holds.of(point->capture);
+  });
+}
+
+after::UnnamedStream Freer::own_stream_of(Address address) {
+  const StreamSlot slot = parts_.blocks.at(address).stamp().stream();
+  return {tiers_.shared.lock()->streams.heap_in(slot)};
+}
+
+after::UnnamedStream Freer::any_stream() {
+  return {tiers_.shared.lock()->streams.orphans_for(StreamRef::all_of(parts_.context.handle))};
 }
 
 // Covers what is queued on the stream now, and what its capture has recorded.

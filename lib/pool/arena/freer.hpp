@@ -21,10 +21,15 @@ struct LanesStream {
 // All work on the device. The free waits for it.
 struct Wait {};
 
-// What is queued on a stream that this call cannot use: another thread's, one that a capture
-// blocks, or `StreamRef::all_of`.
+// What is queued on a stream that this call cannot use: another thread's, or one that a capture
+// blocks.
 struct UnusableStream {
   StreamRef stream;
+};
+
+// What is queued on a stream that may have been destroyed. See Note [Unnamed frees].
+struct UnnamedStream {
+  std::shared_ptr<StreamHeap> heap;  // The orphans stand for every stream.
 };
 
 // The graph that is being captured on the stream, and the work from before the capture.
@@ -42,7 +47,7 @@ struct Context {
 }  // namespace after
 
 using After = std::variant<after::LanesStream, after::Wait, after::UnusableStream,
-                           after::CapturingStream, after::Context>;
+                           after::UnnamedStream, after::CapturingStream, after::Context>;
 
 // The frees that a lane cannot finish alone. The lane passed in belongs to the calling thread. Each
 // call gives false, and changes nothing, if no live block starts at the address.
@@ -61,6 +66,14 @@ class Freer {
   // Makes the block's free wait for a stream, and for the graph of a capture.
   [[nodiscard]] bool record_use(Address address, const StreamRef& stream,
                                 const std::shared_ptr<Capture>& capture);
+
+  // As `record_use`, for a stream that may be destroyed before the block is freed.
+  [[nodiscard]] bool lend(Address address, const StreamRef& stream);
+
+  // The two ways of an unnamed free: behind the stream that allocated the block, or behind all.
+  // Ask `own_stream_of` before the free, since only a live block keeps its stream's slot.
+  after::UnnamedStream own_stream_of(Address address);
+  after::UnnamedStream any_stream();
 
   // Leaves a live block to whoever calls cuMemFree on it. Also false unless the block is a driver
   // allocation of its own.
@@ -84,6 +97,7 @@ class Freer {
   StreamHeap* place(Lane& lane, const Seized& seized, after::LanesStream how);
   StreamHeap* place(Lane& lane, const Seized& seized, after::Wait how);
   StreamHeap* place(Lane& lane, const Seized& seized, const after::UnusableStream& how);
+  StreamHeap* place(Lane& lane, const Seized& seized, const after::UnnamedStream& how);
   StreamHeap* place(Lane& lane, const Seized& seized, const after::CapturingStream& how);
   StreamHeap* place(Lane& lane, const Seized& seized, after::Context how);
 

@@ -38,12 +38,14 @@ Extent Miss::run() {
       Step{&Miss::take_finished_memory, Effort::no_growth},
       Step{&Miss::wait_for_warm_up, Effort::full},
       Step{&Miss::recover_stranded_memory, Effort::full},
+      Step{&Miss::recover_unnamed_frees_early, Effort::full},
       Step{&Miss::grow_while_ample, Effort::no_wait},
       Step{&Miss::take_from_busy_streams, Effort::no_growth},
       Step{&Miss::wait_briefly, Effort::full},
       Step{&Miss::grow_within_bound, Effort::no_wait},
       Step{&Miss::rearrange, Effort::full},
       Step{&Miss::wait_while_streams_progress, Effort::full},
+      Step{&Miss::recover_unnamed_frees, Effort::full},
       Step{&Miss::grow_past_bound, Effort::full},
       Step{&Miss::wait_for_everything, Effort::full},
   };
@@ -76,6 +78,13 @@ Extent Miss::recover_stranded_memory() {
   if (finisher_.stranded() <= parts_.budget.most()) return {};
   finisher_.wait_for_all_streams();
   return take_finished(first_reach_);
+}
+
+// A program that allocates without a stream expects its frees to wait for the device, as cudaFree
+// does. So the wait for those that were spared it comes before the pool passes its ample size.
+Extent Miss::recover_unnamed_frees_early() {
+  if (stream_.kind != StreamKind::streamless || finisher_.stranded() == 0) return {};
+  return wait_for_unnamed_frees(ceilings().ample) ? take_finished(first_reach_) : Extent{};
 }
 
 Extent Miss::grow_while_ample() {
@@ -114,6 +123,20 @@ Extent Miss::wait_while_streams_progress() {
   const Bytes excess = left_of(parts_.footprint.reserved() + request_.size, ceilings().bound);
   return retry_as_fences_finish(nullptr, std::min(excess, request_.size), InFlight::kLongPatience,
                                 [&] { return rearrange(); });
+}
+
+Extent Miss::recover_unnamed_frees() {
+  return wait_for_unnamed_frees(ceilings().bound) ? rearrange() : Extent{};
+}
+
+// Waits only if those frees are why the pool would pass the ceiling. See Note [Unnamed frees].
+bool Miss::wait_for_unnamed_frees(Bytes ceiling) {
+  if (fits_under(ceiling)) return false;
+  const Bytes needed = std::max(request_.size, kRegion);
+  const Bytes excess = left_of(parts_.footprint.reserved() + needed, ceiling);
+  if (tiers_.shared.lock()->streams.unnamed_bytes() < std::min(excess, needed)) return false;
+  finisher_.wait_for_all_streams();
+  return true;
 }
 
 // Only the limit or a lack of room can make this wait for the device.

@@ -33,15 +33,18 @@ class Miss {
   Extent take_finished_memory();
   Extent wait_for_warm_up();
   Extent recover_stranded_memory();
+  Extent recover_unnamed_frees_early();
   Extent grow_while_ample();
   Extent take_from_busy_streams();
   Extent wait_briefly();
   Extent grow_within_bound();
   Extent rearrange();
   Extent wait_while_streams_progress();
+  Extent recover_unnamed_frees();
   Extent grow_past_bound();
   Extent wait_for_everything();
 
+  bool wait_for_unnamed_frees(Bytes ceiling);
   Extent take_finished(Reach reach);
   Extent gather_and_grow(Bytes most, Means means);
   Extent grow(Bytes preferred, Bytes most, Means means);

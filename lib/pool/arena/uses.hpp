@@ -9,12 +9,15 @@
 #include "order/identity.hpp"
 #include "pool/cache/thread_cache.hpp"
 #include "pool/graph/hold.hpp"
+#include "pool/heaps/stream_heap.hpp"
 
 namespace warmpool {
 
 // What is known of a tracked block beyond its record.
 struct BlockUses {
   std::vector<StreamRef> streams;  // Declared with record_use.
+  // Streams that use the block too, and may be gone by its free. See Note [Unnamed frees].
+  std::vector<std::shared_ptr<StreamHeap>> borrowers;
   Holds holds;
   std::shared_ptr<Capture> born_in;
   std::size_t loose_nodes_at_birth = 0;

@@ -102,6 +102,7 @@ bool Lane::borrow_room(const ThreadCache::Block& block, StreamSpans& spans) noex
     cache_.large_capacity = std::max(cache_.large_capacity, size);
     return true;
   }
+  if (parts_.repeats_addresses.load(std::memory_order_relaxed)) return false;
   const Bytes capacity = cache_.capacity();
   const Bytes more = std::min(left_of(most_for_small(spans), capacity), std::max(capacity, size));
   if (size <= cache_.room() || size > cache_.room() + more || !spans.lend(more)) return false;

@@ -32,6 +32,19 @@ bool StreamSpans::lend(Bytes bytes) noexcept {
   return true;
 }
 
+void StreamSpans::put_unnamed(Extent block) {
+  put(block);
+  unnamed_.in_heap = true;
+  parts_.wait_would_help.store(true, std::memory_order_relaxed);
+}
+
+Epoch StreamSpans::hold_up_unnamed(Bytes size) noexcept {
+  fence_wanted = true;
+  unnamed_.held_up += size;
+  parts_.wait_would_help.store(true, std::memory_order_relaxed);
+  return zones.open.epoch;
+}
+
 void StreamSpans::fence(const StreamRef& stream) {
   if (unfenced_bytes() == 0 && !fence_wanted) return;
   const WaitGate::Pass pass(parts_.events.gate());
@@ -51,8 +64,10 @@ void StreamSpans::fence(const StreamRef& stream) {
 void StreamSpans::put_off_fence() noexcept {
   parts_.wait_would_help.store(true, std::memory_order_relaxed);
   put_off_ = unfenced_bytes();
+  const Unnamed unnamed = unnamed_;
   fences.leave_to_next_wait(close_epoch());
   fence_wanted = true;
+  unnamed_ = unnamed;
 }
 
 Bytes StreamSpans::unfenced_bytes() const noexcept {
@@ -66,6 +81,7 @@ Epoch StreamSpans::close_epoch() noexcept {
   const Epoch closed = zones.open.epoch;
   zones.open = {next(closed), 0};
   fence_wanted = false;
+  unnamed_ = {};
   return closed;
 }
 

@@ -46,6 +46,18 @@ class StreamSpans {
     zones[zone_of(block.size)].put(block);
   }
 
+  // Note [Unnamed frees]: a Python array may be dropped after its stream has been destroyed, so its
+  // free cannot use that stream's handle. The block joins the stream's open epoch, and the next
+  // call that names the stream can fence it. If none comes, only a wait for the device finishes the
+  // block, and a miss makes that wait rather than take the pool past its bound.
+  void put_unnamed(Extent block);
+  // For a block outside the heap. Gives the epoch that the block must wait for.
+  Epoch hold_up_unnamed(Bytes size) noexcept;
+  // What the unnamed frees since the last fence may still be keeping from other streams.
+  [[nodiscard]] Bytes unnamed_bytes() const noexcept {
+    return unnamed_.held_up + (unnamed_.in_heap ? unfenced_bytes() : 0);
+  }
+
   // Adds a span that may be finished already.
   void adopt(Zone zone, const Span& span) {
     zones[zone].insert(span);
@@ -118,6 +130,11 @@ class StreamSpans {
   std::uint64_t frees_ = 0;
   StreamKind kind_;
   ArenaParts& parts_;
+
+  struct Unnamed {
+    bool in_heap = false;
+    Bytes held_up = 0;
+  } unnamed_;
 
   // The bytes in epochs that were closed with no event, because a wait was in the way.
   Bytes put_off_ = 0;

@@ -43,6 +43,12 @@ std::shared_ptr<StreamHeap> StreamTable::stand_in_for(const StreamRef& ref) {
   return orphans_for(ref);
 }
 
+std::shared_ptr<StreamHeap> StreamTable::heap_in(StreamSlot slot) {
+  const auto known = by_id_.find(slots.stream_of(slot));
+  std::shared_ptr<StreamHeap> stream = known != by_id_.end() ? known->second.lock() : nullptr;
+  return stream && stream->kind == StreamKind::native ? stream : orphans();
+}
+
 std::shared_ptr<StreamHeap> StreamTable::orphans_for(const StreamRef& ref) {
   return ref.context == parts_.context.handle ? orphans() : nullptr;
 }
@@ -105,12 +111,14 @@ void StreamTable::drain(const std::vector<Lane*>& lanes) {
 bool StreamTable::retire(StreamHeap& stream, ZoneHeaps& shared) {
   std::array<std::vector<Span>, kZones> unfinished;
   Bytes stranded = 0;
+  bool unnamed = false;
   {
     const auto spans = stream.lock();
     spans->poll();
     for (const Zone zone : kAllZones) spans->surrender(zone, shared[zone], Reach::all);
     stranded = spans->zones.bytes();
     if (!spans->fences.empty()) return false;
+    unnamed = spans->unnamed_bytes() != 0;
     spans->lease.end(0);
     for (const Zone zone : kAllZones) {
       for (const Span& span : spans->zones[zone].spans()) {
@@ -121,7 +129,9 @@ bool StreamTable::retire(StreamHeap& stream, ZoneHeaps& shared) {
   if (stranded == 0) return true;
   const auto spans = orphans()->lock();
   for (const Zone zone : kAllZones) {
-    for (const Span& span : unfinished[zone]) spans->zones[zone].put(span.extent);
+    for (const Span& span : unfinished[zone]) {
+      unnamed ? spans->put_unnamed(span.extent) : spans->zones[zone].put(span.extent);
+    }
   }
   parts_.budget.charge(stranded);
   orphans_charge_ += stranded;
@@ -213,6 +223,12 @@ std::vector<std::shared_ptr<StreamHeap>> StreamTable::unfenced() {
     }
   }
   return found;
+}
+
+Bytes StreamTable::unnamed_bytes() {
+  Bytes bytes = 0;
+  for (const auto& stream : all_) bytes += stream->lock()->unnamed_bytes();
+  return bytes;
 }
 
 std::optional<StreamPoint> StreamTable::close_epoch_of_other_devices() {

@@ -29,6 +29,10 @@ class StreamTable {
   // id. Failing that the orphans, or null for another context's stream, which nothing covers.
   std::shared_ptr<StreamHeap> stand_in_for(const StreamRef& ref);
 
+  // The heap of the stream that a live block with this slot was allocated on. Failing that the
+  // orphans.
+  std::shared_ptr<StreamHeap> heap_in(StreamSlot slot);
+
   // The orphans if a context-wide wait covers the stream, or null.
   std::shared_ptr<StreamHeap> orphans_for(const StreamRef& ref);
 
@@ -58,6 +62,9 @@ class StreamTable {
 
   // The streams of the pool's context that have something to fence.
   std::vector<std::shared_ptr<StreamHeap>> unfenced();
+
+  // See Note [Unnamed frees].
+  Bytes unnamed_bytes();
 
   // Samples the live bytes, which brings the budget's figure for their peak up to date.
   Usage usage();

@@ -11,6 +11,7 @@
 #include "python/native/block.hpp"
 #include "python/native/caller.hpp"
 #include "python/native/gil.hpp"
+#include "python/native/loans.hpp"
 #include "python/native/torch_bridge.hpp"
 #include "record/stat_names.hpp"
 #include "warmpool/warmpool.h"
@@ -135,6 +136,7 @@ void define(nb::module_& module) {
       .def_prop_ro("address", &OwnedBlock::address)
       .def("lend", &OwnedBlock::lend);
   define_imports(module);
+  bind_loans(module);
 }
 
 }  // namespace

@@ -3,12 +3,15 @@
 
 #include "api/owner/crossing.hpp"
 #include "api/owner/election.hpp"
+#include "api/owner/parts.hpp"
 
 namespace warmpool::python {
 
-inline std::uint64_t ask_about(const Pool& pool, owner::Call call, void* block, bool pinned) {
+inline std::uint64_t ask_about(const Pool& pool, owner::Call call, void* block, bool pinned,
+                               owner::KnownUsers users = {}) {
   owner::Operands operands{.kind = pinned ? MemoryKind::pinned : MemoryKind::device,
-                           .pointer = block};
+                           .pointer = block,
+                           .number = static_cast<std::uint64_t>(users)};
   owner::ask(owner::table().call, pool.device(), call, &operands);
   return operands.number;
 }
@@ -17,6 +20,28 @@ inline std::uint64_t ask_about(const Pool& pool, owner::Call call, void* block, 
 // block is reused after the pool's next wait for the device.
 inline void deallocate_behind_all(const Pool& pool, void* block, bool pinned) {
   ask_about(pool, owner::Call::deallocate_behind_all, block, pinned);
+}
+
+// Frees a block on the stream that allocated it, without using that stream's handle, which may be
+// dead. The same stream can reuse the block at once.
+inline void deallocate_on_own_stream(const Pool& pool, void* block, bool pinned) {
+  ask_about(pool, owner::Call::deallocate_behind_all, block, pinned, owner::KnownUsers::own_stream);
+}
+
+// Frees a block that only the streams given to `record_use` have used.
+inline void deallocate_behind_recorded(const Pool& pool, void* block, bool pinned) {
+  ask_about(pool, owner::Call::deallocate_behind_all, block, pinned, owner::KnownUsers::nobody);
+}
+
+// From now on, a repeated sequence of calls gets the same device addresses each time.
+inline void repeat_addresses(const Pool& pool) {
+  ask_about(pool, owner::Call::repeat_addresses, nullptr, false);
+}
+
+// Declares that a stream uses a device block. The stream may be destroyed before the free.
+inline void lend_to(const Pool& pool, void* block, CUstream_st* stream) {
+  owner::Operands operands{.pointer = block, .stream = detail::Parts::plain(Stream(stream))};
+  owner::ask(owner::table().call, pool.device(), owner::Call::lend, &operands);
 }
 
 // A number that changes when a device reset frees the block. Another block may then have the same
