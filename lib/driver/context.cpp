@@ -25,6 +25,9 @@ Context describe_context(int device, CUcontext handle) {
   check(api().device_get(&context.device, device), "find the device");
   check(api().device_total_mem(&context.device_bytes, context.device), "read the device's size");
   check(api().device_get_uuid(&context.uuid, context.device), "identify the device");
+  context.pci = {context.attribute(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID),
+                 context.attribute(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID),
+                 context.attribute(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)};
   if (context.retained) {
     check(api().primary_retain(&context.handle, context.device), "create the device's context");
   }
@@ -71,6 +74,19 @@ std::string device_name(CUdevice device) {
   std::array<char, 256> name{};
   check(api().device_get_name(name.data(), name.size() - 1, device), "read the device's name");
   return name.data();
+}
+
+std::string uuid_text(const CUuuid& uuid) {
+  std::string text = "GPU-";
+  for (std::size_t i = 0; i < sizeof uuid.bytes; ++i) {
+    if (i == 4 || i == 6 || i == 8 || i == 10) text += '-';
+    text += formatted("{:02x}", static_cast<std::uint8_t>(uuid.bytes[i]));
+  }
+  return text;
+}
+
+std::string bus_id_text(const Context& context) {
+  return formatted("{:08X}:{:02X}:{:02X}.0", context.pci[0], context.pci[1], context.pci[2]);
 }
 
 CUdevice device_of(CUcontext context) {

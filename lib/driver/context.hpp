@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 
 #include "driver/driver.hpp"
@@ -13,7 +14,8 @@ struct Context {
   unsigned long long id = 0;
   std::size_t device_bytes = 0;
   bool retained = false;
-  CUuuid uuid{};  // Of the device.
+  CUuuid uuid{};             // Of the device.
+  std::array<int, 3> pci{};  // The device's domain, bus and number on the bus.
 
   // Retains the device's primary context, which creates it if need be. Pair it with `release`.
   static Context retain(int device);
@@ -44,6 +46,9 @@ struct Retained {
 };
 
 std::string device_name(CUdevice device);
+// Both are as nvidia-smi shows them: "GPU-5fd4a1c2-..." and "00000000:1B:00.0".
+std::string uuid_text(const CUuuid& uuid);
+std::string bus_id_text(const Context& context);
 CUdevice device_of(CUcontext context);
 
 // Whether the device's primary context exists.

@@ -2,10 +2,9 @@
 
 #include <dlfcn.h>
 
-#include <cstdint>
 #include <string>
 
-#include "base/text.hpp"
+#include "driver/context.hpp"
 
 namespace warmpool::driver::nvml {
 namespace {
@@ -32,24 +31,16 @@ Calls load_calls() {
           reinterpret_cast<decltype(Calls::read)>(dlsym(library, "nvmlDeviceGetMemoryInfo"))};
 }
 
-std::string text_of(const CUuuid& uuid) {
-  std::string text;
-  for (std::size_t i = 0; i < sizeof uuid.bytes; ++i) {
-    if (i == 4 || i == 6 || i == 8 || i == 10) text += '-';
-    text += formatted("{:02x}", static_cast<std::uint8_t>(uuid.bytes[i]));
-  }
-  return text;
-}
-
 }  // namespace
 
 std::optional<std::size_t> free_bytes(const CUuuid& device) {
   static const Calls calls = load_calls();
   if (calls.find == nullptr || calls.read == nullptr) return std::nullopt;
-  for (const char* prefix : {"GPU-", "MIG-"}) {
+  const std::string uuid = uuid_text(device);
+  for (const char* prefix : {"GPU", "MIG"}) {
     void* handle = nullptr;
     MemoryFigures figures;
-    if (calls.find((prefix + text_of(device)).c_str(), &handle) == 0 &&
+    if (calls.find((prefix + uuid.substr(uuid.find('-'))).c_str(), &handle) == 0 &&
         calls.read(handle, &figures) == 0) {
       return figures.free;
     }

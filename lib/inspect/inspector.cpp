@@ -15,6 +15,7 @@
 #include "inspect/publisher.hpp"
 #include "inspect/snapshot_files.hpp"
 #include "inspect/summary.hpp"
+#include "record/retry.hpp"
 
 namespace warmpool::inspect {
 namespace {
@@ -59,6 +60,29 @@ void start_recording(const std::string& pattern) {
   started->lock()->insert(pattern);
 }
 
+// Takes no lock of the other pools.
+Bytes reserved_by_other_pools(const Inspector& own, MemoryKind kind, int device) {
+  Bytes reserved = 0;
+  Inspector::visit_all([&](Inspector& pool) {
+    if (&pool == &own) return;
+    for (detail::KindPool& each : pool.pools) {
+      const Arena* arena = each.arenas().latest();
+      if (arena != nullptr && arena->kind().kind == kind && arena->context().device == device)
+        reserved += arena->footprint().reserved();
+    }
+  });
+  return reserved;
+}
+
+Refusals::Surroundings surroundings_of(const Arena& arena, const Inspector& pool) {
+  return {.limit_of_settings = arena.tiers.parts.bytes_of(pool.settings.*arena.kind().limit),
+          .preloaded = pool.device.embedding.has_value(),
+          .has_stacks = pool.settings.stacks.has_value(),
+          .other_pools = [&pool, kind = arena.kind().kind, device = arena.context().device] {
+            return reserved_by_other_pools(pool, kind, device);
+          }};
+}
+
 void end_outputs_at_exit() {
   if (const auto all = list().lock(); all->publisher) all->publisher->withdraw();
   recorder::finish();
@@ -83,6 +107,7 @@ void Inspector::before_opening() {
 
 void Inspector::opened(Arena& arena) noexcept {
   try {
+    arena.refusals.set_surroundings(surroundings_of(arena, *this));
     // Two separate calls, since a snapshot needs the pools' locks and may be abandoned.
     at_exit::add(&list(), save_snapshots_at_exit);
     at_exit::add(&recorder::under_way, end_outputs_at_exit);
@@ -101,12 +126,16 @@ void Inspector::opened(Arena& arena) noexcept {
 
 void Inspector::open_journal(Arena& arena) {
   std::optional<std::uint16_t>& pool = recorded_as_.at(static_cast<std::size_t>(arena.kind().kind));
-  if (!pool) {
+  const bool is_new = !pool;
+  if (is_new) {
     const PoolSnapshot about = describe_memory(arena);
     pool = recorder::add_pool(
         {about.kind, about.device, about.device_name, about.backing, about.total_bytes});
   }
   arena.journal().open(*pool);
+  if (is_new) {
+    arena.journal().works_under(arena.refusals.conditions(arena.footprint().last_device_free()));
+  }
 }
 
 void Inspector::visit_all(const std::function<void(Inspector&)>& visit) {
@@ -127,6 +156,7 @@ void Inspector::visit_all(const std::function<void(Inspector&)>& visit) {
 }
 
 std::string Inspector::ran_out(const std::string& error) {
+  if (retry::is_expected()) return {};
   std::string lines;
   if (settings.publish) {
     lines = formatted("\n  see who holds it with `warmpool stats {}`", getpid());

@@ -39,6 +39,7 @@ std::chrono::nanoseconds thread_time() {
 
 bool has_same_figures(const PoolSnapshot& a, const PoolSnapshot& b) {
   return a.pool == b.pool && a.kind == b.kind && a.limit_bytes == b.limit_bytes &&
+         a.growing.size() == b.growing.size() &&
          std::ranges::all_of(kNamedStats, [&](const NamedStat& stat) {
            return a.stats.*stat.field == b.stats.*stat.field;
          });

@@ -37,6 +37,21 @@ void add_driver_calls(std::vector<DriverCallRow>& rows, const DriverTimes& times
   }
 }
 
+std::int64_t unix_milliseconds(std::chrono::system_clock::time_point time) {
+  return std::chrono::duration_cast<std::chrono::milliseconds>(time.time_since_epoch()).count();
+}
+
+void add_failures(PoolSnapshot& pool, Refusals::Failures failures) {
+  if (!failures.last) return;
+  const std::int64_t first = unix_milliseconds(failures.first_at);
+  const std::int64_t last = unix_milliseconds(failures.last_at);
+  pool.first_failure_unix_milliseconds =
+      std::min(first, pool.first_failure_unix_milliseconds.value_or(first));
+  if (last < pool.last_failure_unix_milliseconds.value_or(last)) return;
+  pool.last_failure_unix_milliseconds = last;
+  pool.last_failure = std::move(failures.last);
+}
+
 }  // namespace
 
 // The figures of one kind of memory, summed because pinned memory has two arenas.
@@ -50,6 +65,8 @@ PoolSnapshot describe_memory(const Arena& arena) {
   pool.kind = arena.kind().kind;
   pool.device = arena.context().device;
   pool.device_name = arena.device_name();
+  pool.device_uuid = driver::uuid_text(arena.context().uuid);
+  pool.device_bus_id = driver::bus_id_text(arena.context());
   pool.backing = arena.backing().traits.name;
   pool.total_bytes = total_bytes(arena.kind().home, arena.context());
   return pool;
@@ -60,9 +77,7 @@ SnapshotMaker::SnapshotMaker(For purpose) : purpose_(purpose), process_(identify
 Snapshot SnapshotMaker::make(const char* reason, bool may_ask_driver) {
   Snapshot snapshot = process_;
   snapshot.reason = reason;
-  snapshot.unix_milliseconds = std::chrono::duration_cast<std::chrono::milliseconds>(
-                                   std::chrono::system_clock::now().time_since_epoch())
-                                   .count();
+  snapshot.unix_milliseconds = unix_milliseconds(std::chrono::system_clock::now());
   known_before_ = std::exchange(known_, {});
   LabelList labels;
   Inspector::visit_all([&](Inspector& each) {
@@ -145,7 +160,12 @@ void SnapshotMaker::add(Sum& sum, Device& device, Arenas& arenas, bool may_ask_d
     if (purpose_ == For::a_file) sum.tables.add_reserved(arena->footprint().ranges.list());
     pool.largest_free_bytes = std::max(pool.largest_free_bytes, free.largest_span);
     pool.free_bytes = known.free_bytes;
+    if (purpose_ == For::publishing) arena->refusals.watch.note(*known.census, age_.nanoseconds());
+    for (diagnosis::Holder& holder : arena->refusals.watch.growing())
+      pool.growing.push_back(std::move(holder));
   }
+  pool.limit_set_by_call = arena->refusals.is_limit_set_by_call();
+  add_failures(pool, arena->refusals.failures());
   balance(stats);
   add_kind(pool.stats, stats);
   const Bytes limit = arena->footprint().limit_as_set();

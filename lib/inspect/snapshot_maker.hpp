@@ -3,6 +3,7 @@
 #include <chrono>
 #include <map>
 
+#include "base/stopwatch.hpp"
 #include "inspect/snapshot/snapshot.hpp"
 #include "pool/arenas.hpp"
 
@@ -17,6 +18,7 @@ class SnapshotMaker {
  public:
   enum class For {
     publishing,  // Only the pools that publish, without their blocks, and with fewer stacks.
+                 // Each such snapshot also adds to the history in which leaks are found.
     a_file,
   };
 
@@ -42,6 +44,7 @@ class SnapshotMaker {
 
   For purpose_;
   Snapshot process_;
+  Stopwatch age_;
   // By the arena's serial.
   std::map<std::uint64_t, Known> known_;
   std::map<std::uint64_t, Known> known_before_;

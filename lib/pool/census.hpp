@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <string>
 #include <vector>
 
 #include "heap/stamp.hpp"
@@ -32,9 +31,6 @@ struct Census {
   std::map<StreamId, Count> by_stream;  // StreamId::none has the streams without a slot.
   std::map<LabelId, Count> by_label;
   std::vector<Block> blocks;  // Only if asked for; in order of address.
-
-  // "5.8 GiB in 12 blocks tagged "kv-cache", 1.3 GiB untagged", or nothing if none has a tag.
-  [[nodiscard]] std::string largest_holders() const;
 };
 
 // The free memory.

@@ -4,6 +4,7 @@
 
 #include "heap/stamp.hpp"
 #include "record/labels.hpp"
+#include "record/retry.hpp"
 #include "record/trace/recorder.hpp"
 
 namespace warmpool {
@@ -39,13 +40,18 @@ class Journal {
 
   void allocated(Extent requested, std::uint64_t stream, std::uint64_t nanoseconds = 0,
                  LabelId label = labels::current.label()) const noexcept {
-    if (open_) recorder::record(allocation(requested, stream, nanoseconds, label));
+    if (!open_ || (requested.begin == Address::null && retry::is_expected())) return;
+    recorder::record(allocation(requested, stream, nanoseconds, label));
   }
   void freed(Address block, std::uint64_t stream = kNoStream) const noexcept {
     if (open_) recorder::record(free(block, stream));
   }
   void last_free_took(std::uint64_t nanoseconds) const noexcept {
     if (open_) recorder::last_free_took(nanoseconds);
+  }
+
+  void works_under(const Conditions& conditions) const noexcept {
+    if (open_) recorder::set_conditions(pool_, conditions);
   }
 
   void reserved(Extent range) const noexcept { note(Op::reserve, range); }

@@ -231,7 +231,7 @@ TEST_P(Holders, TheErrorNamesTheLargestTags) {
   EXPECT_OUT_OF_MEMORY(
       pool().allocate(64 * kMiB),
       R"(32.0 MiB in 2 blocks tagged "\x0a16", 8.0 MiB in 1 block tagged "\x0a8", )"
-      R"(4.0 MiB in 1 block tagged "\x0a4", 2.0 MiB under 1 other tag, )"
+      R"(4.0 MiB in 1 block tagged "\x0a4", 2.0 MiB under other tags, )"
       "32.0 MiB untagged\n");
 }
 

@@ -35,6 +35,8 @@ void for_each_field(Part& part, const Visit& visit) {
     visit("kind", part.kind);
     visit("device", part.device);
     visit("device_name", part.device_name);
+    visit("device_uuid", part.device_uuid);
+    visit("device_bus_id", part.device_bus_id);
     visit("backing", part.backing);
     visit("stats", part.stats);
     visit("limit_bytes", part.limit_bytes);
@@ -42,6 +44,11 @@ void for_each_field(Part& part, const Visit& visit) {
     visit("largest_free_bytes", part.largest_free_bytes);
     visit("total_bytes", part.total_bytes);
     visit("free_bytes", part.free_bytes);
+    visit("limit_set_by_call", part.limit_set_by_call);
+    visit("growing", part.growing);
+    visit("first_failure_unix_milliseconds", part.first_failure_unix_milliseconds);
+    visit("last_failure_unix_milliseconds", part.last_failure_unix_milliseconds);
+    visit("last_failure", part.last_failure);
     visit("sizes", part.sizes);
     visit("streams", part.streams);
     visit("holders", part.holders);
@@ -49,6 +56,39 @@ void for_each_field(Part& part, const Visit& visit) {
     visit("slow_paths", part.slow_paths);
     visit("blocks", part.blocks);
     visit("reserved", part.reserved);
+  } else if constexpr (std::is_same_v<Type, diagnosis::Situation>) {
+    visit("kind", part.kind);
+    visit("device", part.device);
+    visit("backing", part.backing);
+    visit("framework", part.framework);
+    visit("asked_bytes", part.asked_bytes);
+    visit("failed", part.failed);
+    visit("live_bytes", part.live_bytes);
+    visit("live_blocks", part.live_blocks);
+    visit("graph_bytes", part.graph_bytes);
+    visit("graphs", part.graphs);
+    visit("reserved_bytes", part.reserved_bytes);
+    visit("total_bytes", part.total_bytes);
+    visit("conditions", part.conditions);
+    visit("holders", part.holders);
+  } else if constexpr (std::is_same_v<Type, Conditions>) {
+    visit("limit_bytes", part.limit_bytes);
+    visit("beside_bytes", part.beside_bytes);
+    visit("headroom_bytes", part.headroom_bytes);
+    visit("outside_bytes", part.outside_bytes);
+    visit("other_pools_bytes", part.other_pools_bytes);
+    visit("page_bytes", part.page_bytes);
+    visit("limit_set_by_call", part.limit_set_by_call);
+    visit("preloaded", part.preloaded);
+    visit("has_stacks", part.has_stacks);
+  } else if constexpr (std::is_same_v<Type, diagnosis::Holder>) {
+    visit("label", part.label);
+    visit("live_bytes", part.live_bytes);
+    visit("live_blocks", part.live_blocks);
+    visit("growth", part.growth);
+  } else if constexpr (std::is_same_v<Type, diagnosis::Growth>) {
+    visit("bytes", part.bytes);
+    visit("nanoseconds", part.nanoseconds);
   } else if constexpr (std::is_same_v<Type, Stats>) {
     for (const NamedStat& stat : kNamedStats) visit(stat.name, part.*stat.field);
   } else if constexpr (std::is_same_v<Type, Label>) {

@@ -89,7 +89,8 @@ class SnapshotWriter {
 
   template <typename Part>
   void put(const Part& part) {
-    constexpr bool kLong = std::is_same_v<Part, PoolSnapshot> || std::is_same_v<Part, Stats>;
+    constexpr bool kLong = std::is_same_v<Part, PoolSnapshot> || std::is_same_v<Part, Stats> ||
+                           std::is_same_v<Part, diagnosis::Situation>;
     text_ += '{';
     ++depth_;
     for_each_field(part, [this](std::string_view key, const auto& field) {

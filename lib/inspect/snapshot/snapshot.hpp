@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/memory_kind.hpp"
+#include "pool/diagnosis/situation.hpp"
 #include "record/label.hpp"
 #include "warmpool/stats.hpp"
 
@@ -68,6 +69,9 @@ struct PoolSnapshot {
   MemoryKind kind = MemoryKind::device;
   int device = 0;
   std::string device_name;
+  // As nvidia-smi shows them: "GPU-5fd4..." and "00000000:1B:00.0". Empty in version 1.
+  std::string device_uuid;
+  std::string device_bus_id;
   std::string backing;  // "mapped", "whole" or "slabs".
   Stats stats;
   std::optional<std::uint64_t> limit_bytes;
@@ -77,6 +81,13 @@ struct PoolSnapshot {
   // memory, and the sum of both for managed memory.
   std::uint64_t total_bytes = 0;
   std::optional<std::uint64_t> free_bytes;
+
+  bool limit_set_by_call = false;  // The program has replaced the limit of its settings.
+
+  std::vector<diagnosis::Holder> growing;  // The largest first. Each has a `growth`.
+  std::optional<std::int64_t> first_failure_unix_milliseconds;
+  std::optional<std::int64_t> last_failure_unix_milliseconds;
+  std::optional<diagnosis::Situation> last_failure;
 
   std::vector<SizeRow> sizes;
   std::vector<StreamRow> streams;

@@ -62,6 +62,30 @@ std::string pool_block(const Clock& clock, const RecordedPool& pool) {
   return block;
 }
 
+std::string conditions_block(const Clock& clock, std::uint16_t pool, const Conditions& conditions) {
+  const auto plus_one = [](const std::optional<std::uint64_t>& bytes) {
+    return bytes ? std::min(*bytes, kMaxConditionBytes - 1) + 1 : 0;
+  };
+  std::string block;
+  BlockWriter(block, BlockKind::conditions, clock)
+      .number(pool)
+      .number(plus_one(conditions.limit_bytes))
+      .number(std::min(conditions.beside_bytes, kMaxConditionBytes))
+      .number(std::min(conditions.headroom_bytes, kMaxConditionBytes))
+      .number(plus_one(conditions.outside_bytes))
+      .number(conditions.other_pools_bytes)
+      .number(conditions.page_bytes)
+      .number((conditions.limit_set_by_call ? kLimitSetByCall : 0) |
+              (conditions.preloaded ? kPreloaded : 0) | (conditions.has_stacks ? kHasStacks : 0));
+  return block;
+}
+
+std::string thread_block(const Clock& clock, std::uint32_t number, std::string_view name) {
+  std::string block;
+  BlockWriter(block, BlockKind::thread, clock).number(number).text(name);
+  return block;
+}
+
 std::string label_block(const Clock& clock, std::uint32_t number, const Label& label) {
   std::string block;
   {

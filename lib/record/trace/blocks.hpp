@@ -16,6 +16,8 @@ namespace warmpool::recorder {
 // The result begins with the magic text and the version.
 std::string start_block(const Clock& clock, const std::string& command, bool simulated);
 std::string pool_block(const Clock& clock, const RecordedPool& pool);
+std::string conditions_block(const Clock& clock, std::uint16_t pool, const Conditions& conditions);
+std::string thread_block(const Clock& clock, std::uint32_t number, std::string_view name);
 std::string label_block(const Clock& clock, std::uint32_t number, const Label& label);
 // `kind` is a mark or the end.
 std::string mark_block(const Clock& clock, BlockKind kind, std::uint64_t ticks);

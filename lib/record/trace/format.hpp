@@ -18,6 +18,8 @@ inline constexpr std::uint32_t kOldestVersion = 1;
 enum class BlockKind : std::uint8_t {
   start = 'S',
   pool = 'P',
+  conditions = 'C',
+  thread = 'T',
   label = 'L',
   events = 'E',
   mark = 'M',
@@ -30,6 +32,12 @@ inline constexpr std::size_t kMaxBlockBytes = std::size_t{16} << 20;
 inline constexpr std::size_t kMaxTextBytes = std::size_t{16} << 10;
 inline constexpr std::size_t kMaxStackFrames = 256;
 inline constexpr std::size_t kMaxPools = 65535;
+
+// The largest size in a block of conditions, and the flags that end it.
+inline constexpr std::uint64_t kMaxConditionBytes = std::uint64_t{1} << 60;
+inline constexpr unsigned kLimitSetByCall = 1;
+inline constexpr unsigned kPreloaded = 2;
+inline constexpr unsigned kHasStacks = 4;
 
 // An event's first byte: a RecordedEvent::Op or kFreeTook, and which fields follow.
 inline constexpr unsigned kOpMask = 0x07;

@@ -253,13 +253,21 @@ std::uint16_t add_pool(const RecordedPool& pool) noexcept {
   return writer ? writer->add_pool(pool) : 0;
 }
 
+void set_conditions(std::uint16_t pool, const Conditions& conditions) noexcept {
+  const Borrowed borrowed;
+  if (const auto writer = current_writer()) writer->set_conditions(pool, conditions);
+}
+
 EventRing* make_room() noexcept {
   const Borrowed borrowed;
   const auto writer = current_writer();
   if (!writer) return nullptr;
   Recorder& state = *the_recorder;
   try {
-    if (own_ring == nullptr) own_ring = take_ring(state);
+    if (own_ring == nullptr) {
+      own_ring = take_ring(state);
+      writer->name_own_thread(own_number);
+    }
   } catch (...) {
     writer->stop();
     return nullptr;

@@ -52,6 +52,9 @@ inline constinit std::atomic<bool> under_way = false;  // It guards no data.
 // Call this once for each kind of memory of each pool, before its first event.
 std::uint16_t add_pool(const RecordedPool& pool) noexcept;
 
+// Replaces what the trace says of the pool's conditions. They are in the file when it returns.
+void set_conditions(std::uint16_t pool, const Conditions& conditions) noexcept;
+
 // The moment of this call orders the threads' events. So record an allocation or `reserve` once
 // the memory is in hand, and a free or `release` before anyone else can have it. Record a free only
 // if it is valid and its allocation was recorded. Other locks may be held.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/memory_kind.hpp"
+#include "record/conditions.hpp"
 #include "record/label.hpp"
 
 namespace warmpool {
@@ -41,6 +42,8 @@ struct RecordedPool {
   std::string device_name;
   std::string backing;
   std::uint64_t total_bytes = 0;
+  // As they were at the pool's last failure or, if it had none, at its start.
+  Conditions conditions{};
 };
 
 // Every free follows its allocation. Some blocks may never be freed, and some may have zero bytes.
@@ -51,6 +54,10 @@ struct Recording {
   std::size_t blocks = 0;
   std::size_t streams = 0;
   std::size_t threads = 1;
+  // By `RecordedEvent::stream` and `thread`. Either list may be short, and a name may be empty. A
+  // recorded stream's name is its id, as in a snapshot. The names are the user's text.
+  std::vector<std::string> stream_names;
+  std::vector<std::string> thread_names;
   std::uint64_t peak_live_bytes = 0;  // Of all pools together, as requested.
 
   bool has_times = false;

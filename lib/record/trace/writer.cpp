@@ -1,6 +1,9 @@
 #include "record/trace/writer.hpp"
 
+#include <sys/prctl.h>
+
 #include <algorithm>
+#include <array>
 #include <stdexcept>
 #include <utility>
 
@@ -29,6 +32,22 @@ std::uint16_t Writer::add_pool(const RecordedPool& pool) noexcept {
     stop();
     return 0;
   }
+}
+
+void Writer::set_conditions(std::uint16_t pool, const Conditions& conditions) noexcept {
+  try {
+    append(stored_frame(conditions_block(clock_, pool, conditions)));
+  } catch (...) {
+    stop();
+  }
+}
+
+void Writer::name_own_thread(std::uint32_t number) {
+  std::array<char, 16> name{};
+  prctl(PR_GET_NAME, name.data());
+  const std::string block = thread_block(clock_, number, name.data());
+  const std::lock_guard lock(mutex_);
+  new_thread_names_ += block;
 }
 
 // zstd takes three times as long for each byte of a block a quarter this size.
@@ -86,11 +105,19 @@ void Writer::write_new_labels() {
   }
 }
 
+void Writer::write_new_thread_names() {
+  std::unique_lock lock(mutex_);
+  const std::string blocks = std::exchange(new_thread_names_, {});
+  lock.unlock();
+  if (!blocks.empty()) append(label_compressor_.frame(blocks));
+}
+
 void Writer::write_round(std::uint64_t ticks, std::span<EventRing* const> rings,
                          BlockKind kind) noexcept {
   for (EventRing* ring : rings) flush(*ring);
   try {
     write_new_labels();
+    write_new_thread_names();
     if (const std::lock_guard lock(mutex_);
         kind == BlockKind::mark && unmarked_until_ <= last_mark_) {
       return;

@@ -27,6 +27,9 @@ class Writer {
 
   [[nodiscard]] const std::string& path() const { return file_.path(); }
   std::uint16_t add_pool(const RecordedPool& pool) noexcept;
+  void set_conditions(std::uint16_t pool, const Conditions& conditions) noexcept;
+  // Notes the calling thread's name, for the next round to write.
+  void name_own_thread(std::uint32_t number);
 
   // Empties the ring's slots, and writes a block once it is full. Threads that find their ring full
   // do so themselves, and so compress in parallel.
@@ -51,6 +54,7 @@ class Writer {
   void drain(EventRing& ring, std::size_t block_bytes) noexcept;
   void write_events(EventRing& ring);
   void write_new_labels();
+  void write_new_thread_names();
   void append(std::string_view frame);
 
   const Options options_;
@@ -66,6 +70,7 @@ class Writer {
   std::vector<std::unique_ptr<Packer>> idle_packers_;
   std::unordered_set<std::uint32_t> seen_labels_;
   std::vector<std::uint32_t> new_labels_;
+  std::string new_thread_names_;      // Whole blocks.
   std::uint64_t unmarked_until_ = 0;  // A tick that is later than every event written.
 
   std::uint64_t last_mark_ = 0;  // Only `write_round` uses this member and the next.

@@ -43,6 +43,10 @@ class Collector {
         return;
       case BlockKind::pool:
         return add_pool(block);
+      case BlockKind::conditions:
+        return set_conditions(block);
+      case BlockKind::thread:
+        return name_thread(block);
       case BlockKind::label:
         return add_label(block);
       case BlockKind::events:
@@ -77,6 +81,33 @@ class Collector {
     pool.total_bytes = block.number();
     pool.device_name = block.bytes();
     pool.backing = block.bytes();
+  }
+
+  void set_conditions(BlockReader& block) {
+    std::vector<RecordedPool>& pools = blocks_.recording.pools;
+    const std::uint64_t pool = block.number();
+    if (pool >= pools.size()) throw TraceFault{0, formatted("it names the unknown pool {}", pool)};
+    const auto bytes = [&] { return block.number(recorder::kMaxConditionBytes); };
+    const auto less_one = [](std::uint64_t number) {
+      return number != 0 ? std::optional(number - 1) : std::nullopt;
+    };
+    Conditions& conditions = pools[pool].conditions;
+    conditions.limit_bytes = less_one(bytes());
+    conditions.beside_bytes = bytes();
+    conditions.headroom_bytes = bytes();
+    conditions.outside_bytes = less_one(bytes());
+    conditions.other_pools_bytes = bytes();
+    conditions.page_bytes = bytes();
+    const std::uint64_t flags = block.number();
+    conditions.limit_set_by_call = (flags & recorder::kLimitSetByCall) != 0;
+    conditions.preloaded = (flags & recorder::kPreloaded) != 0;
+    conditions.has_stacks = (flags & recorder::kHasStacks) != 0;
+  }
+
+  void name_thread(BlockReader& block) {
+    const std::uint32_t thread = threads_(block.number());
+    blocks_.thread_names.resize(threads_.size());
+    blocks_.thread_names[thread] = block.bytes();
   }
 
   void add_label(BlockReader& block) {

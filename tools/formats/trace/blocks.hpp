@@ -55,6 +55,7 @@ struct TraceBlocks {
   Recording recording;  // Only its command, flags and pools are filled in.
   std::unordered_map<std::uint32_t, Label> labels;
   std::vector<std::vector<EventBlock>> threads;
+  std::vector<std::string> thread_names;  // In the order of `threads`; either may be the longer.
   std::size_t events = 0;
   double nanoseconds_per_tick = 1;
   std::uint64_t mark = 0;  // Nothing is missing before this tick.

@@ -141,7 +141,12 @@ class Merger {
         (slot.bytes > kMaxTraceBlockBytes || slot.address > UINT64_MAX - slot.bytes)) {
       throw TraceFault{0, formatted("the size {} is out of range", slot.bytes)};
     }
-    if (!thread.number) thread.number = thread_count_++;
+    if (!thread.number) {
+      thread.number = thread_count_++;
+      const auto place = static_cast<std::size_t>(&thread - threads_.data());
+      recording_.thread_names.push_back(
+          place < blocks_.thread_names.size() ? std::move(blocks_.thread_names[place]) : "");
+    }
     if (builder_.size() == 0) first_tick_ = slot.ticks;
     const double nanoseconds = static_cast<double>(slot.ticks - std::min(slot.ticks, first_tick_)) *
                                blocks_.nanoseconds_per_tick;
@@ -149,12 +154,20 @@ class Merger {
     return {.nanoseconds = nanoseconds_,
             .address = slot.address,
             .bytes = slot.bytes,
-            .stream = slot.stream == UINT64_MAX ? RecordedEvent::kNoStream : streams_(slot.stream),
+            .stream = stream_of(slot.stream),
             .thread = *thread.number,
             .label = op == Op::free ? 0 : label_of(slot.label),
             .took_nanoseconds = slot.took_nanoseconds,
             .pool = slot.pool,
             .op = op};
+  }
+
+  std::uint32_t stream_of(std::uint64_t id) {
+    if (id == UINT64_MAX) return RecordedEvent::kNoStream;
+    const std::uint32_t stream = streams_(id);
+    if (stream == recording_.stream_names.size())
+      recording_.stream_names.push_back(std::to_string(id));
+    return stream;
   }
 
   // A label whose text was cut off counts as none.

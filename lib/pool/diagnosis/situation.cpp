@@ -1,0 +1,53 @@
+#include "pool/diagnosis/situation.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/units.hpp"
+
+namespace warmpool::diagnosis {
+
+std::string_view framework_of(std::string_view tag) {
+  constexpr std::array<std::string_view, 4> kFrameworks = {"torch", "cupy", "numba", "numpy"};
+  const auto* const found = std::ranges::find(kFrameworks, tag.substr(0, tag.find('/')));
+  return found != kFrameworks.end() ? *found : std::string_view();
+}
+
+std::uint64_t obtainable_bytes(const Situation& situation) {
+  if (situation.total_bytes == 0) return UINT64_MAX;
+  return left_of(situation.total_bytes, situation.conditions.outside_bytes.value_or(0));
+}
+
+std::uint64_t ceiling_bytes(const Situation& situation) {
+  const Conditions& conditions = situation.conditions;
+  std::uint64_t ceiling = obtainable_bytes(situation);
+  if (ceiling != UINT64_MAX) ceiling = left_of(ceiling, conditions.headroom_bytes);
+  if (!conditions.limit_bytes) return ceiling;
+  return std::min(ceiling, left_of(*conditions.limit_bytes, conditions.beside_bytes));
+}
+
+std::vector<const Holder*> growing_holders(const Situation& situation, bool call_sites) {
+  std::vector<const Holder*> growing;
+  for (const Holder& holder : situation.holders) {
+    if (holder.growth && holder.label.stack.empty() != call_sites) growing.push_back(&holder);
+  }
+  std::ranges::stable_sort(growing, std::greater(),
+                           [](const Holder* holder) { return holder->growth->bytes; });
+  return growing;
+}
+
+std::vector<const Holder*> leaking_holders(const Situation& situation) {
+  const std::vector<const Holder*> tags = growing_holders(situation, false);
+  return tags.empty() ? growing_holders(situation, true) : tags;
+}
+
+std::optional<double> seconds_until_full(const Situation& situation) {
+  double rate = 0;
+  for (const Holder* holder : leaking_holders(situation))
+    rate += holder->growth->bytes_per_second();
+  const std::uint64_t ceiling = ceiling_bytes(situation);
+  if (rate == 0 || ceiling == UINT64_MAX || !situation.has_times) return std::nullopt;
+  return static_cast<double>(left_of(ceiling, situation.live_bytes + situation.graph_bytes)) / rate;
+}
+
+}  // namespace warmpool::diagnosis

@@ -1,0 +1,19 @@
+#include "record/retry.hpp"
+
+#include <atomic>
+
+namespace warmpool::retry {
+namespace {
+
+constinit std::atomic<Source> retry_source = nullptr;  // It guards no data.
+
+}  // namespace
+
+void set_source(Source source) noexcept { retry_source = source; }
+
+bool is_expected() noexcept {
+  const Source source = retry_source;
+  return source != nullptr && source();
+}
+
+}  // namespace warmpool::retry
