@@ -129,8 +129,8 @@ void Inspector::open_journal(Arena& arena) {
   const bool is_new = !pool;
   if (is_new) {
     const PoolSnapshot about = describe_memory(arena);
-    pool = recorder::add_pool(
-        {about.kind, about.device, about.device_name, about.backing, about.total_bytes});
+    pool = recorder::add_pool({about.kind, about.device, about.device_name, about.backing,
+                               about.total_bytes, about.device_uuid, about.device_bus_id});
   }
   arena.journal().open(*pool);
   if (is_new) {

@@ -34,8 +34,7 @@ constexpr std::string_view kPrefix = "oom-";
 
 // The folder's owner and mode are checked, because another user may have created it first.
 fs::path private_folder() {
-  fs::path folder =
-      fs::absolute(fs::temp_directory_path()) / ("warmpool-" + std::to_string(geteuid()));
+  fs::path folder = automatic_folder();
   mkdir(folder.c_str(), 0700);
   struct stat status {};
   if (lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) ||
@@ -79,6 +78,10 @@ std::string save_shortage(const std::string& setting, const std::string& error) 
 }
 
 }  // namespace
+
+fs::path automatic_folder() {
+  return fs::absolute(fs::temp_directory_path()) / ("warmpool-" + std::to_string(geteuid()));
+}
 
 void write_snapshot(const std::string& path, const Snapshot& snapshot) {
   try {

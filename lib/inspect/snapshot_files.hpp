@@ -1,6 +1,7 @@
 // Snapshots that the settings ask for. A failure to write one never becomes the program's.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,10 @@ namespace warmpool::inspect {
 // The words of `snapshot-on-oom`.
 inline constexpr std::string_view kAutomatic = "auto";
 inline constexpr std::string_view kOff = "off";
+
+// Where `auto` saves oom-HOST-PID.json. The folder may not exist. Throws filesystem_error if there
+// is no temporary folder.
+std::filesystem::path automatic_folder();
 
 // Throws Error.
 void write_snapshot(const std::string& path, const Snapshot& snapshot);

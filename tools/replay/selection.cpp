@@ -56,7 +56,7 @@ std::vector<std::string> select_for_replay(Recording& trace, std::optional<int> 
         ExitStatus::bad_input,
         formatted("the trace has no calls for device {}, only for {}", chosen, listed(devices)));
   }
-  std::vector<std::string> notes;
+  std::vector<std::string> notes = trace.notes;
   if (devices.size() > 1 && !device) {
     notes.push_back(
         formatted("replaying device {} of the trace's {}; --trace-device chooses another", chosen,

@@ -1,16 +1,15 @@
 #include "pool/diagnosis/situation.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "base/units.hpp"
+#include "record/call_site.hpp"
 
 namespace warmpool::diagnosis {
 
 std::string_view framework_of(std::string_view tag) {
-  constexpr std::array<std::string_view, 4> kFrameworks = {"torch", "cupy", "numba", "numpy"};
-  const auto* const found = std::ranges::find(kFrameworks, tag.substr(0, tag.find('/')));
-  return found != kFrameworks.end() ? *found : std::string_view();
+  const std::string_view start = tag.substr(0, tag.find('/'));
+  return is_frameworks_tag(start) ? start : std::string_view();
 }
 
 std::uint64_t obtainable_bytes(const Situation& situation) {

@@ -5,6 +5,7 @@
 
 #include "base/printable.hpp"
 #include "base/text.hpp"
+#include "record/call_site.hpp"
 
 namespace warmpool::diagnosis {
 namespace {
@@ -24,7 +25,7 @@ std::string frame_text(std::string_view frame) {
 
 std::string holder_text(const Holder& holder) {
   const Label& label = holder.label;
-  if (!label.stack.empty()) return "the call site \"" + frame_text(label.stack.front()) + "\"";
+  if (!label.stack.empty()) return "the call site \"" + frame_text(call_site(label.stack)) + "\"";
   return label.tag.empty() ? "untagged memory" : "the tag " + excerpt(label.tag);
 }
 

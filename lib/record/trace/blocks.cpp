@@ -58,7 +58,9 @@ std::string pool_block(const Clock& clock, const RecordedPool& pool) {
       .number(static_cast<std::uint64_t>(std::max(pool.device, 0)))
       .number(pool.total_bytes)
       .text(pool.device_name)
-      .text(pool.backing);
+      .text(pool.backing)
+      .text(pool.device_uuid)
+      .text(pool.device_bus_id);
   return block;
 }
 

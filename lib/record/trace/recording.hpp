@@ -42,6 +42,8 @@ struct RecordedPool {
   std::string device_name;
   std::string backing;
   std::uint64_t total_bytes = 0;
+  std::string device_uuid{};  // These two are as in a snapshot.
+  std::string device_bus_id{};
   // As they were at the pool's last failure or, if it had none, at its start.
   Conditions conditions{};
 };
@@ -65,6 +67,7 @@ struct Recording {
   bool cut_off = false;     // The process was killed, or the recording stopped early.
   bool simulated = false;
   std::string command;
+  std::vector<std::string> notes;  // What the reader left out or assumed. They are safe to print.
 };
 
 }  // namespace warmpool

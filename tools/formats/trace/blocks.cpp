@@ -81,6 +81,9 @@ class Collector {
     pool.total_bytes = block.number();
     pool.device_name = block.bytes();
     pool.backing = block.bytes();
+    if (version_ == 1 || block.is_at_end()) return;
+    pool.device_uuid = block.bytes();
+    pool.device_bus_id = block.bytes();
   }
 
   void set_conditions(BlockReader& block) {

@@ -38,6 +38,8 @@ class BlockReader {
 
   std::string_view bytes();
 
+  [[nodiscard]] bool is_at_end() const { return rest_.empty(); }
+
   [[noreturn]] static void damaged();
 
  private:
