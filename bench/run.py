@@ -13,9 +13,11 @@ from runner import (
     first_calls,
     lineup,
     machine,
+    markdown,
     preload,
     preload_traces,
     radar,
+    summary,
     tables,
     targets,
 )
@@ -23,7 +25,8 @@ from runner.child import Child
 from runner.launch import Launcher
 from runner.results import BenchError, Results, is_peer
 
-PAGE = build.ROOT / "docs" / "performance.md"
+DOCS = build.ROOT / "docs"
+PAGES = (DOCS / "performance.md", DOCS / "performance-tables.md", build.ROOT / "README.md")
 
 # The program that each of the preload's cells runs, if it is one that is built.
 PRELOAD_CELLS = {workload.cell: workload.program for workload in preload.WORKLOADS} | dict.fromkeys(
@@ -64,7 +67,9 @@ def parse_options() -> argparse.Namespace:
         help="look here first for the packages torch, librmm and rapids_logger",
     )
     add("--out", type=Path, metavar="FOLDER", help="for results and logs (BUILD_DIR/results)")
-    add("--write-docs", action="store_true", help="put the tables in docs/performance.md too")
+    add(
+        "--write-docs", action="store_true", help="put the figures in the manual and the README too"
+    )
     add("--report", type=Path, metavar="JSON", help="run nothing: use an earlier results.json")
     add("--sim", action="store_true", help="run preload-trace alone, on the simulated driver")
     add("--build-only", action="store_true", help="stop after building; needs no GPU")
@@ -246,8 +251,10 @@ def publish(results: Results, options: argparse.Namespace) -> None:
     if any(targets.verdicts(results)):
         print(targets.closing_list(results))
     if options.write_docs:
-        tables.write_into(PAGE, results)
-        chart.write(PAGE.with_name("speed.svg"), results)
+        parts = summary.parts(results) | {"tables": tables.measurements(results)}
+        for page in PAGES:
+            markdown.fill(page, parts)
+        chart.write(DOCS, results)
 
 
 def warmpool_broke(results: Results) -> bool:
@@ -259,8 +266,6 @@ def warmpool_broke(results: Results) -> bool:
 def main() -> int:
     options = parse_options()
     try:
-        if options.write_docs:
-            tables.split_page(PAGE)  # A page without markers should fail before the run.
         results = Results.load(options.report) if options.report else run(options)
         if not options.build_only:
             publish(results, options)

@@ -1,24 +1,12 @@
-"""Turns results into the Markdown of docs/performance.md."""
+"""Turns results into the Markdown of docs/performance-tables.md."""
 
 import re
-from collections.abc import Iterable
-from pathlib import Path
 
 from . import preload, preload_traces, radar
-from .results import BenchError, Figures, Results, is_out_of_memory
+from .markdown import table
+from .results import Figures, Results, is_out_of_memory
 from .sections import SECTIONS, Entry
 from .targets import verdicts
-
-BEGIN = "<!-- bench:begin -->"
-END = "<!-- bench:end -->"
-
-
-def _table(header: list[str], rows: Iterable[list[str]], align: str = "--:") -> str:
-    def line(entries: list[str]) -> str:
-        return "| " + " | ".join(entry.replace("|", "\\|") for entry in entries) + " |"
-
-    rule = "|---|" + f"{align}|" * (len(header) - 1)
-    return "\n".join([line(header), rule, *map(line, rows)])
 
 
 def _column(cell: str) -> str:
@@ -45,7 +33,7 @@ def _grid(results: Results, family: str, entry: Entry) -> str:
         for name in names
         if any(entry(results, cell, name) for cell in cells)
     ]
-    return _table(["allocator", *map(_column, cells)], rows) if rows else ""
+    return table(["allocator", *map(_column, cells)], rows) if rows else ""
 
 
 def _copy(results: Results, cell: str, allocator: str) -> list[str]:
@@ -73,9 +61,9 @@ def _copies(results: Results) -> list[str]:
             ]
             for size in sizes
         )
-        parts.append(_table(header, rows))
+        parts.append(table(header, rows))
     caption = "µs until the bytes have arrived. In brackets: cudaMemcpy's time ÷ this one."
-    return ["### Copies from and to pageable memory", caption, *parts] if parts else []
+    return ["## Copies from and to pageable memory", caption, *parts] if parts else []
 
 
 def _radar(results: Results) -> list[str]:
@@ -90,7 +78,7 @@ def _radar(results: Results) -> list[str]:
         for name, figures in results.figures.get(radar.CELL, {}).items()
     ]
     caption = "Three threads, 10 MiB frames; times in ms. examples/README.md has the variants."
-    return ["### The radar", caption, _table(header, rows)] if rows else []
+    return ["## The radar", caption, table(header, rows)] if rows else []
 
 
 def _preload(results: Results) -> list[str]:
@@ -109,9 +97,7 @@ def _preload(results: Results) -> list[str]:
                 rows.append([f"{_column(cell)}: {way}", spread(plain), spread(own), ratio, whole])
     header = ["program", "plain", "preloaded", "plain ÷ preloaded", "the whole process"]
     caption = "ms, median (least to most). The outputs are equal."
-    return (
-        ["### Unchanged programs under the preload", caption, _table(header, rows)] if rows else []
-    )
+    return ["## Unchanged programs under the preload", caption, table(header, rows)] if rows else []
 
 
 def _preload_traces(results: Results) -> list[str]:
@@ -129,7 +115,7 @@ def _preload_traces(results: Results) -> list[str]:
         f"On {'the simulated driver' if simulated else 'the GPU'}, with the `whole` backing. "
         "In brackets: driver allocations. Reserved and live bytes are the peaks of that pass."
     )
-    return ["### Traces through the preload", caption, _table(header, rows)] if rows else []
+    return ["## Traces through the preload", caption, table(header, rows)] if rows else []
 
 
 def _allocators(results: Results) -> list[str]:
@@ -137,7 +123,7 @@ def _allocators(results: Results) -> list[str]:
         [name, facts.get("version", ""), facts.get("missing") or facts["setup"]]
         for name, facts in results.allocators.items()
     ]
-    return [_table(["allocator", "version", "setup"], rows, "---")] if rows else []
+    return [table(["allocator", "version", "setup"], rows, "---")] if rows else []
 
 
 def _failures(results: Results) -> list[str]:
@@ -150,36 +136,22 @@ def _failures(results: Results) -> list[str]:
 
 def measurements(results: Results) -> str:
     machine = "\n".join(f"- {name}: {value}" for name, value in results.machine.items())
-    parts = ["### Machine and allocators", machine, *_allocators(results)]
+    parts = ["## Machine and allocators", machine, *_allocators(results)]
     pending_heading = ""
     for heading, family, caption, entry in SECTIONS:
         pending_heading = heading or pending_heading
         if grid := _grid(results, family, entry):
             if pending_heading:
-                parts.append(f"### {pending_heading}")
+                parts.append(f"## {pending_heading}")
             parts += [caption, grid]
             pending_heading = ""
     parts += _copies(results) + _radar(results) + _preload(results) + _preload_traces(results)
     if failed := _failures(results):
-        parts += ["### Failures", "\n".join(f"- {line}" for line in failed)]
+        parts += ["## Failures", "\n".join(f"- {line}" for line in failed)]
     return "\n\n".join(parts) + "\n"
 
 
 def render(results: Results) -> str:
     rows = ([v.cell, v.target, v.measured, v.word] for v in verdicts(results))
-    targets = _table(["cell", "target", "measured", "result"], rows, "---")
-    return f"{measurements(results)}\n### Targets\n\n{targets}\n"
-
-
-def split_page(page: Path) -> tuple[str, str]:
-    """What a page has before and after the tables."""
-    before, begin, rest = page.read_text(encoding="utf-8").partition(BEGIN)
-    _, end, after = rest.partition(END)
-    if not begin or not end:
-        raise BenchError(f"{page} needs {BEGIN} and then {END}")
-    return before + begin, end + after
-
-
-def write_into(page: Path, results: Results) -> None:
-    before, after = split_page(page)
-    page.write_text(f"{before}\n\n{render(results)}\n{after}", encoding="utf-8")
+    targets = table(["cell", "target", "measured", "result"], rows, "---")
+    return f"{measurements(results)}\n## Targets\n\n{targets}\n"

@@ -20,26 +20,27 @@ void print_row(const Result& result) {
 }
 
 void print_warm_up(const Result& result) {
-  std::printf("\n%s: %.0f driver allocations since the warm-up, whose steps took\n",
+  std::printf("%s: %.0f driver allocations since the warm-up, whose steps took\n",
               text(result, "variant").c_str(), number(result, "driver_allocations_since_warm_up"));
   for (const auto& step : result.at("warm_up_ms").items()) {
     std::printf("  %-16s %7.2f ms\n", step.key().c_str(), step.value().get<double>());
   }
+  std::printf("\n");
 }
 
 }  // namespace
 
 void print_report(const std::vector<Result>& results) {
+  for (const Result& result : results) {
+    if (result.contains("warm_up_ms")) print_warm_up(result);
+  }
+  std::printf("In every frame, each planted target was found and nothing else.\n\n");
   std::printf("%u threads x %.0f frames of %zu MiB on %s; times in ms\n\n", kChannels,
               number(results.front(), "frames") / kChannels, kFrameBytes >> 20,
               text(results.front(), "device").c_str());
   std::printf("%-18s %7s %8s %7s %7s %8s %9s\n", "variant", "set-up", "first", "median", "p99",
               "worst", "frames/s");
   for (const Result& result : results) print_row(result);
-  for (const Result& result : results) {
-    if (result.contains("warm_up_ms")) print_warm_up(result);
-  }
-  std::printf("\nIn each of these frames, every planted target was found and nothing else.\n");
 }
 
 }  // namespace radar
