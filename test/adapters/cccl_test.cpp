@@ -2,7 +2,10 @@
 #include "warmpool/cccl.hpp"
 
 #if __has_include(<rmm/resource_ref.hpp>)
+#include <rmm/mr/failure_callback_resource_adaptor.hpp>
 #include <rmm/resource_ref.hpp>
+
+#include "warmpool/rmm.hpp"
 #endif
 
 #include "adapters/fixture.hpp"
@@ -127,6 +130,28 @@ TEST_F(CcclResource, RmmsReferenceTakesIt) {
   DeviceResource resource(*pool);
   rmm::device_async_resource_ref reference(resource);
   EXPECT_EQ(use_and_free(reference, stream), use_and_free(resource, stream));
+}
+
+TEST_F(CcclResource, TheOneForRmmRunsOutOfMemoryAsRmmsOwnDo) {
+  RmmResource resource(*pool);
+  pool->set_limit(kLarge / 2);
+  EXPECT_THAT([&] { take(resource, stream); },
+              testing::ThrowsMessage<rmm::out_of_memory>(testing::HasSubstr("the limit is")));
+  EXPECT_THROW(take(resource), rmm::out_of_memory);
+}
+
+TEST_F(CcclResource, RmmsFailureCallbackMakesRoomInThePool) {
+  RmmResource resource(*pool);
+  pool->set_limit(kLarge + kLarge / 2);
+  void* spillable = take(resource, stream);
+  const auto spill = [&](std::size_t /*bytes*/, void* /*argument*/) {
+    if (spillable == nullptr) return false;
+    give(resource, stream, std::exchange(spillable, nullptr));
+    return true;
+  };
+  rmm::mr::failure_callback_resource_adaptor<> spilling(resource, spill, nullptr);
+  use_and_free(spilling, stream);
+  EXPECT_EQ(spillable, nullptr);
 }
 #endif
 

@@ -2,7 +2,7 @@
 #include <rmm/version_config.hpp>
 
 #include "gpu/fixture.hpp"
-#include "warmpool/cccl.hpp"
+#include "warmpool/rmm.hpp"
 
 namespace warmpool::gpu {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 using Adapters = GpuTest;
 
 TEST_F(Adapters, RmmsBuffersComeFromThePool) {
-  static DeviceResource resource;
+  static RmmResource resource;
 #if RMM_VERSION_MAJOR >= 26
   rmm::mr::set_current_device_resource(resource);
 #else
@@ -23,6 +23,7 @@ TEST_F(Adapters, RmmsBuffersComeFromThePool) {
     buffer.resize(8 * kMiB, on);
     verify({buffer.data(), kMiB}, 1, stream());
     EXPECT_TRUE(default_pool().owns(buffer.data()));
+    EXPECT_THROW(rmm::device_buffer(std::size_t{1} << 39, on), rmm::out_of_memory);
   }
   EXPECT_TRUE(gives_everything_back(default_pool()));
 }
