@@ -5,7 +5,7 @@ from programs import run
 from simulated import Stream
 
 import warmpool
-from warmpool.lib._native import Block
+from warmpool.lib._native import Block, lend
 
 SIZE = 16 << 20
 
@@ -42,7 +42,7 @@ def test_a_block_waits_for_the_stream_that_is_current_at_its_free():
 def test_a_lent_block_waits_for_a_stream_that_is_gone():
     own, borrower = Stream(), Stream()
     block = used_block(own, own)
-    block.lend(borrower.ptr)
+    lend(block.address, 0, borrower.ptr, False, None)
     borrower.wait_for(own)
     borrower.use(address := block.address, SIZE)
     del borrower, block

@@ -4,6 +4,7 @@
 #include "driver/driver.hpp"
 #include "python/native/caller.hpp"
 #include "python/native/gil.hpp"
+#include "python/native/loans.hpp"
 #include "python/native/private_calls.hpp"
 
 namespace warmpool::python {
@@ -19,7 +20,7 @@ Stream stream_of(std::uintptr_t handle) {
 
 }  // namespace
 
-OwnedBlock::OwnedBlock(const std::string& framework, std::size_t bytes, std::optional<int> device,
+OwnedBlock::OwnedBlock(std::string_view framework, std::size_t bytes, std::optional<int> device,
                        bool pinned, std::optional<std::uintptr_t> stream, nb::object stream_owner,
                        nb::object current_stream)
     : pinned_(pinned),
@@ -58,28 +59,27 @@ void OwnedBlock::free() {
     const WithoutGil unlocked;
     return pool_->deallocate_pinned(data_);
   }
-  if (!stream_) return deallocate_behind_all(*pool_, data_, pinned_);
+  const LoanEnd loan_end(data_);
+  stream_ ? free_on_streams(*stream_) : deallocate_behind_all(*pool_, data_, pinned_);
+}
 
+void OwnedBlock::free_on_streams(std::uintptr_t own) {
   KeptObject current;  // Keeps `here` alive.
   std::optional<std::uintptr_t> here;
   if (!current_stream_.is_none()) {
     try {
       or_sleep([&] {
         current = current_stream_(pool_->device());
-        here = nb::cast<std::uintptr_t>(current.attr("ptr"));
+        here = current.is(stream_owner_) ? own : nb::cast<std::uintptr_t>(current.attr("ptr"));
       });
     } catch (const nb::python_error&) {
-      lent_ = true;
+      return deallocate_behind_all(*pool_, data_, pinned_);
     }
   }
-  const bool may_be_gone =
-      stream_owner_.is_none() && *stream_ > kPerThreadStream && here != stream_;
-  const bool behind_all = lent_ || may_be_gone;
   // The per-thread stream has one handle on all threads, and a capture must hold what it has used.
-  if (here && (here != stream_ || here == kPerThreadStream || behind_all)) {
-    buffer_.record_use(stream_of(*here));
-  }
-  if (behind_all) return deallocate_behind_all(*pool_, data_, pinned_);
+  if (here && (here != own || here == kPerThreadStream)) buffer_.record_use(stream_of(*here));
+  const bool may_be_gone = stream_owner_.is_none() && own > kPerThreadStream && here != own;
+  if (may_be_gone) return deallocate_on_own_stream(*pool_, data_, pinned_);
   buffer_ = {};
 }
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
+#include <string_view>
 
 #include "python/native/gil.hpp"
 #include "warmpool/buffer.hpp"
@@ -20,8 +20,8 @@ class OwnedBlock {
   // Without a stream the block is like one from cudaMalloc or cudaHostAlloc, and any stream may
   // have used it. `current_stream`, if not None, is called with the device at the free, and gives
   // an object whose `ptr` is a stream that may have used the block too.
-  OwnedBlock(const std::string& framework, std::size_t bytes, std::optional<int> device,
-             bool pinned, std::optional<std::uintptr_t> stream, nanobind::object stream_owner,
+  OwnedBlock(std::string_view framework, std::size_t bytes, std::optional<int> device, bool pinned,
+             std::optional<std::uintptr_t> stream, nanobind::object stream_owner,
              nanobind::object current_stream);
   OwnedBlock(const OwnedBlock&) = delete;
   OwnedBlock& operator=(const OwnedBlock&) = delete;
@@ -29,15 +29,12 @@ class OwnedBlock {
 
   [[nodiscard]] std::uintptr_t address() const { return reinterpret_cast<std::uintptr_t>(data_); }
 
-  // Declares a use on a stream that may be destroyed before the block is freed.
-  void lend(std::uintptr_t stream) { lent_ |= stream != stream_; }
-
  private:
   void free();
+  void free_on_streams(std::uintptr_t own);
 
   Pool* pool_ = nullptr;
   bool pinned_;
-  bool lent_ = false;
   void* data_ = nullptr;
   std::uint64_t life_ = 0;
   std::optional<std::uintptr_t> stream_;

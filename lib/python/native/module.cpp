@@ -4,14 +4,17 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <cstring>
 
 #include "python/native/block.hpp"
 #include "python/native/caller.hpp"
+#include "python/native/cupy_allocator.hpp"
 #include "python/native/gil.hpp"
 #include "python/native/loans.hpp"
+#include "python/native/rmm_callbacks.hpp"
 #include "python/native/torch_bridge.hpp"
 #include "record/stat_names.hpp"
 #include "warmpool/warmpool.h"
@@ -129,14 +132,15 @@ void define(nb::module_& module) {
   });
 
   nb::class_<OwnedBlock>(module, "Block")
-      .def(nb::init<const std::string&, std::size_t, Device, bool, std::optional<std::uintptr_t>,
+      .def(nb::init<std::string_view, std::size_t, Device, bool, std::optional<std::uintptr_t>,
                     nb::object, nb::object>(),
            "framework"_a, "size"_a, "device"_a.none(), "pinned"_a = false, "stream"_a = nb::none(),
            "stream_owner"_a = nb::none(), "current_stream"_a = nb::none())
-      .def_prop_ro("address", &OwnedBlock::address)
-      .def("lend", &OwnedBlock::lend);
+      .def_prop_ro("address", &OwnedBlock::address);
   define_imports(module);
   bind_loans(module);
+  bind_cupy_allocator(module);
+  bind_rmm_callbacks(module);
 }
 
 }  // namespace

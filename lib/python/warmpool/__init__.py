@@ -1,7 +1,8 @@
 """One pool of GPU memory for the whole process.
 
-`warmpool.torch.install()`, `warmpool.cupy.install()` and `warmpool.numba.install()` each give it
-to a framework. Importing this package needs none of them, and does not start CUDA.
+The modules `warmpool.torch`, `warmpool.cupy`, `warmpool.numba` and `warmpool.rmm` each have an
+`install()` that gives it to a framework. Importing this package needs none of the frameworks, and
+does not start CUDA.
 """
 
 import importlib
@@ -33,7 +34,7 @@ _transports.prepare()
 
 
 def _import_adapter(name: str) -> ModuleType:
-    if name not in ("cupy", "numba", "torch"):
+    if name not in ("cupy", "numba", "rmm", "torch"):
         raise AttributeError(f"module 'warmpool' has no attribute {name!r}")
     return importlib.import_module(f"warmpool.{name}")
 
@@ -41,6 +42,7 @@ def _import_adapter(name: str) -> ModuleType:
 if TYPE_CHECKING:
     from warmpool import cupy as cupy
     from warmpool import numba as numba
+    from warmpool import rmm as rmm
     from warmpool import torch as torch
 else:
     __getattr__ = _import_adapter

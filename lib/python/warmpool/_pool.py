@@ -37,6 +37,7 @@ class Stats:
     context_waits: int
     streams: int
     graphs: int
+    paused_bytes: int
 
 
 def checked(name: str, value: int, bits: int = 64) -> int:

@@ -1,16 +1,18 @@
 """CuPy's device and pinned memory from the pool.
 
-CuPy's allocator in C is told no stream, so this is its allocator in Python.
+CuPy's interface for allocators in C is told no stream and cannot raise an error. So CuPy is given
+a callable, which for device memory is a native one.
 """
 
 import ctypes
 import os
-from typing import Any
+from typing import Any, NoReturn
 
 import cupy
 from cupy import cuda
 
 from warmpool import _dlpack, _shortage
+from warmpool._cupy_pools import DevicePool, PinnedPool
 from warmpool._errors import Error, OutOfMemoryError
 from warmpool.lib import _native
 
@@ -39,25 +41,18 @@ class _PinnedMemory:
         return self.ptr
 
 
-def _new_block(size: int, device: int, pinned: bool) -> _native.Block:
-    stream = cuda.get_current_stream(device)
-    # Holding one of CuPy's own streams keeps it alive until the free.
-    owner = stream if type(stream) is cuda.Stream else None
-    return _native.Block("cupy", size, device, pinned, stream.ptr, owner, cuda.get_current_stream)
-
-
-def _allocate(size: int) -> Any:
-    device = cuda.runtime.getDevice()
-    try:
-        block = _new_block(size, device, False)
-    except OutOfMemoryError as error:
-        raise _OutOfMemoryError(str(error)) from None
-    return cuda.MemoryPointer(cuda.UnownedMemory(block.address, size, block, device), 0)
+def _refuse(message: bytes) -> NoReturn:
+    raise _OutOfMemoryError(message.decode(errors="replace"))
 
 
 def _allocate_pinned(size: int) -> Any:
+    device = cuda.runtime.getDevice()
+    stream = cuda.get_current_stream(device)
+    owner = stream if _dlpack.owns_its_handle(stream) else None
     try:
-        block = _new_block(size, cuda.runtime.getDevice(), True)
+        block = _native.Block(
+            "cupy", size, device, True, stream.ptr, owner, cuda.get_current_stream
+        )
     except OutOfMemoryError as error:
         # On this error CuPy copies from pageable memory instead.
         raise cuda.runtime.CUDARuntimeError(_MEMORY_ALLOCATION) from error
@@ -65,9 +60,8 @@ def _allocate_pinned(size: int) -> Any:
 
 
 def _lend(array: Any, stream: int) -> None:
-    block = getattr(array.data.mem, "_owner", None)
-    if isinstance(block, _native.Block):
-        block.lend(stream)
+    with array.device:
+        _dlpack.lend(array.data.mem.ptr, array.device.id, stream)
 
 
 def _has_cuda_started() -> bool:
@@ -81,14 +75,15 @@ def _has_cuda_started() -> bool:
 
 def install() -> None:
     """Makes CuPy allocate from the pool. Call it before the first array; again does nothing."""
-    if cuda.get_allocator() is _allocate:
-        return
     own_pool = cupy.get_default_memory_pool()
     if cuda.get_allocator() != own_pool.malloc:
         raise Error(
             "warmpool: cannot serve CuPy: it has been given another allocator\n"
-            "  remove the call of set_allocator or using_allocator"
+            "  remove the call of set_allocator or using_allocator; if cuDF has made it, "
+            "warmpool.rmm.install() serves CuPy too"
         )
+    if isinstance(own_pool, DevicePool):
+        return
     if _has_cuda_started():
         if used := own_pool.used_bytes():
             raise Error(
@@ -98,6 +93,11 @@ def install() -> None:
         own_pool.free_all_blocks()
     # This also lets go of the pinned blocks whose copies have finished.
     _shortage.releasers.append(cupy.get_default_pinned_memory_pool().free_all_blocks)
-    cuda.set_allocator(_allocate)
+    allocator = _native.CupyAllocator(cuda, _dlpack.owns_its_handle, own_pool.get_limit, _refuse)
+    pool = DevicePool(allocator, own_pool)
+    cuda.set_allocator(pool.malloc)
     cuda.set_pinned_memory_allocator(_allocate_pinned)
+    # CuPy has no call that replaces its default pools.
+    cupy._default_memory_pool = pool
+    cupy._default_pinned_memory_pool = PinnedPool(_allocate_pinned)
     _dlpack.watch_exports(cupy.ndarray, _lend)

@@ -20,7 +20,39 @@ def test_arrays_are_tagged_blocks_of_the_pool():
         pinned = cupyx.empty_pinned(4096, "u1")
     assert bytes_by_tag()["cupy/signal"] == array.nbytes
     assert bytes_by_tag()["cupy/host"] == pinned.nbytes
-    assert cupy.get_default_memory_pool().total_bytes() == 0
+
+
+def test_the_default_pool_counts_and_frees():
+    pool, pinned = cupy.get_default_memory_pool(), cupy.get_default_pinned_memory_pool()
+    before = pool.used_bytes()
+    array = cupy.empty(16 * SIZE, "u1")
+    assert pool.used_bytes() == before + array.nbytes <= pool.total_bytes()
+    del array
+    cupyx.empty_pinned(16 * SIZE, "u1")
+    assert pool.used_bytes() == before and pool.free_bytes() >= 16 * SIZE
+    pool.free_all_blocks()
+    pinned.free_all_blocks()
+    assert warmpool.stats().reserved_bytes < 8 * SIZE
+    assert warmpool.stats(pinned=True).reserved_bytes < 8 * SIZE
+
+
+def test_cupys_limits_hold():
+    code = """
+        import cupy, pytest, warmpool
+        warmpool.cupy.install()
+        pool = cupy.get_default_memory_pool()
+        assert pool.get_limit() == 64 << 20
+        with pytest.raises(cupy.cuda.memory.OutOfMemoryError, match="CuPy's limit"):
+            cupy.empty(65 << 20, "u1")
+        pool.set_limit(fraction=0.01)
+        assert pool.get_limit() == int(0.01 * cupy.cuda.runtime.memGetInfo()[1])
+        cupy.empty(65 << 20, "u1")
+        with pytest.raises(cupy.cuda.memory.OutOfMemoryError):
+            cupy.empty(pool.get_limit() + 1, "u1")
+        with pytest.raises(ValueError, match="out of range"):
+            pool.set_limit(-1)
+    """
+    run(code, CUPY_GPU_MEMORY_LIMIT=str(64 * MIB))
 
 
 def test_libraries_with_workspaces_give_numpys_results():
