@@ -36,7 +36,11 @@ target_link_libraries(warmpool_python PRIVATE warmpool_internals)
 target_link_options(warmpool_python PRIVATE LINKER:--exclude-libs,ALL)
 add_dependencies(warmpool_python warmpool_sim)
 
+# These go beside the package, since Python reads .pth files only there.
+set(startup_files warmpool.pth _warmpool_startup.py)
+
 if(SKBUILD)
+  install(FILES ${startup_files} DESTINATION . COMPONENT warmpool_python)
   install(TARGETS warmpool_python warmpool_preload warmpool_cli
     LIBRARY DESTINATION warmpool/lib COMPONENT warmpool_python
     RUNTIME DESTINATION warmpool/bin COMPONENT warmpool_python)
@@ -55,6 +59,9 @@ endforeach()
 list(TRANSFORM files PREPEND ${package}/)
 add_custom_target(warmpool_python_files DEPENDS ${files})
 add_dependencies(warmpool_python warmpool_python_files)
+foreach(file IN LISTS startup_files)
+  configure_file(${file} ${PROJECT_BINARY_DIR}/python/${file} COPYONLY)
+endforeach()
 file(MAKE_DIRECTORY ${package}/lib)
 file(CREATE_LINK ../../../lib/sim ${package}/lib/sim SYMBOLIC)
 file(CREATE_LINK ../../bin ${package}/bin SYMBOLIC)

@@ -30,5 +30,8 @@ for place in from-git from-wheel; do
   works "$place/bin/warmpool" run --sim -- "$place/bin/python" consumer/main.py
   says 'device allocations +1 +0' "$place/bin/warmpool" run --sim --summary -- ./unchanged
   says 'Simulated GPU' "$place/bin/warmpool" doctor --sim
+  # A stand-in for PyTorch is enough to show that Python has read warmpool.pth.
+  mkdir -p stand-in && echo 'class version: cuda = None' >stand-in/torch.py
+  says 'torch keeps its own allocator' env WARMPOOL_PYTHON=on PYTHONPATH=stand-in "$place/bin/python" -c 'import torch'
   echo "The Python package installs and runs $place"
 done

@@ -30,6 +30,15 @@ def run(code, *launcher, **variables):
     return done.stdout
 
 
+def startup_variables(folder, value):
+    """Sets WARMPOOL_PYTHON, and has Python read the build's warmpool.pth as an installed one."""
+    site_packages = Path(warmpool.__file__).parent.parent
+    (folder / "sitecustomize.py").write_text(
+        f"import site; site.addsitedir({str(site_packages)!r})"
+    )
+    return {"WARMPOOL_PYTHON": value, "PYTHONPATH": f"{folder}:{os.environ['PYTHONPATH']}"}
+
+
 def holders():
     """Lists the tag, the stack and the live bytes of all that holds device or pinned memory."""
     with tempfile.TemporaryDirectory() as folder:
