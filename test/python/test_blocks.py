@@ -1,5 +1,7 @@
 """When a block that a Python object owns is reused. CuPy's and Numba's arrays hold these."""
 
+import weakref
+
 import pytest
 from programs import run
 from simulated import Stream
@@ -47,6 +49,21 @@ def test_a_lent_block_waits_for_a_stream_that_is_gone():
     borrower.use(address := block.address, SIZE)
     del borrower, block
     assert used_block(own).address != address
+
+
+def test_a_loan_keeps_the_borrowers_stream_until_the_block_is_freed():
+    own, borrower = Stream(), Stream()
+    block, alive = used_block(own, own), weakref.ref(borrower)
+    lend(block.address, 0, borrower.ptr, True, borrower)
+    borrower.wait_for(own)
+    borrower.use(address := block.address, SIZE)
+    del borrower
+    lend(0, 0, 0, True, None)  # Any loan drops the streams of those that have ended.
+    assert alive() is not None
+    del block
+    assert used_block(own).address != address
+    lend(0, 0, 0, True, None)
+    assert alive() is None
 
 
 def test_a_block_outlives_an_external_stream():
