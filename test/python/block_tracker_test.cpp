@@ -1,6 +1,9 @@
 // When the adapter for PyTorch gives a block back, without PyTorch.
 #include "python/warmpool/_torch_adapter/block_tracker.hpp"
 
+#include <functional>
+#include <future>
+
 #include "python/native/private_calls.hpp"
 #include "sim/fixture.hpp"
 
@@ -20,8 +23,12 @@ class TorchBlockTracker : public sim::Simulated, public Runtime {
   void* allocate(CUstream stream, bool stream_may_end = false, std::size_t bytes = kBytes) {
     void* const data = default_pool(0).allocate(bytes, stream);
     sim::use(stream, data, bytes);
-    tracker.add({data, bytes, 0, stream, stream_may_end});
+    tracker.add({data, bytes, 0, stream, stream_may_end}, [](const Block& /*block*/) {});
     return data;
+  }
+
+  bool drop(void* data) {
+    return tracker.free(data, [](const Block& /*block*/) {}).has_value();
   }
 
   void begin_capture() {
@@ -48,21 +55,26 @@ class TorchBlockTracker : public sim::Simulated, public Runtime {
     default_pool(0).record_use(block.data, stream);
   }
   void free_in_order(const Block& block) override {
+    if (before_free) before_free();
     default_pool(0).deallocate(block.data, block.stream);
+  }
+  void free_without_handle(const Block& block) override {
+    deallocate_on_own_stream(default_pool(0), block.data, false);
   }
   void free_behind_all(const Block& block) override {
     deallocate_behind_all(default_pool(0), block.data, false);
   }
 
   BlockTracker tracker{*this, 1};
+  std::function<void()> before_free;
   CUstream here = nullptr;
   CUstream side = nullptr;
 };
 
 TEST_F(TorchBlockTracker, ABlockReturnsToTheStreamThatAllocatedIt) {
   void* const first = allocate(side);
-  EXPECT_TRUE(tracker.free(first));
-  EXPECT_FALSE(tracker.free(first));
+  EXPECT_TRUE(drop(first));
+  EXPECT_FALSE(drop(first));
   EXPECT_NE(allocate(here), first);
   EXPECT_EQ(allocate(side), first);
 }
@@ -71,36 +83,10 @@ TEST_F(TorchBlockTracker, ABlockOutlivesAnExternalStreamWithoutAWait) {
   void* const first = allocate(side, true);
   const std::uint64_t ticket = sim::hold(side);
   EXPECT_OK(cuStreamDestroy(side));
-  tracker.free(first);
+  drop(first);
   EXPECT_NE(allocate(new_stream()), first);
   sim::release(ticket);
   EXPECT_EQ(live_blocks(), 1U);
-}
-
-TEST_F(TorchBlockTracker, ALentBlockIsNotReusedUnderItsBorrower) {
-  void* const first = allocate(here);
-  tracker.lend(first, side);
-  order(here, side);
-  sim::use(side, first, kBytes);
-  EXPECT_OK(cuStreamDestroy(side));
-  tracker.free(first);
-  EXPECT_NE(allocate(here), first);
-}
-
-TEST_F(TorchBlockTracker, LendingToItsOwnStreamCostsNothing) {
-  void* const first = allocate(here);
-  tracker.lend(first, here);
-  tracker.free(first);
-  EXPECT_EQ(allocate(here), first);
-}
-
-TEST_F(TorchBlockTracker, LentBlocksDoNotPileUp) {
-  for (int round = 0; round < 100; ++round) {
-    void* const data = allocate(here, false, std::size_t{256} << 20);
-    tracker.lend(data, side);
-    tracker.free(data);
-  }
-  EXPECT_LT(default_pool(0).stats().peak_reserved_bytes, std::size_t{5} << 30);
 }
 
 TEST_F(TorchBlockTracker, AGraphKeepsATensorThatIsDroppedInItsCapture) {
@@ -108,7 +94,7 @@ TEST_F(TorchBlockTracker, AGraphKeepsATensorThatIsDroppedInItsCapture) {
   EXPECT_OK(cuCtxSynchronize());
   begin_capture();
   sim::use(here, input, kBytes);
-  tracker.free(input);
+  drop(input);
   CUgraph graph = end_capture();
   EXPECT_EQ(live_blocks(), 0U);
   default_pool(0).trim();
@@ -123,16 +109,28 @@ TEST_F(TorchBlockTracker, AFreeLeavesAloneAStreamThatMayBeBeginningACapture) {
   void* const data = allocate(side);
   tracker.begin_capture(0);
   const std::uint64_t asked = sim::calls("cuStreamGetId");
-  tracker.free(data);
+  drop(data);
   EXPECT_EQ(sim::calls("cuStreamGetId"), asked);
   tracker.end_capture(0);
   EXPECT_EQ(live_blocks(), 0U);
 }
 
+TEST_F(TorchBlockTracker, AFreeUnderWayHoldsUpACaptureButNoAllocation) {
+  void* const data = allocate(side);
+  std::future<void> capture;
+  before_free = [&] {
+    allocate(here);
+    capture = std::async(std::launch::async, [&] { tracker.begin_capture(0); });
+    EXPECT_EQ(capture.wait_for(std::chrono::milliseconds(50)), std::future_status::timeout);
+  };
+  drop(data);
+  capture.get();
+}
+
 TEST_F(TorchBlockTracker, AShortageFreesWhatAFailedCaptureLeft) {
   void* const data = allocate(side);
   tracker.begin_capture(0);
-  tracker.free(data);
+  drop(data);
   EXPECT_EQ(live_blocks(), 1U);
   tracker.stop_waiting_for_captures();
   EXPECT_EQ(live_blocks(), 0U);
@@ -142,7 +140,7 @@ TEST_F(TorchBlockTracker, PeaksCountGraphsPoolsAndRoundAsPytorchDoes) {
   void* const data = allocate(here, false, 1000);
   tracker.set_private_usage(0, {1, 2048, 2000});
   tracker.set_private_usage(0, {});
-  tracker.free(data);
+  drop(data);
   const Gauges gauges = tracker.gauges(0);
   EXPECT_EQ(gauges.bytes.peak, 1024 + 2048);
   EXPECT_EQ(gauges.requested_bytes.peak, 3000);

@@ -73,6 +73,19 @@ cudaError_t cudaMalloc(void** block, size_t bytes) {
 }
 cudaError_t cudaFree(void* block) { return call(cuMemFree, address(block)); }
 
+cudaError_t cudaHostAlloc(void** block, size_t bytes, unsigned flags) {
+  return call(cuMemHostAlloc, block, bytes, flags);
+}
+cudaError_t cudaFreeHost(void* block) { return call(cuMemFreeHost, block); }
+
+// The two lists of memory types agree, and PyTorch asks for nothing else.
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
+  *attributes = {};
+  unsigned type = 0;
+  call(cuPointerGetAttribute, &type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address(pointer));
+  return give(&attributes->type, static_cast<cudaMemoryType>(type));
+}
+
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {
   return call(cuMemsetD8Async, address(to), static_cast<unsigned char>(value), bytes, stream);
 }

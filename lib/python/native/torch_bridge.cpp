@@ -3,9 +3,12 @@
 #include <cstring>
 
 #include "api/c/errors.hpp"
+#include "python/native/attempt.hpp"
 #include "python/native/caller.hpp"
+#include "python/native/loans.hpp"
 #include "python/native/private_calls.hpp"
 #include "warmpool/pool.hpp"
+#include "warmpool/region.hpp"
 #include "warmpool/warmpool.h"
 
 namespace warmpool::python {
@@ -24,31 +27,60 @@ int on_pool(int device, Call call) noexcept {
 }  // namespace
 
 constinit const Bridge torch_bridge = {
+    .repeat_addresses = [](int device) noexcept { return on_pool(device, repeat_addresses); },
     .allocate =
-        [](int device, std::size_t bytes, CUstream_st* stream, void** block) noexcept {
+        [](int device, std::size_t bytes, CUstream_st* stream, bool will_retry,
+           void** block) noexcept {
           return on_pool(device, [&](Pool& pool) {
             const FrameworkTag tag(kFramework);
             const PythonStacks stacks;
+            const Attempt attempt(will_retry);
             *block = pool.allocate(bytes, stream);
           });
         },
     .deallocate =
         [](int device, void* block, CUstream_st* stream) noexcept {
+          const LoanEnd loan_end(block);
           return on_pool(device, [&](Pool& pool) { pool.deallocate(block, stream); });
         },
-    .deallocate_behind_all =
+    .deallocate_on_own_stream =
         [](int device, void* block) noexcept {
-          return on_pool(device, [&](Pool& pool) { deallocate_behind_all(pool, block, false); });
+          const LoanEnd loan_end(block);
+          return on_pool(device, [&](Pool& pool) { deallocate_on_own_stream(pool, block, false); });
         },
+    .deallocate_behind_all =
+        [](int device, void* block, bool pinned) noexcept {
+          const LoanEnd loan_end(block);
+          return on_pool(device, [&](Pool& pool) { deallocate_behind_all(pool, block, pinned); });
+        },
+    .allocate_pinned =
+        [](int device, std::size_t bytes, bool will_retry, void** block) noexcept {
+          return on_pool(device, [&](Pool& pool) {
+            const FrameworkTag tag(kFramework);
+            const PythonStacks stacks;
+            const Attempt attempt(will_retry);
+            *block = pool.allocate_pinned(bytes);
+          });
+        },
+    .deallocate_pinned =
+        [](int device, void* block) noexcept {
+          return on_pool(device,
+                         [&](Pool& pool) { deallocate_behind_recorded(pool, block, true); });
+        },
+    .current_region = []() noexcept -> const char* { return nullptr; },
+    .check_region = [](const char* /*name*/) noexcept { return 0; },
     .allocate_finished =
-        [](int device, std::size_t bytes, void** block) noexcept {
+        [](int device, std::size_t bytes, const char* /*name*/, bool will_retry,
+           void** block) noexcept {
           return on_pool(device, [&](Pool& pool) {
             const Tag tag("torch graphs");
+            const Attempt attempt(will_retry);
             *block = pool.allocate(bytes);
           });
         },
     .deallocate_waiting =
         [](int device, void* block) noexcept {
+          const LoanEnd loan_end(block);
           return on_pool(device, [&](Pool& pool) { pool.deallocate(block); });
         },
     .record_use =
@@ -56,15 +88,18 @@ constinit const Bridge torch_bridge = {
           return on_pool(device, [&](Pool& pool) { pool.record_use(block, stream); });
         },
     .owns = [](const void* pointer) noexcept { return warmpool_owns(pointer) != 0; },
-    .trim = [](int device) noexcept { return on_pool(device, [](Pool& pool) { pool.trim(); }); },
+    .trim =
+        [](int device, bool pinned) noexcept {
+          return on_pool(device, [&](Pool& pool) { pinned ? pool.trim_pinned() : pool.trim(); });
+        },
     .set_limit =
         [](int device, std::size_t bytes) noexcept {
           return on_pool(device, [&](Pool& pool) { pool.set_limit(bytes); });
         },
     .read_figures =
-        [](int device, PoolFigures* figures) noexcept {
+        [](int device, bool pinned, PoolFigures* figures) noexcept {
           return on_pool(device, [&](Pool& pool) {
-            const Stats stats = pool.stats();
+            const Stats stats = pinned ? pool.pinned_stats() : pool.stats();
             *figures = {stats.reserved_bytes, stats.peak_reserved_bytes,
                         stats.cached_bytes + stats.waiting_bytes, stats.driver_allocations,
                         stats.driver_frees};

@@ -64,16 +64,16 @@ def _cuda_headers(runtime: Path) -> list[Path]:
     return found
 
 
-def _compile(torch: Any, output: Path) -> None:
-    folder, runtime = Path(torch.__file__).parent, _cuda_runtime()
+def _compile(folder: Path, runtime: Path, output: Path, *options: str) -> None:
+    """`folder` is PyTorch's package, and `runtime` is the file of CUDA's runtime."""
     compiler = shlex.split(os.getenv("CXX") or "c++")
     command = [
         *compiler,
         *("-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-shared", "-fvisibility=hidden"),
-        f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
+        *options,
         *(f"-I{path}" for path in (_SOURCES, folder / "include", *_cuda_headers(runtime))),
         *("-x", "c++", "-", "-x", "none", "-o", str(output), "-Wl,-z,defs", "-pthread"),
-        *(f"-L{folder / 'lib'}", "-lc10", "-lc10_cuda", str(runtime)),
+        *(f"-L{folder / 'lib'}", "-lc10", "-lc10_cuda", "-ltorch_cpu", str(runtime)),
     ]
     # As one unit, since PyTorch's headers take most of the time.
     unit = "".join(f'#include "{path.name}"\n' for path in sorted(_SOURCES.glob("*.cpp")))
@@ -114,7 +114,8 @@ def find_or_build() -> Path:
                 fcntl.flock(lock, fcntl.LOCK_EX)
             try:
                 if not library.exists():
-                    _compile(torch, partial)
+                    abi = f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"
+                    _compile(Path(torch.__file__).parent, _cuda_runtime(), partial, abi)
                     partial.replace(library)
             finally:
                 partial.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""PyTorch's device memory from the pool."""
+"""PyTorch's device and pinned memory from the pool."""
 
 import ctypes
 import functools
@@ -36,8 +36,13 @@ def _free_what_waits() -> None:
 
 
 def _lend(tensor: Any, stream: int) -> None:
+    import torch
+
     if tensor.is_cuda:
-        _adapter().warmpool_torch_lend(tensor.untyped_storage().data_ptr(), stream)
+        address = tensor.untyped_storage().data_ptr()
+        _adapter().warmpool_torch_lend(address, stream)
+        with torch.cuda.device(tensor.device):
+            _dlpack.lend(address, tensor.device.index, stream)
 
 
 @functools.cache

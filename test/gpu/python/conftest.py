@@ -4,6 +4,7 @@ import gc
 import os
 
 import pytest
+from programs import GIB
 
 
 @pytest.fixture(autouse=True)
@@ -14,3 +15,15 @@ def leaves_no_violation():
         import simulated
 
         assert simulated.take_violations() == ""
+
+
+@pytest.fixture
+def one_gib():
+    """Lets PyTorch reserve one more GiB."""
+    import torch
+
+    torch.cuda.empty_cache()
+    total = torch.cuda.mem_get_info()[1]
+    torch.cuda.set_per_process_memory_fraction((GIB + torch.cuda.memory_reserved()) / total)
+    yield
+    torch.cuda.set_per_process_memory_fraction(1.0)

@@ -15,15 +15,6 @@ from warmpool.lib import _native
 warmpool.torch.install()
 
 
-@pytest.fixture
-def one_gib():
-    torch.cuda.empty_cache()
-    total = torch.cuda.mem_get_info()[1]
-    torch.cuda.set_per_process_memory_fraction((GIB + torch.cuda.memory_reserved()) / total)
-    yield
-    torch.cuda.set_per_process_memory_fraction(1.0)
-
-
 def test_the_nccl_that_pytorch_loads_leaves_the_pool_its_pages():
     assert not _native.is_backing_whole(0)
 
@@ -95,13 +86,16 @@ def test_threads_without_a_context_allocate_and_free():
 
 @pytest.mark.parametrize("size", [2 * GIB, 1 << 62])
 def test_out_of_memory_can_be_caught(one_gib, size):
+    failures = warmpool.stats().failed_allocations
     with pytest.raises(torch.OutOfMemoryError, match=r"CUDA out of memory\. warmpool: cannot"):
         empty(size)
+    assert warmpool.stats().failed_allocations == failures + 1
     assert values(filled(4)) == {4}
 
 
 def test_garbage_is_collected_before_memory_runs_out(one_gib):
     retries = torch.cuda.memory_stats()["num_alloc_retries"]
+    failures = warmpool.stats().failed_allocations
     gc.disable()
     try:
         cycle = [empty(700 * MIB)]
@@ -111,6 +105,7 @@ def test_garbage_is_collected_before_memory_runs_out(one_gib):
     finally:
         gc.enable()
     assert torch.cuda.memory_stats()["num_alloc_retries"] == retries + 1
+    assert warmpool.stats().failed_allocations == failures
 
 
 @pytest.mark.parametrize("empty_cache", [torch.cuda.empty_cache, torch.accelerator.empty_cache])
@@ -134,7 +129,7 @@ def test_peaks_are_kept_and_reset():
     assert torch.cuda.max_memory_allocated() == 1024
     assert torch.cuda.max_memory_reserved() < 64 * MIB
     assert "Allocated memory" in torch.cuda.memory_summary()
-    assert [segment["address"] for segment in torch.cuda.memory_snapshot()] == [kept.data_ptr()]
+    assert kept.data_ptr() in [segment["address"] for segment in torch.cuda.memory_snapshot()]
 
 
 def test_raw_allocations_and_resized_storages_are_served():

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 import torch
-from programs import bytes_by_tag
+from programs import bytes_by_tag, run
 from tensors import SIZE, empty, filled, values
 
 import warmpool
@@ -117,10 +117,41 @@ def test_a_pools_layout_is_restored_as_torch_compile_does():
 
 
 def test_out_of_memory_in_a_capture_can_be_caught():
+    failures = warmpool.stats().failed_allocations
     source, graph = filled(1), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        with pytest.raises(torch.OutOfMemoryError, match="warmpool: cannot"):
+        with pytest.raises(torch.OutOfMemoryError) as refusal:
             empty(1 << 39)
         result = source.clone()
+    message = str(refusal.value)
+    assert message.startswith("CUDA out of memory. warmpool: cannot allocate")
+    assert message.count("CUDA out of memory") == 1 and "expandable" not in message
+    assert warmpool.stats().failed_allocations == failures + 1
     graph.replay()
     assert values(result) == {1}
+
+
+def test_a_failed_capture_holds_up_no_later_free():
+    run(
+        """
+        import contextlib, torch, warmpool
+        from tensors import SIZE, empty
+        warmpool.torch.install()
+        graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            graph.capture_begin()
+            for call in (torch.cuda.current_stream().synchronize, graph.capture_end):
+                with contextlib.suppress(RuntimeError):
+                    call()
+                    raise SystemExit("the capture did not fail")
+        tensor, pinned = empty(), torch.empty(SIZE, dtype=torch.uint8, pin_memory=True)
+        with torch.cuda.stream(side):
+            tensor.copy_(pinned, non_blocking=True).record_stream(side)
+        live = warmpool.stats().live_bytes
+        del tensor, pinned
+        assert warmpool.stats().live_bytes == live - SIZE
+        assert warmpool.stats(pinned=True).live_bytes == 0
+        torch.cuda.empty_cache()
+        assert torch.cuda.memory_reserved() < SIZE
+        """
+    )

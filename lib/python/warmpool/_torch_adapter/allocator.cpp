@@ -1,23 +1,11 @@
 #include "allocator.hpp"
 
-#include <pthread.h>
+#include "forks.hpp"
 
 namespace warmpool::python {
 namespace {
 
-// Never destroyed: tensors outlive every static object.
-Allocator* installed = nullptr;
-
-// Frees do nothing in a forked child. A DataLoader's worker may collect its parent's tensors, and a
-// lock may be held there for ever.
-bool in_forked_child = false;
-
-void delete_block(void* data) { installed->raw_delete(data); }
-
-// For a stream that PyTorch did not create, its id is its handle.
-bool is_external(c10::cuda::CUDAStream stream) {
-  return stream.id() != 0 && stream.id() == reinterpret_cast<c10::StreamId>(stream.stream());
-}
+void delete_block(void* data) { Allocator::installed->raw_delete(data); }
 
 Block request_on_current_stream(size_t bytes) {
   const c10::cuda::CUDAStream stream = c10::cuda::getCurrentCUDAStream();
@@ -33,7 +21,7 @@ void Allocator::init(int devices) {
     devices_.emplace_back(native_, bridge_, static_cast<DeviceIndex>(index));
   }
   tracker_.emplace(runtime_, devices);
-  pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
+  watch_for_forks();
 }
 
 Allocator::Device& Allocator::of(int device) {
@@ -47,14 +35,17 @@ void Allocator::enable(bool value) {
 }
 
 c10::DataPtr Allocator::allocate(size_t bytes) {
-  const Block request = request_on_current_stream(bytes);
+  Block request = request_on_current_stream(bytes);
   void* const data = take(request);
   return {data, data, &delete_block, {c10::kCUDA, static_cast<DeviceIndex>(request.device)}};
 }
 
 c10::DeleterFnPtr Allocator::raw_deleter() const { return &delete_block; }
 
-void* Allocator::raw_alloc(size_t bytes) { return take(request_on_current_stream(bytes)); }
+void* Allocator::raw_alloc(size_t bytes) {
+  Block request = request_on_current_stream(bytes);
+  return take(request);
+}
 
 void* Allocator::raw_alloc_with_stream(size_t bytes, cudaStream_t stream) {
   Block request = request_on_current_stream(bytes);
@@ -63,61 +54,78 @@ void* Allocator::raw_alloc_with_stream(size_t bytes, cudaStream_t stream) {
   return take(request);
 }
 
-void* Allocator::take(Block block) {
-  if (block.bytes == 0) return nullptr;
-  std::string refusal;
-  if (void* data = try_to_take(block, refusal)) return data;
-  ++of(block.device).retries;
-  bridge_.relieve_shortage();
-  if (void* data = try_to_take(block, refusal)) return data;
-  refuse(block, refusal);
-}
-
-void* Allocator::try_to_take(Block block, std::string& refusal) {
-  Device& device = of(block.device);
-  if (!device.used.load(std::memory_order_relaxed)) device.used = true;
-  if (device.pools.takes(block.stream)) {
-    try {
-      void* const data = native_.raw_alloc_with_stream(block.bytes, block.stream);
-      count_private_pools();
-      return data;
-    } catch (const c10::OutOfMemoryError& error) {
-      refusal = error.what_without_backtrace() + std::string("\n") + bridge_.last_error();
-      return nullptr;
-    }
+void* Allocator::take(Block& block) {
+  if (block.bytes != 0) {
+    block.stack = history_.trace().stack_for(RecordContext::STATE);
+    if (!try_to_take(block)) take_after_shortage(block);
+    if (history_.is_on()) tell_history_of_reserved(block.device);
   }
-  const int code = bridge_.allocate(block.device, block.bytes, block.stream, &block.data);
-  if (code == kOutOfMemory) {
-    refusal = bridge_.last_error();
-    return nullptr;
-  }
-  check(code);
-  tracker_->add(block);
-  if (c10::memoryProfilingEnabled()) tell_profiler(block, 1);
+  is_searching_ = false;
   return block.data;
 }
 
-void Allocator::refuse(const Block& block, const std::string& refusal) {
-  ++of(block.device).refusals;
-  std::unique_lock lock(mutex_);
-  const std::vector<caching::OutOfMemoryObserver> observers = observers_;
-  lock.unlock();
-  for (const caching::OutOfMemoryObserver& observer : observers) {
-    const auto [free, total] = getMemoryInfo(static_cast<DeviceIndex>(block.device));
-    observer(block.device, block.bytes, total, free);
+bool Allocator::try_to_take(Block& block) {
+  try {
+    take_once(block, true);
+    return true;
+  } catch (const c10::OutOfMemoryError&) {
+    return false;
   }
-  // Libraries that look for a batch size recognise the error by its first words.
-  C10_THROW_ERROR(OutOfMemoryError, "CUDA out of memory. " + refusal);
+}
+
+// Python code runs here, so no exception is being handled meanwhile: Python ends a daemon thread by
+// unwinding its stack, which would abort the process then.
+void Allocator::take_after_shortage(Block& block) {
+  ++of(block.device).retries;
+  const bool will_retry = is_searching_;
+  bridge_.relieve_shortage();
+  is_searching_ = will_retry;
+  std::exception_ptr refusal;
+  try {
+    return take_once(block, will_retry);
+  } catch (const c10::OutOfMemoryError&) {
+    refusal = std::current_exception();
+  }
+  tell_of_shortage(block);
+  std::rethrow_exception(refusal);
+}
+
+void Allocator::take_once(Block& block, bool will_retry) {
+  Device& device = of(block.device);
+  if (!device.used.load(std::memory_order_relaxed)) {
+    // torch.compile records a graph again whenever a static input, such as a new cache of keys and
+    // values, has another address. An older owner of the pool refuses this, and still serves.
+    static_cast<void>(bridge_.repeat_addresses(block.device));
+    device.used = true;
+  }
+  if (device.pools.any_routes()) {
+    block.data = device.pools.allocate(block.bytes, block.stream, will_retry);
+    if (block.data != nullptr) return count_private_pools();
+    end_failed_captures(block.device);
+  }
+  check(bridge_.allocate(block.device, block.bytes, block.stream, will_retry, &block.data));
+  tracker_->add(block, [&](const Block& added) {
+    if (history_.is_on()) history_.allocated(added);
+  });
+  if (c10::memoryProfilingEnabled()) tell_profiler(block, 1);
 }
 
 void Allocator::raw_delete(void* data) {
   if (data == nullptr || in_forked_child) return;
-  if (const std::optional<Block> block = tracker_ ? tracker_->free(data) : std::nullopt) {
+  const Stack stack = history_.trace().stack_for(RecordContext::ALL);
+  const auto tell_history = [&](const Block& block) {
+    if (history_.is_on()) history_.freed(block, stack);
+  };
+  if (const auto block = tracker_ ? tracker_->free(data, tell_history) : std::nullopt) {
     if (c10::memoryProfilingEnabled()) tell_profiler(*block, -1);
     return;
   }
   native_.raw_delete(data);
   count_private_pools();
+}
+
+std::optional<Block> Allocator::find(const void* data) {
+  return tracker_ ? tracker_->find(const_cast<void*>(data)) : std::nullopt;
 }
 
 void Allocator::recordStream(const c10::DataPtr& block, c10::cuda::CUDAStream stream) {
@@ -139,14 +147,17 @@ void Allocator::recordStream(const c10::DataPtr& block, c10::cuda::CUDAStream st
 }
 
 void Allocator::emptyCache(MempoolId_t pool) {
-  for (int device = 0; device < static_cast<int>(devices_.size()); ++device) {
-    if (of(device).used) read_figures(device);  // The last chance to see a peak.
+  for (int device = 0; device < device_count(); ++device) {
+    if (of(device).used) of(device).reserve.read();  // The last chance to see a peak.
+    end_failed_captures(device);
   }
   native_.emptyCache(pool);
   // cuDNN's search calls this in captures too, where PyTorch's own gives nothing back.
-  if (pool != MempoolId_t{0, 0} || any_routes()) return;
-  for (int device = 0; device < static_cast<int>(devices_.size()); ++device) {
-    if (of(device).used) check(bridge_.trim(device));
+  const bool trims = pool == MempoolId_t{0, 0} && !uses_private_pools();
+  for (int device = 0; device < device_count(); ++device) {
+    if (!of(device).used) continue;
+    if (trims) check(bridge_.trim(device, false));
+    if (history_.is_on()) tell_history_of_reserved(device);
   }
 }
 
@@ -156,62 +167,18 @@ void Allocator::free_what_waits() {
   auto* const callbacks = c10::FreeCudaMemoryCallbacksRegistry();
   for (const std::string& key : callbacks->Keys()) callbacks->Create(key)->Execute();
   tracker_->stop_waiting_for_captures();
+  pinned_.stop_waiting_for_captures();
   native_.emptyCache({0, 0});
 }
 
-bool Allocator::any_routes() const {
+bool Allocator::uses_private_pools() {
   return std::any_of(devices_.begin(), devices_.end(),
-                     [](const Device& device) { return device.pools.any_routes(); });
+                     [](Device& device) { return device.pools.is_in_use(); });
 }
 
+// The pool learns of the loan from Python. Its free may fence that stream too.
 void Allocator::lend(void* data, cudaStream_t stream) {
-  if (tracker_) tracker_->lend(data, stream);
+  if (tracker_) tracker_->note_use(data, stream);
 }
-
-void Allocator::attachOutOfMemoryObserver(caching::OutOfMemoryObserver observer) {
-  const std::lock_guard lock(mutex_);
-  observers_.push_back(std::move(observer));
-}
-
-// What Python calls. The functions that return text give null for success, or the reason for their
-// failure.
-#pragma GCC visibility push(default)
-
-extern "C" const char* warmpool_torch_install(const Bridge* bridge) {
-  caching::CUDAAllocator* const native = caching::get();
-  if (native->name() != "native") {
-    return "PyTorch has been given another allocator\n  remove the backend from "
-           "PYTORCH_ALLOC_CONF, or the call of change_current_allocator";
-  }
-  if (native->initialized()) {
-    return "PyTorch has already started CUDA with its own allocator\n  call install() earlier";
-  }
-  installed = new Allocator(*native, *bridge);
-  caching::allocator.store(installed);
-  c10::SetAllocator(c10::kCUDA, installed, UINT8_MAX);  // The highest priority.
-  return nullptr;
-}
-
-// Safe at any time, since every other call still reaches the same allocator.
-extern "C" void warmpool_torch_accept_tensors(const Bridge* bridge) {
-  static Importer* const importer = new Importer(*caching::get(), *bridge);
-  caching::allocator.store(importer);
-}
-
-extern "C" void warmpool_torch_lend(void* data, cudaStream_t stream) {
-  installed->lend(data, stream);
-}
-
-extern "C" const char* warmpool_torch_free_what_waits() {
-  static thread_local std::string failure;
-  try {
-    installed->free_what_waits();
-    return nullptr;
-  } catch (const std::exception& error) {
-    return (failure = error.what()).c_str();
-  }
-}
-
-#pragma GCC visibility pop
 
 }  // namespace warmpool::python

@@ -3,6 +3,8 @@
 
 #include <deque>
 
+#include "history.hpp"
+#include "pinned_allocator.hpp"
 #include "private_pools.hpp"
 #include "runtime.hpp"
 
@@ -17,15 +19,18 @@ class Importer : public Forwarder {
   std::shared_ptr<void> getIpcDevPtr(std::string handle) override;
 
  protected:
-  void check(int code) const { TORCH_CHECK(code == 0, bridge_.last_error()); }
+  void check(int code) const { check_call(bridge_, code); }
 
   const Bridge& bridge_;
 };
 
 class Allocator final : public Importer {
  public:
-  Allocator(caching::CUDAAllocator& native, const Bridge& bridge)
-      : Importer(native, bridge), runtime_(bridge) {}
+  // Never destroyed: tensors outlive every static object.
+  static inline Allocator* installed = nullptr;
+
+  Allocator(caching::CUDAAllocator& native, const Bridge& bridge, PinnedAllocator& pinned)
+      : Importer(native, bridge), runtime_(bridge), pinned_(pinned) {}
 
   // allocator.cpp
   std::string name() override { return "warmpool"; }
@@ -39,7 +44,6 @@ class Allocator final : public Importer {
   using Forwarder::recordStream;
   void recordStream(const c10::DataPtr& block, c10::cuda::CUDAStream stream) override;
   void emptyCache(MempoolId_t pool) override;
-  void attachOutOfMemoryObserver(caching::OutOfMemoryObserver observer) override;
   void lend(void* data, cudaStream_t stream);
   void free_what_waits();
 
@@ -63,10 +67,22 @@ class Allocator final : public Importer {
   double getMemoryFraction(DeviceIndex device) override;
   void setMemoryFraction(double fraction, DeviceIndex device) override;
   void cacheInfo(DeviceIndex device, size_t* largest) override;
+  void attachOutOfMemoryObserver(caching::OutOfMemoryObserver observer) override;
+
+  // snapshots.cpp
   caching::SnapshotInfo snapshot(MempoolId_t pool, bool with_traces) override;
-  void recordHistory(bool enabled, caching::CreateContextFn recorder, size_t most_entries,
-                     caching::RecordContext when, bool clear,
+  void recordHistory(bool enabled, CreateContextFn recorder, size_t most_entries,
+                     RecordContext when, bool clear,
                      const std::vector<std::string>& skipped) override;
+  void pushCompileContext(std::string& context) override;
+  void popCompileContext() override;
+  void setUserMetadata(const std::string& text) override;
+#if TORCH_VERSION_MINOR >= 12
+  Stack getContextForPointer(const void* data) override;
+#endif
+#if TORCH_VERSION_MINOR >= 14
+  void annotateMemory(const void* data, const std::string& text) override;
+#endif
 
   // sharing.cpp
   void* getBaseAllocation(void* data, size_t* bytes) override;
@@ -78,34 +94,46 @@ class Allocator final : public Importer {
  private:
   struct Device {
     Device(caching::CUDAAllocator& native, const Bridge& bridge, DeviceIndex index)
-        : pools(native, bridge, index) {}
+        : reserve(bridge, index), pools(native, bridge, reserve, index) {}
 
+    Reserve reserve;
     PrivatePools pools;
     std::atomic<bool> used = false;
-    std::atomic<double> fraction = 1.0;
     std::atomic<int64_t> retries = 0;
     std::atomic<int64_t> refusals = 0;
-    // PyTorch can reset its peak, and the pool cannot, so a peak is kept here. `mutex_` guards
-    // both.
-    size_t peak_reserved = 0;
-    size_t pools_peak_seen = 0;
   };
 
   Device& of(int device);
-  [[nodiscard]] bool any_routes() const;
+  [[nodiscard]] int device_count() const { return static_cast<int>(devices_.size()); }
+  bool uses_private_pools();
+  std::optional<Block> find(const void* data);
 
-  void* take(Block block);
-  void* try_to_take(Block block, std::string& refusal);
-  [[noreturn]] void refuse(const Block& block, const std::string& refusal);
+  // These set the block's `data`.
+  void* take(Block& block);
+  bool try_to_take(Block& block);
+  void take_after_shortage(Block& block);
+  void take_once(Block& block, bool will_retry);
+
+  void begin_capture(int device);
+  void end_capture(int device);
+  void end_failed_captures(int device);
   void count_private_pools();
-  PoolFigures read_figures(int device);
   void tell_profiler(const Block& block, int sign);
+  void tell_history_of_reserved(int device);
+  void tell_of_shortage(const Block& block);
 
-  TorchRuntime runtime_;
+  // After `cacheInfo`, cuDNN's search asks for less and less until it gets a block. Those shortages
+  // are not the pool's failures.
+  static inline thread_local constinit bool is_searching_ = false;
+
+  DeviceRuntime runtime_;
+  PinnedAllocator& pinned_;
   // These two are set by `init`, before any other call.
   std::deque<Device> devices_;
   std::optional<BlockTracker> tracker_;
-  std::mutex mutex_;  // No other lock is taken under it.
+  History history_;
+  std::atomic<bool> hears_private_pools_ = false;
+  std::mutex mutex_;  // It guards the observers, and no other lock is taken under it.
   std::vector<caching::OutOfMemoryObserver> observers_;
 };
 

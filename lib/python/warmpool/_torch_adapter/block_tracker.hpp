@@ -3,28 +3,20 @@
 // tested on the simulated driver.
 #pragma once
 
-#include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <thread>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
-struct CUstream_st;
+#include "block.hpp"
+#include "gauges.hpp"
 
 namespace warmpool::python {
-
-struct Block {
-  void* data = nullptr;
-  std::size_t bytes = 0;
-  int device = 0;
-  CUstream_st* stream = nullptr;
-  bool stream_may_end = false;  // PyTorch's own streams are never destroyed, but others' are.
-  bool used_elsewhere = false;
-  bool lent = false;  // Used on another framework's stream, which may be gone at the free.
-};
 
 // The tracker's calls to CUDA and the pool. None of them throws.
 class Runtime {
@@ -34,52 +26,24 @@ class Runtime {
   virtual bool is_capturing(CUstream_st* stream) = 0;
   virtual void record_use(const Block& block, CUstream_st* stream) = 0;
   virtual void free_in_order(const Block& block) = 0;
+  // For a stream whose handle may be dead, or means another stream on this thread.
+  virtual void free_without_handle(const Block& block) = 0;
   virtual void free_behind_all(const Block& block) = 0;
 };
 
-struct Gauge {
-  void add(std::int64_t change) {
-    current += change;
-    peak = std::max(peak, current);
-    (change > 0 ? added : removed) += change > 0 ? change : -change;
-  }
-
-  std::int64_t current = 0;
-  std::int64_t peak = 0;
-  std::int64_t added = 0;
-  std::int64_t removed = 0;
-};
-
-struct Usage {
-  std::int64_t blocks = 0;
-  std::int64_t bytes = 0;
-  std::int64_t requested_bytes = 0;
-};
-
-struct Gauges {
-  void add(const Usage& usage, int sign) {
-    blocks.add(sign * usage.blocks);
-    bytes.add(sign * usage.bytes);
-    requested_bytes.add(sign * usage.requested_bytes);
-  }
-
-  Gauge blocks;
-  Gauge bytes;
-  Gauge requested_bytes;
-};
-
-// A block's size as PyTorch's allocator counts it.
-inline std::size_t rounded(std::size_t bytes) { return (bytes + 511) / 512 * 512; }
-
+// A `witness` is called with the block under the tracker's lock. So witnesses see a block's free
+// before the next allocation of its address, and never run beside the function given to `inspect`.
 class BlockTracker {
  public:
   BlockTracker(Runtime& runtime, int devices)
       : runtime_(runtime), devices_(static_cast<std::size_t>(devices)) {}
 
-  void add(const Block& block) {
+  template <typename Witness>
+  void add(const Block& block, Witness witness) {
     const std::lock_guard lock(mutex_);
     blocks_.emplace(block.data, block);
     of(block.device).gauges.add(usage_of(block), 1);
+    witness(block);
   }
 
   std::optional<Block> find(void* data) {
@@ -97,26 +61,28 @@ class BlockTracker {
     return found->second;
   }
 
-  void lend(void* data, CUstream_st* stream) {
-    const std::lock_guard lock(mutex_);
-    const auto found = blocks_.find(data);
-    if (found != blocks_.end()) found->second.lent |= stream != found->second.stream;
-  }
-
   // Gives the block, or nothing if it is not listed.
-  std::optional<Block> free(void* data) {
-    const std::lock_guard lock(mutex_);
-    const auto entry = blocks_.extract(data);
+  template <typename Witness>
+  std::optional<Block> free(void* data, Witness witness) {
+    std::unique_lock lock(mutex_);
+    auto entry = blocks_.extract(data);
     if (!entry) return std::nullopt;
-    const Block& block = entry.mapped();
+    Block& block = entry.mapped();
     Device& device = of(block.device);
     device.gauges.add(usage_of(block), -1);
-    if (device.captures != 0 && must_wait_for_captures(block)) {
+    witness(block);
+    if (device.captures == 0) {
+      // The pool's free may record an event, which other threads must not have to wait for.
+      frees_under_way_.fetch_add(1, std::memory_order_relaxed);
+      lock.unlock();
+      give_back(block);
+      frees_under_way_.fetch_sub(1, std::memory_order_release);
+    } else if (must_wait_for_captures(block)) {
       device.set_aside.push_back(block);
     } else {
       give_back(block);
     }
-    return block;
+    return std::move(block);
   }
 
   // Call it before CUDA's capture begins. A free that asks about a stream just as it begins or ends
@@ -124,6 +90,7 @@ class BlockTracker {
   void begin_capture(int device) {
     const std::lock_guard lock(mutex_);
     ++of(device).captures;
+    while (frees_under_way_.load(std::memory_order_acquire) != 0) std::this_thread::yield();
   }
 
   void end_capture(int device) {
@@ -164,12 +131,14 @@ class BlockTracker {
     for (Gauge* gauge : {&all.blocks, &all.bytes, &all.requested_bytes}) change(*gauge);
   }
 
-  std::vector<Block> list() {
+  // Calls `look` with all blocks, none of which comes or goes meanwhile.
+  template <typename Look>
+  void inspect(Look look) {
     const std::lock_guard lock(mutex_);
     std::vector<Block> all;
     all.reserve(blocks_.size());
     for (const auto& entry : blocks_) all.push_back(entry.second);
-    return all;
+    look(std::move(all));
   }
 
  private:
@@ -199,10 +168,9 @@ class BlockTracker {
     return block.used_elsewhere || (block.stream != nullptr && block.stream != here);
   }
 
-  // Called under the lock, so that no capture begins meanwhile.
+  // No capture begins meanwhile: the caller has the lock, or counts in `frees_under_way_`.
   void give_back(const Block& block) {
-    block.lent || !can_name_stream(block) ? runtime_.free_behind_all(block)
-                                          : runtime_.free_in_order(block);
+    can_name_stream(block) ? runtime_.free_in_order(block) : runtime_.free_without_handle(block);
   }
 
   bool can_name_stream(const Block& block) {
@@ -213,6 +181,8 @@ class BlockTracker {
 
   Runtime& runtime_;
   std::mutex mutex_;
+  // It rises only under the lock. Its release pairs with the acquire in `begin_capture`.
+  std::atomic<int> frees_under_way_ = 0;
   std::unordered_map<void*, Block> blocks_;
   std::vector<Device> devices_;
 };

@@ -22,19 +22,36 @@ struct PoolFigures {
 
 // The functions that return int give a cudaError_t, and leave a message for `last_error`.
 struct Bridge {
-  // It may take the GIL to sample a stack, so call it with no lock held.
-  int (*allocate)(int device, std::size_t bytes, CUstream_st* stream, void** block) noexcept;
+  // From now on, a repeated sequence of calls gets the same addresses each time.
+  int (*repeat_addresses)(int device) noexcept;
+  // The calls that allocate on behalf of a tensor may take the GIL to sample a stack, so make them
+  // with no lock held. With `will_retry`, running out of memory does not count as a failure.
+  int (*allocate)(int device, std::size_t bytes, CUstream_st* stream, bool will_retry,
+                  void** block) noexcept;
   int (*deallocate)(int device, void* block, CUstream_st* stream) noexcept;
+  // Frees on the stream that allocated the block, whose handle may be dead.
+  int (*deallocate_on_own_stream)(int device, void* block) noexcept;
   // Does not wait. The block is reused after the pool's next wait for the device.
-  int (*deallocate_behind_all)(int device, void* block) noexcept;
-  // As cudaMalloc and cudaFree.
-  int (*allocate_finished)(int device, std::size_t bytes, void** block) noexcept;
+  int (*deallocate_behind_all)(int device, void* block, bool pinned) noexcept;
+
+  int (*allocate_pinned)(int device, std::size_t bytes, bool will_retry, void** block) noexcept;
+  // Does not wait. The block is reused after the work on the streams given to `record_use`.
+  int (*deallocate_pinned)(int device, void* block) noexcept;
+
+  // The calling thread's region, or null. A region's name always has the same address.
+  const char* (*current_region)() noexcept;
+  // Fails if the region is paused.
+  int (*check_region)(const char* region) noexcept;
+  // As cudaMalloc and cudaFree. Neither takes the GIL, and `region` may be null.
+  int (*allocate_finished)(int device, std::size_t bytes, const char* region, bool will_retry,
+                           void** block) noexcept;
   int (*deallocate_waiting)(int device, void* block) noexcept;
+
   int (*record_use)(int device, void* block, CUstream_st* stream) noexcept;
   bool (*owns)(const void* pointer) noexcept;
-  int (*trim)(int device) noexcept;
+  int (*trim)(int device, bool pinned) noexcept;
   int (*set_limit)(int device, std::size_t bytes) noexcept;
-  int (*read_figures)(int device, PoolFigures* figures) noexcept;
+  int (*read_figures)(int device, bool pinned, PoolFigures* figures) noexcept;
   int (*enable_peer_access)(int device, int peer) noexcept;
   int (*export_block)(int device, void* block, char* exported) noexcept;
   int (*import_block)(const char* exported, void** block) noexcept;

@@ -2,16 +2,31 @@
 
 namespace warmpool::python {
 
+void Allocator::begin_capture(int device) {
+  tracker_->begin_capture(device);
+  pinned_.begin_capture();
+}
+
+void Allocator::end_capture(int device) {
+  tracker_->end_capture(device);
+  pinned_.end_capture();
+}
+
+// Otherwise the blocks that are set aside for a failed capture would pile up for good.
+void Allocator::end_failed_captures(int device) {
+  for (int left = of(device).pools.end_failed_captures(); left != 0; --left) end_capture(device);
+}
+
 void Allocator::beginAllocateToPool(DeviceIndex device, MempoolId_t pool, StreamFilter filter) {
   // A graph calls this before its capture has begun, so only a graph's filter refuses the caller's
   // stream.
   const bool is_capture = !filter(runtime_.current_stream(device));
   of(device).pools.begin(pool, filter, is_capture);
-  if (is_capture) tracker_->begin_capture(device);
+  if (is_capture) begin_capture(device);
 }
 
 void Allocator::endAllocateToPool(DeviceIndex device, MempoolId_t pool) {
-  if (of(device).pools.end(pool)) tracker_->end_capture(device);
+  if (of(device).pools.end(pool)) end_capture(device);
 }
 
 #if TORCH_VERSION_MINOR >= 13
@@ -19,12 +34,12 @@ void Allocator::endAllocateToPool(DeviceIndex device, MempoolId_t pool) {
 // these two mark the capture's real extent.
 void Allocator::markCaptureBegin(DeviceIndex device) {
   native_.markCaptureBegin(device);
-  tracker_->begin_capture(device);
+  begin_capture(device);
 }
 
 void Allocator::markCaptureEnd(DeviceIndex device) {
   native_.markCaptureEnd(device);
-  tracker_->end_capture(device);
+  end_capture(device);
 }
 #endif
 
@@ -50,7 +65,7 @@ caching::CheckpointDelta Allocator::setCheckpointPoolState(
 }
 
 void Allocator::count_private_pools() {
-  for (DeviceIndex device = 0; device < static_cast<int>(devices_.size()); ++device) {
+  for (DeviceIndex device = 0; device < device_count(); ++device) {
     if (!of(device).pools.ever_used()) continue;
     const caching::DeviceStats stats = native_.getDeviceStats(device);
     tracker_->set_private_usage(device,

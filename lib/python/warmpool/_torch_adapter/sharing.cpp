@@ -12,7 +12,7 @@ constexpr std::string_view kHandlePrefix = "warmpool";
 }  // namespace
 
 void* Allocator::getBaseAllocation(void* data, size_t* bytes) {
-  const std::optional<Block> block = tracker_->find(data);
+  const std::optional<Block> block = find(data);
   if (!block) return native_.getBaseAllocation(data, bytes);
   if (bytes != nullptr) *bytes = rounded(block->bytes);
   return data;
