@@ -121,10 +121,15 @@ bool is_in_a_default_pool(const void* pointer) noexcept {
     return std::ranges::any_of(pool.pools, [&](detail::KindPool& kind) {
       if (kind.owns(pointer)) return true;
       // The rest takes locks, which a forked child may find held.
-      const Arena* arena = process::cuda_is_gone() ? nullptr : kind.arenas().latest();
-      // After a reset the driver may have given the address to someone else.
-      return arena != nullptr && arena->contains(address_of(pointer)) &&
-             arena->context().is_alive();
+      if (process::cuda_is_gone()) return false;
+      bool found = false;
+      kind.visit_arenas([&found, pointer](Arenas& each) {
+        const Arena* arena = each.latest();
+        // After a reset the driver may have given the address to someone else.
+        found |=
+            arena != nullptr && arena->contains(address_of(pointer)) && arena->context().is_alive();
+      });
+      return found;
     });
   };
   return find_device(contains).has_value();

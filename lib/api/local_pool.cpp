@@ -54,7 +54,7 @@ Stream LocalPool::attach_plainly(Stream stream) {
 
 void LocalPool::detach(Stream stream) noexcept {
   if (!detail::detach(device, device_memory().arenas(), stream)) return;
-  for (KindPool& pool : pools) retire(pool.arenas(), stream);
+  for (KindPool& pool : pools) pool.visit_arenas([&](Arenas& each) { retire(each, stream); });
 }
 
 }  // namespace warmpool::detail

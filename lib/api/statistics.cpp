@@ -1,11 +1,8 @@
 // A tag or a snapshot concerns this copy's pools, and those of the default pools' owner too.
 #include "warmpool/statistics.hpp"
 
-#include <pthread.h>
-
-#include <forward_list>
-
 #include "api/c/errors.hpp"
+#include "api/c/pushed.hpp"
 #include "api/owner/crossing.hpp"
 #include "api/owner/election.hpp"
 #include "base/failure.hpp"
@@ -44,26 +41,6 @@ void append(Snapshot& all, Snapshot more) {
   all.simulated |= more.simulated;
 }
 
-// The innermost is first. On the heap, for the same reasons as the last error's text.
-using PushedTags = std::forward_list<Tag>;
-
-PushedTags& pushed_tags() {
-  static const pthread_key_t key = [] {
-    pthread_key_t made{};
-    const auto pop_all = [](void* value) {
-      const std::unique_ptr<PushedTags> tags(static_cast<PushedTags*>(value));
-      while (!tags->empty()) tags->pop_front();
-    };
-    if (pthread_key_create(&made, pop_all) != 0)
-      fail(Code::operating_system, "cannot keep tags: the process has no thread-specific key left");
-    return made;
-  }();
-  if (void* tags = pthread_getspecific(key)) return *static_cast<PushedTags*>(tags);
-  auto tags = std::make_unique<PushedTags>();
-  if (pthread_setspecific(key, tags.get()) != 0) throw std::bad_alloc();
-  return *tags.release();
-}
-
 }  // namespace
 
 Tag::Tag(std::string_view name) noexcept
@@ -92,15 +69,11 @@ using namespace warmpool;  // NOLINT(google-build-using-namespace)
 
 // A null name is pushed as no tag, so that the caller's pop still matches.
 int warmpool_push_tag(const char* name) {
-  return code_of([&] { pushed_tags().emplace_front(name != nullptr ? name : ""); });
+  return code_of([&] { pushed<Tag>().emplace_front(name != nullptr ? name : ""); });
 }
 
 int warmpool_pop_tag(void) {
-  return code_of([] {
-    PushedTags& tags = pushed_tags();
-    if (tags.empty()) fail(Code::invalid_value, "cannot pop a tag: this thread has pushed none");
-    tags.pop_front();
-  });
+  return code_of([] { pop_innermost<Tag>("tag"); });
 }
 
 int warmpool_save_snapshot(const char* path) {

@@ -61,15 +61,18 @@ void start_recording(const std::string& pattern) {
 }
 
 // Takes no lock of the other pools.
-Bytes reserved_by_other_pools(const Inspector& own, MemoryKind kind, int device) {
+// A region counts as a pool of its own.
+Bytes reserved_by_other_pools(const Inspector& own, const Arena& asker) {
   Bytes reserved = 0;
   Inspector::visit_all([&](Inspector& pool) {
-    if (&pool == &own) return;
-    for (detail::KindPool& each : pool.pools) {
-      const Arena* arena = each.arenas().latest();
-      if (arena != nullptr && arena->kind().kind == kind && arena->context().device == device)
+    if (&pool == &own && asker.kind().home != Home::device) return;
+    const auto add = [&](Arenas& arenas) {
+      const Arena* arena = arenas.latest();
+      if (arena != nullptr && arena != &asker && arena->kind().kind == asker.kind().kind &&
+          arena->context().device == asker.context().device)
         reserved += arena->footprint().reserved();
-    }
+    };
+    for (detail::KindPool& each : pool.pools) each.visit_arenas(add);
   });
   return reserved;
 }
@@ -78,9 +81,7 @@ Refusals::Surroundings surroundings_of(const Arena& arena, const Inspector& pool
   return {.limit_of_settings = arena.tiers.parts.bytes_of(pool.settings.*arena.kind().limit),
           .preloaded = pool.device.embedding.has_value(),
           .has_stacks = pool.settings.stacks.has_value(),
-          .other_pools = [&pool, kind = arena.kind().kind, device = arena.context().device] {
-            return reserved_by_other_pools(pool, kind, device);
-          }};
+          .other_pools = [&pool, &arena] { return reserved_by_other_pools(pool, arena); }};
 }
 
 void end_outputs_at_exit() {

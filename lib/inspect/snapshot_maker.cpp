@@ -85,8 +85,8 @@ Snapshot SnapshotMaker::make(const char* reason, bool may_ask_driver) {
     if (purpose_ == For::publishing && !each.settings.publish) return;
     std::array<Sum, kMemoryKinds.size()> sums;
     for (detail::KindPool& kind : each.pools) {
-      add(sums.at(static_cast<std::size_t>(kind.traits().kind)), each.device, kind.arenas(),
-          may_ask_driver);
+      Sum& sum = sums.at(static_cast<std::size_t>(kind.traits().kind));
+      kind.visit_arenas([&](Arenas& arenas) { add(sum, each.device, arenas, may_ask_driver); });
     }
     for (auto& [pool, tables] : sums) {
       if (!pool) continue;
@@ -145,6 +145,7 @@ void SnapshotMaker::add(Sum& sum, Device& device, Arenas& arenas, bool may_ask_d
   if (closed || ended) {
     // A reset has freed every block. Only mapped pages outlast it, until the pool notices.
     stats.live_bytes = stats.live_blocks = stats.waiting_bytes = stats.graph_bytes = 0;
+    stats.paused_bytes = 0;
     if (closed || !arena->backing().traits.is_mapped) stats.reserved_bytes = 0;
   } else {
     const std::uint64_t calls = stats.allocations + stats.deallocations;

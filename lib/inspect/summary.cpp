@@ -51,12 +51,12 @@ Run& this_run() {
 
 void add(Uses& uses, Inspector& pool) {
   if (!pool.settings.summary) return;
-  for (detail::KindPool& kind : pool.pools) {
-    Arena* arena = kind.arenas().latest();
-    if (arena == nullptr) continue;
+  const auto add_arena = [&](Arenas& arenas) {
+    Arena* arena = arenas.latest();
+    if (arena == nullptr) return;
     const Stats stats = arena->stats();
     const DriverTimes::Count& growths = arena->footprint().times.growths();
-    Use& use = uses.at(static_cast<std::size_t>(kind.traits().kind));
+    Use& use = uses.at(static_cast<std::size_t>(arena->kind().kind));
     use.opened = true;
     use.allocations += stats.allocations;
     use.misses += growths.calls;
@@ -65,7 +65,8 @@ void add(Uses& uses, Inspector& pool) {
     use.in_misses += std::chrono::nanoseconds(growths.nanoseconds.load());
     use.peak_live = std::max<Bytes>(use.peak_live, stats.peak_live_bytes);
     use.peak_reserved = std::max<Bytes>(use.peak_reserved, stats.peak_reserved_bytes);
-  }
+  };
+  for (detail::KindPool& kind : pool.pools) kind.visit_arenas(add_arena);
 }
 
 std::string verdict(const Uses& uses) {

@@ -12,7 +12,9 @@ namespace warmpool {
 // What the arenas under one limit count together.
 struct Account {
   Peaks peaks;
-  std::atomic<Bytes> reserved = 0;  // Relaxed: it guards no data.
+  // Relaxed: they guard no data.
+  std::atomic<Bytes> reserved = 0;
+  std::atomic<bool> is_shared = false;  // More than one arena may count here.
 };
 
 // A device reset starts the counts afresh, so each life of the context has an account of its own.

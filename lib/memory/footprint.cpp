@@ -10,12 +10,13 @@ Footprint::Footprint(const driver::Context& context, const Terms& terms)
       context_(context),
       account_(terms.account),
       home_(terms.home),
-      shares_account_(terms.shares_account),
       integrated_(home_ == Home::device && context.has(CU_DEVICE_ATTRIBUTE_INTEGRATED)),
       headroom_(terms.headroom),
       limit_(terms.limit),
       quota_(terms.quota),
-      obtainable_(total_bytes(home_, context)) {}
+      obtainable_(total_bytes(home_, context)) {
+  if (terms.shares_account) account_->is_shared.store(true, std::memory_order_relaxed);
+}
 
 bool Footprint::claim(Bytes bytes) noexcept {
   std::atomic<Bytes>& limited = account_->reserved;
@@ -47,7 +48,7 @@ Bytes Footprint::limit() const noexcept {
     return left_of(most, left_of(taken, reserved()));
   };
   Bytes most = limit_as_set();
-  if (shares_account_)
+  if (account_->is_shared.load(std::memory_order_relaxed))
     most = left_by_others(most, account_->reserved.load(std::memory_order_relaxed));
   const Quota* shared = quota();
   return shared != nullptr ? std::min(most, left_by_others(shared->limit(), shared->taken()))

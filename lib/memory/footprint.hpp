@@ -96,7 +96,6 @@ class Footprint {
   const driver::Context& context_;
   std::shared_ptr<Account> account_;
   Home home_;
-  bool shares_account_;
   bool integrated_;
   Bytes headroom_;
   std::atomic<Bytes> limit_;

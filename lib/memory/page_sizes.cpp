@@ -9,6 +9,10 @@ namespace {
 constexpr Bytes kSmallestPage = 2 * kMiB;
 constexpr Bytes kLeastForMiddlePages = 32 * kMiB;
 
+constexpr Bytes kLongestStride = 128 * kMiB;
+constexpr Bytes kStridesOfCapacity = 256;
+constexpr Bytes kStridesOfRegion = 16;
+
 }  // namespace
 
 PageSizes PageSizes::choose(Bytes capacity, Bytes granularity, std::optional<Bytes> set,
@@ -23,6 +27,24 @@ PageSizes PageSizes::choose(Bytes capacity, Bytes granularity, std::optional<Byt
     return {page, page, page};
   }
   return {least, up_to(8 * kMiB), up_to(32 * kMiB)};
+}
+
+// No page is larger than the middle size, so none counts as huge.
+PageSizes PageSizes::choose_for_region(Bytes capacity, Bytes granularity,
+                                       std::optional<Bytes> set) {
+  const PageSizes plain = choose(capacity, granularity, set, false);
+  if (set) return plain;
+  const Bytes longest = std::min(std::bit_floor(capacity / kStridesOfCapacity), kLongestStride);
+  const Bytes most = 2 * std::max(longest, plain.smallest);
+  return {plain.smallest, most, most};
+}
+
+Bytes PageSizes::stride(Bytes total) const noexcept {
+  return std::max(std::min(std::bit_floor(total / kStridesOfRegion), largest / 2), smallest);
+}
+
+Bytes PageSizes::in_region(Bytes hole, Bytes total) const noexcept {
+  return hole < 2 * stride(total) ? hole : stride(total);
 }
 
 Bytes PageSizes::for_block(Bytes size) const noexcept {

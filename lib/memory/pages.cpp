@@ -197,11 +197,12 @@ bool Pages::unmap(Extent where) noexcept {
   return true;
 }
 
-void Pages::close() noexcept {
+bool Pages::close() noexcept {
   unmap(kEverywhere);
   for (auto& [handle, page] : created_) page.release_failed = true;
   failed_releases_ = created_.size();
   release({});
+  return mapped_.empty() && created_.empty();
 }
 
 }  // namespace warmpool

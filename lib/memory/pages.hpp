@@ -65,8 +65,8 @@ class Pages {
   // Unmaps whatever is mapped in `where`. False if the driver refused.
   bool unmap(Extent where) noexcept;
 
-  // Unmaps and releases everything.
-  void close() noexcept;
+  // Unmaps and releases everything. False if the driver has refused some of it.
+  bool close() noexcept;
 
  private:
   using Mapped = std::map<Address, Page>;

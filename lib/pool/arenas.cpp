@@ -16,6 +16,11 @@ namespace {
 
 constexpr std::size_t kClosedArenasKept = 8;
 
+bool has_blocks(Arena& arena) {
+  const Stats now = arena.stats();
+  return now.live_blocks != 0 || now.paused_bytes != 0;
+}
+
 void say_if_simulated(const driver::Info& info) {
   static constinit std::atomic<bool> said = false;  // It guards no data.
   if (info.simulated && !said.exchange(true)) {
@@ -76,6 +81,18 @@ Arena& Arenas::open() {
   return *open_;
 }
 
+void Arenas::lead(Arenas& follower) {
+  const std::lock_guard lock(mutex_);
+  follower.limit_ = limit_;
+  follower.peers_ = peers_;
+  followers_.push_back(&follower);
+}
+
+std::vector<Arenas*> Arenas::followers() {
+  const std::lock_guard lock(mutex_);
+  return followers_;
+}
+
 void Arenas::set_latest(Arena* arena) noexcept {
   latest_.store(arena, std::memory_order_release);
   if (!watched_) unwatched_.store(arena, std::memory_order_release);
@@ -100,6 +117,7 @@ void Arenas::tend_if_needed() {
 }
 
 void Arenas::stop_tending() {
+  for (Arenas* follower : followers()) follower->stop_tending();
   std::unique_ptr<Ticker> stopped;  // Joined with no lock held.
   const std::lock_guard lock(mutex_);
   stopped = std::move(ticker_);
@@ -107,6 +125,7 @@ void Arenas::stop_tending() {
 
 void Arenas::resume_tending() {
   const std::lock_guard lock(mutex_);
+  for (Arenas* follower : followers_) follower->resume_tending();
   tend_if_needed();
 }
 
@@ -158,11 +177,11 @@ void Arenas::set_limit(std::optional<Amount> limit) {
     const std::lock_guard lock(mutex_);
     limit_ = limit;
     arena = open_.get();
-    if (arena == nullptr) return;
-    arena->trimmer.set_limit(arena->tiers.parts.bytes_of(limit));
+    if (arena != nullptr) arena->trimmer.set_limit(arena->tiers.parts.bytes_of(limit));
     tend_if_needed();
   }
-  arena->trimmer.trim_to_limit();
+  for (Arenas* follower : followers()) follower->set_limit(limit);
+  if (arena != nullptr) arena->trimmer.trim_to_limit();
 }
 
 void Arenas::enable_peer_access(int peer) {
@@ -181,20 +200,31 @@ void Arenas::enable_peer_access(int peer) {
   }
   arena.backing().enable_peer_access(peer);
   const std::lock_guard lock(mutex_);
+  for (Arenas* follower : followers_) {
+    const std::lock_guard its_lock(follower->mutex_);
+    if (follower->open_) follower->open_->backing().enable_peer_access(peer);
+    follower->peers_.insert(peer);
+  }
   peers_.insert(peer);
 }
 
 void Arenas::close_after_reset() {
   assert(open_);
   log::write(LogLevel::info, "the device was reset; the pool starts afresh");
+  // The followers come first, so a thread that finds no arena here finds no old one there.
+  for (Arenas* follower : followers_) {
+    const std::lock_guard lock(follower->mutex_);
+    if (follower->open_ && follower->open_->context().id == open_->context().id)
+      follower->close_after_reset();
+  }
   set_latest(nullptr);
   const std::shared_ptr<Arena> arena = closed_.emplace_back(std::move(open_));
   arena->close(false);
   if (const auto kept = std::exchange(kept_, std::nullopt)) kept->release();
-  if (arena->stats().live_blocks == 0) {
-    arena->free_addresses();
-  } else {
+  if (has_blocks(*arena)) {
     lost_blocks_ = true;
+  } else {
+    arena->free_addresses();
   }
   if (closed_.size() > kClosedArenasKept) {
     closed_.front()->free_addresses();
@@ -211,7 +241,7 @@ bool Arenas::destroy() noexcept {
   if (open_) {
     try {
       if (settings_.check) report_leaks(*open_, "when their pool was destroyed");
-      lost_blocks_ |= open_->stats().live_blocks != 0;
+      lost_blocks_ |= has_blocks(*open_);
       open_->close(!open_->context().was_reset());
       open_->free_addresses();
     } catch (...) {

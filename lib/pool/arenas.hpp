@@ -3,6 +3,7 @@
 #include <deque>
 #include <optional>
 #include <set>
+#include <vector>
 
 #include "base/process/ticker.hpp"
 #include "pool/arena/arena.hpp"
@@ -53,6 +54,10 @@ class Arenas {
   void stop_tending();
   void resume_tending();
 
+  // From now on the limit, peer access, the tending and each reset apply to `follower` too. It is a
+  // region's, has no arena yet, and lives as long as this object.
+  void lead(Arenas& follower);
+
   // The limit and peer access hold for later arenas too.
   void set_limit(std::optional<Amount> limit);
   void enable_peer_access(int peer);
@@ -60,6 +65,7 @@ class Arenas {
  private:
   std::shared_ptr<Arena> make_arena(const driver::Context& context,
                                     const std::optional<std::string>& transport);
+  std::vector<Arenas*> followers();
   void set_latest(Arena* arena) noexcept;
   void tend_if_needed();
   void wake_ticker();
@@ -74,7 +80,8 @@ class Arenas {
   const KindTraits& kind_;
   const Settings settings_;
 
-  alignas(64) std::mutex mutex_;
+  alignas(64) std::mutex mutex_;  // It comes before those of the followers.
+  std::vector<Arenas*> followers_;
   bool keeps_context_ = false;
   std::optional<driver::Context> kept_;  // Retained for an open arena that had borrowed it.
   std::optional<Amount> limit_;

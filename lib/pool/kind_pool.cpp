@@ -6,6 +6,7 @@
 #include "base/failure.hpp"
 #include "base/text.hpp"
 #include "pool/arena/census_taker.hpp"
+#include "pool/region/region_parts.hpp"
 #include "record/sampled_stack.hpp"
 
 namespace warmpool::detail {
@@ -53,12 +54,20 @@ void* KindPool::allocate_slowly(Bytes bytes, Bytes alignment, std::optional<Stre
                                 Effort effort, const Request* chosen) {
   if (bytes == 0) return nullptr;
   if (effort == Effort::no_growth && arenas_.living() == nullptr) return nullptr;
+  NamedRegion* const region =
+      regions != nullptr && effort != Effort::rehearsal ? NamedRegion::current() : nullptr;
   const nvtx::Range range("allocate");
   const Stopwatch stopwatch;
   if (effort == Effort::full && before_growth) before_growth();
   bool has_made_room = false;
   for (ShortageCallback::Retries retries;;) {
-    Arena& arena = arenas_.open();
+    Arena& own = arenas_.open();
+    std::optional<NamedRegion::Visit> visit;
+    if (region != nullptr) {
+      visit.emplace(*region).require_running("allocate in");
+      if (effort == Effort::no_growth && !regions->is_open(*region)) return nullptr;
+    }
+    Arena& arena = region != nullptr ? regions->open(*region, own) : own;
     const bool possible = bytes <= kLargestBlock;
     const Attempt attempt =
         possible ? allocate_once(
@@ -76,6 +85,7 @@ void* KindPool::allocate_slowly(Bytes bytes, Bytes alignment, std::optional<Stre
       return pointer_to(attempt.block);
     }
     if (effort == Effort::rehearsal || effort == Effort::no_growth) return nullptr;
+    visit.reset();  // The callback may pause the region.
     if (possible && !std::exchange(has_made_room, true) && make_room(arena, bytes)) continue;
     if (possible && shortages_.ask(arena, bytes, retries)) continue;
     note_end();
@@ -85,7 +95,8 @@ void* KindPool::allocate_slowly(Bytes bytes, Bytes alignment, std::optional<Stre
 
 void KindPool::refuse(Arena& arena, Bytes bytes) {
   if (arena.journal().is_open()) recorder::flush();  // The error may end the process.
-  const std::string error = arena.refusals.explain(bytes);
+  std::string error = arena.refusals.explain(bytes);
+  if (regions != nullptr && bytes <= kLargestBlock) error += regions->describe_others(arena);
   fail(Code::out_of_memory,
        bytes <= kLargestBlock ? error + device_.observer().ran_out(error) : error);
 }
@@ -145,14 +156,19 @@ void KindPool::deallocate_slowly(Address address, Stream stream, bool fence_now)
   }
   const std::shared_ptr<Lane> lane =
       usable ? ThreadLanes::obtain(*arena, status.id, handle) : streamless_lane(*arena);
-  if (!arena->freer.free(*lane, address, after)) refuse_pointer(address, "free");
+  free_in(*arena, *lane, address, after);
+}
+
+void KindPool::free_in(Arena& arena, Lane& lane, Address address, const After& after) {
+  if (!arena.freer.free(lane, address, after)) refuse_pointer(address, "free");
+  if (arena.kind().pausable) regions->note_free(arena);
 }
 
 void KindPool::deallocate_streamless(void* block, const After& after) {
   const Address address = address_of(block);
   Arena* arena = arena_of(address, "free");
   if (arena == nullptr) return forget_at_exit(address);
-  if (!arena->freer.free(*streamless_lane(*arena), address, after)) refuse_pointer(address, "free");
+  free_in(*arena, *streamless_lane(*arena), address, after);
 }
 
 void KindPool::deallocate(void* block) { deallocate_streamless(block, after::Wait{}); }
@@ -222,8 +238,18 @@ void KindPool::repeat_addresses() {
 
 bool KindPool::owns(const void* pointer) const noexcept {
   const Arena* arena = arenas_.latest();
-  return arena != nullptr && arena->blocks().at(address_of(pointer)) &&
+  return arena != nullptr && holds(pointer) &&
          (process::cuda_is_gone() || arena->context().is_alive());
+}
+
+bool KindPool::is_in_a_region(const void* pointer) const noexcept {
+  return regions->holding(address_of(pointer)) != nullptr;
+}
+
+void KindPool::visit_arenas(const std::function<void(Arenas&)>& visit) {
+  RegionPart* part = regions != nullptr ? regions->newest() : nullptr;
+  for (; part != nullptr; part = part->older) visit(part->arenas);
+  visit(arenas_);
 }
 
 void KindPool::prepare_thread(Arena& arena, std::optional<Stream> stream) {
@@ -244,8 +270,18 @@ void KindPool::prepare_thread(Arena& arena, std::optional<Stream> stream) {
 }
 
 Bytes KindPool::trim(Bytes keep) {
-  Arena* arena = process::cuda_is_gone() ? nullptr : arenas_.living();
-  return arena != nullptr ? arena->trimmer.trim(keep) : 0;
+  if (process::cuda_is_gone() || arenas_.living() == nullptr) return 0;
+  std::vector<Arena*> all;
+  visit_arenas([&](Arenas& each) {
+    if (Arena* arena = each.latest()) all.push_back(arena);
+  });
+  Bytes released = 0;
+  for (Arena* arena : all) {
+    Bytes in_others = 0;
+    for (const Arena* other : all) in_others += other != arena ? other->footprint().reserved() : 0;
+    released += arena->trimmer.trim(left_of(keep, in_others));
+  }
+  return released;
 }
 
 void KindPool::share_graph_memory(Stream stream, GraphGroup group) {
@@ -258,29 +294,49 @@ void KindPool::share_graph_memory(Stream stream, GraphGroup group) {
          "cannot share graph memory: the stream is not being captured\n  call it right after the "
          "capture begins");
   }
-  arena.tiers.graphs.set_group(*require_capture(arena, stream.handle()).capture, group);
+  const auto join_group = [&](Arena& each) {
+    each.tiers.graphs.set_group(*require_capture(each, stream.handle()).capture, group);
+  };
+  if (NamedRegion* region = NamedRegion::current()) {
+    const NamedRegion::Visit visit(*region);
+    visit.require_running("share graph memory in");
+    join_group(regions->open(*region, arena));
+  }
+  join_group(arena);
 }
 
 ExportedBlock KindPool::export_block(void* block) {
   const Address address = address_of(block);
   Arena* arena = arenas_.living();
+  std::optional<NamedRegion::Visit> visit;
+  if (RegionPart* part = regions != nullptr ? regions->holding(address) : nullptr) {
+    visit.emplace(part->region).require_running("export a block of");
+    arena = part->arenas.latest();
+  }
   const auto exported = arena != nullptr ? arena->export_block(address) : std::nullopt;
   if (!exported) refuse_pointer(address, "export");
   return *exported;
 }
 
 Stats KindPool::stats() {
-  Arena* arena = process::exiting() ? arenas_.latest() : arenas_.living();
-  if (arena == nullptr) return {};
-  if (!process::cuda_is_gone()) arena->finisher.poll();
-  return arena->stats();
+  Stats sum;
+  if (!process::exiting()) arenas_.living();
+  visit_arenas([&](Arenas& each) {
+    Arena* arena = each.latest();
+    if (arena == nullptr) return;
+    if (!process::cuda_is_gone()) arena->finisher.poll();
+    add_kind(sum, arena->stats());
+  });
+  return sum;
 }
 
 Arena* KindPool::arena_of(Address address, const char* action) {
   if (address == Address::null || process::cuda_is_gone() || arenas_.is_destroyed()) return nullptr;
   Arena* arena = arenas_.living();
-  if (arena == nullptr || !arena->blocks().at(address)) refuse_pointer(address, action);
-  return arena;
+  if (arena != nullptr && arena->blocks().at(address)) return arena;
+  const RegionPart* part = regions != nullptr ? regions->holding(address) : nullptr;
+  if (part == nullptr) refuse_pointer(address, action);
+  return part->arenas.latest();
 }
 
 void KindPool::forget_at_exit(Address address) {
@@ -290,11 +346,16 @@ void KindPool::forget_at_exit(Address address) {
 }
 
 std::string KindPool::explain_pointer(Address address) {
-  if (arenas_.was_lost_to_reset(address)) {
-    return "it was allocated before a device reset, which freed it";
-  }
-  Arena* arena = arenas_.latest();
-  return arena != nullptr ? warmpool::explain_pointer(arena->tiers, address) : std::string();
+  std::string reason;
+  visit_arenas([&](Arenas& each) {
+    if (!reason.empty()) return;
+    if (each.was_lost_to_reset(address)) {
+      reason = "it was allocated before a device reset, which freed it";
+    } else if (Arena* arena = each.latest()) {
+      reason = warmpool::explain_pointer(arena->tiers, address);
+    }
+  });
+  return reason;
 }
 
 void KindPool::refuse_pointer(Address address, const char* action) {

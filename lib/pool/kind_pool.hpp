@@ -6,6 +6,10 @@
 #include "pool/shortage_callback.hpp"
 #include "warmpool/pool.hpp"
 
+namespace warmpool {
+class RegionParts;
+}
+
 namespace warmpool::detail {
 
 // One kind of a Pool's memory: the hits, and the way from a caller's arguments to an arena and a
@@ -17,7 +21,8 @@ namespace warmpool::detail {
 //   |  |- Lane::pop                the thread cache, with no lock
 //   |  `- Lane::take_from_heap     the stream's heap, under its spin lock
 //   `- allocate_out_of_line        the hits of a watched pool, and then
-//      `- allocate_slowly          opens the arena; on failure the callback and the error
+//      `- allocate_slowly          opens the arena, or that of the thread's region; on failure
+//         |                        the callback and the error
 //         `- Allocator::allocate
 //            `- Miss::run          the shared heap, other streams, `BackingStore::grow`, waits
 //
@@ -102,7 +107,8 @@ class KindPool {
   // Asks the driver nothing, so after a reset it may be out of date.
   [[nodiscard]] bool holds(const void* pointer) const noexcept {
     const Arena* arena = arenas_.latest();
-    return arena != nullptr && arena->blocks().at(address_of(pointer));
+    return (arena != nullptr && arena->blocks().at(address_of(pointer))) ||
+           (regions != nullptr && is_in_a_region(pointer));
   }
   [[nodiscard]] bool owns(const void* pointer) const noexcept;
 
@@ -134,7 +140,9 @@ class KindPool {
   std::string explain_pointer(Address address);
 
   [[nodiscard]] const KindTraits& traits() const noexcept { return traits_; }
+  // `arenas` leaves out those of regions. `visit_arenas` shows these first, and takes no lock.
   Arenas& arenas() noexcept { return arenas_; }
+  void visit_arenas(const std::function<void(Arenas&)>& visit);
   ShortageCallback& shortages() noexcept { return shortages_; }
 
  private:
@@ -175,6 +183,9 @@ class KindPool {
   void deallocate_slowly(Address address, Stream stream, bool fence_now = false);
   void deallocate_streamless(void* block, const After& after);
 
+  [[nodiscard]] bool is_in_a_region(const void* pointer) const noexcept;
+  void free_in(Arena& arena, Lane& lane, Address address, const After& after);
+
   // The arena in which a live block starts at `address`; null if the free should be ignored.
   Arena* arena_of(Address address, const char* action);
   [[noreturn]] void refuse_pointer(Address address, const char* action);
@@ -191,6 +202,7 @@ class KindPool {
   // gives true.
   std::function<void()> before_growth;
   std::function<bool(Arena& arena, Bytes bytes)> make_room;
+  RegionParts* regions = nullptr;  // Null unless this kind of memory can be in a region.
 };
 
 }  // namespace warmpool::detail

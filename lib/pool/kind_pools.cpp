@@ -27,6 +27,7 @@ KindPools::KindPools(Device& device)
     assert((*this)[pool.traits().kind].traits().kind == pool.traits().kind);
     pool.make_room = [this](Arena& arena, Bytes bytes) { return make_room(arena, bytes); };
   }
+  pools_[kDeviceRow].regions = &regions_;
 }
 
 void* KindPools::allocate_with_flags(Bytes bytes, unsigned flags, Effort effort) {
@@ -71,6 +72,10 @@ bool KindPools::owns(MemoryKind kind, const void* pointer) const noexcept {
 // The first row of a kind is the one most used, so it is trimmed last.
 Bytes KindPools::trim(MemoryKind kind, Bytes keep) {
   if (process::cuda_is_gone()) return 0;
+  if (kind == pools_[kPinnedRow].traits().kind) {
+    for (RegionPart* part = regions_.newest(); part != nullptr; part = part->older)
+      part->drop_freed_contents();
+  }
   Bytes released = 0;
   for (std::size_t row = kKindRows; row-- > 0;) {
     KindPool& pool = pools_[row];
@@ -102,12 +107,30 @@ Stats KindPools::stats(MemoryKind kind) {
   return sum;
 }
 
-// Other rows, and the other users of a quota, give back the free memory that is in the way.
+// A pool's own device memory and that of its regions are under one limit, on one device.
+bool KindPools::trim_other_device_arenas(Arena& arena, Bytes bytes) {
+  const Bytes wanted = bytes + 2 * arena.backing().page_size();
+  // The driver has refused what seemed to fit, so nothing says how much is lacking.
+  const bool takes_all = regions_.newest() != nullptr && arena.footprint().room() >= wanted;
+  bool made = false;
+  pools_[kDeviceRow].visit_arenas([&](Arenas& arenas) {
+    Arena* other = arenas.latest();
+    while (other != nullptr && other != &arena) {
+      const Bytes lacking = takes_all ? ~Bytes{0} : left_of(wanted, arena.footprint().room());
+      const Bytes keep = left_of(other->footprint().reserved(), lacking);
+      if (lacking == 0 || other->trimmer.trim(keep) == 0) break;
+      made = true;
+    }
+  });
+  return made;
+}
+
 bool KindPools::make_room(Arena& arena, Bytes bytes) {
   const Bytes limit = arena.footprint().limit_as_set();
-  bool made = false;
+  bool made = arena.kind().home == Home::device && trim_other_device_arenas(arena, bytes);
   for (KindPool& other : pools_) {
     if (&other.traits() == &arena.kind() || other.arenas().latest() == nullptr) continue;
+    if (other.traits().home == Home::device) continue;
     if (other.traits().kind == arena.kind().kind) {
       const Stats own = arena.stats();
       // `stats` also notices a reset, which by itself may make enough room.
@@ -138,6 +161,8 @@ void KindPools::resume() {
 
 bool KindPools::destroy() noexcept {
   bool named = false;
+  for (RegionPart* part = regions_.newest(); part != nullptr; part = part->older)
+    named |= part->destroy();
   for (KindPool& pool : pools_) named |= pool.arenas().destroy();
   return named || !device_.attachments.empty();
 }

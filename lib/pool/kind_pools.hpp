@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pool/kind_pool.hpp"
+#include "pool/region/region_parts.hpp"
 
 namespace warmpool::detail {
 
@@ -40,6 +41,10 @@ class KindPools {
   void set_limit(MemoryKind kind, std::optional<Amount> limit);
   Stats stats(MemoryKind kind);
 
+  // Has the other arenas give back the free memory that keeps `bytes` from fitting in `arena`.
+  // False if another try would be of no use.
+  bool make_room(Arena& arena, Bytes bytes);
+
   // Around a call that may end the context: the library's threads leave CUDA alone meanwhile.
   void pause();
   void resume();
@@ -50,9 +55,10 @@ class KindPools {
  private:
   void* allocate_with_flags(Bytes bytes, unsigned flags, Effort effort);
   KindPool& look_up(MemoryKind kind, const void* pointer);
-  bool make_room(Arena& arena, Bytes bytes);
+  bool trim_other_device_arenas(Arena& arena, Bytes bytes);
 
   std::array<KindPool, kKindRows> pools_;
+  RegionParts regions_{*this};
   Device& device_;
 };
 

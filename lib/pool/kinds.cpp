@@ -21,6 +21,12 @@ constexpr KindTraits kDeviceMemory{
     .make_backing = make_device_backing,
     .words = {.memory = "device memory", .limit_variable = "WARMPOOL_LIMIT"}};
 
+constexpr KindTraits in_a_region(KindTraits traits) {
+  traits.pausable = true;
+  traits.make_backing = make_region_backing;
+  return traits;
+}
+
 constexpr KindTraits pinned_row(const char* name, decltype(KindTraits::make_backing) make_backing,
                                 const char* other_row) {
   return {.name = name,
@@ -68,8 +74,10 @@ constinit const std::array<KindTraits, kKindRows> kKinds = {
     pinned_row("write_combined", make_write_combined_backing, "pinned without write-combining"),
 };
 
+constinit const KindTraits kRegionMemory = in_a_region(kDeviceMemory);
+
 bool shares_limit(const KindTraits& traits) noexcept {
-  return std::ranges::count(kKinds, traits.kind, &KindTraits::kind) > 1;
+  return traits.pausable || std::ranges::count(kKinds, traits.kind, &KindTraits::kind) > 1;
 }
 
 Settings settings_for(const KindTraits& traits, const Settings& all) {

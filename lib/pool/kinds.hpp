@@ -42,6 +42,8 @@ struct KindTraits {
   bool release_waits = false;
   // The memory's pages can move to other addresses, so blocks need not be packed closely.
   bool movable = false;
+  // The memory is a region's, and loses its pages in a pause.
+  bool pausable = false;
 
   LeaseRules leases{};
   Bytes most_unfenced = ~Bytes{0};
@@ -54,11 +56,14 @@ enum KindRow : std::size_t { kDeviceRow, kPinnedRow, kManagedRow, kWriteCombined
 
 extern const std::array<KindTraits, kKindRows> kKinds;
 
+// Device memory in a region. It has no row, because a pool has an arena of it for each region.
+extern const KindTraits kRegionMemory;
+
 inline KindRow row_of(const KindTraits& traits) noexcept {
   return static_cast<KindRow>(&traits - kKinds.data());
 }
 
-// Whether another row counts against this one's limit.
+// Whether another arena counts against this one's limit.
 bool shares_limit(const KindTraits& traits) noexcept;
 
 // The settings that hold for this kind of memory, with its own limit as `limit`.

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "heap/stamp.hpp"
 #include "record/labels.hpp"
+#include "record/pausable_blocks.hpp"
 #include "record/retry.hpp"
 #include "record/trace/recorder.hpp"
 
@@ -21,6 +23,11 @@ class Journal {
     open_ = true;
   }
   [[nodiscard]] bool is_open() const noexcept { return open_; }
+
+  // For a region's arena, which calls `make_pausable` before `open`.
+  void make_pausable() { pausable_ = std::make_unique<PausableBlocks>(); }
+  void pause() const noexcept { pausable_->pause(); }
+  void resume() const noexcept { pausable_->resume(); }
 
   // A null address stands for an allocation that ran out of memory.
   [[nodiscard]] recorder::Event allocation(Extent requested, std::uint64_t stream,
@@ -41,13 +48,14 @@ class Journal {
   void allocated(Extent requested, std::uint64_t stream, std::uint64_t nanoseconds = 0,
                  LabelId label = labels::current.label()) const noexcept {
     if (!open_ || (requested.begin == Address::null && retry::is_expected())) return;
-    recorder::record(allocation(requested, stream, nanoseconds, label));
+    note_block(allocation(requested, stream, nanoseconds, label));
   }
   void freed(Address block, std::uint64_t stream = kNoStream) const noexcept {
-    if (open_) recorder::record(free(block, stream));
+    if (open_) note_block(free(block, stream));
   }
   void last_free_took(std::uint64_t nanoseconds) const noexcept {
-    if (open_) recorder::last_free_took(nanoseconds);
+    if (!open_) return;
+    pausable_ ? pausable_->last_free_took(nanoseconds) : recorder::last_free_took(nanoseconds);
   }
 
   void works_under(const Conditions& conditions) const noexcept {
@@ -58,6 +66,10 @@ class Journal {
   void released(Extent range) const noexcept { note(Op::release, range); }
 
  private:
+  void note_block(const recorder::Event& event) const noexcept {
+    pausable_ ? pausable_->record(event) : recorder::record(event);
+  }
+
   void note(Op op, Extent range) const noexcept {
     if (!open_) return;
     recorder::record(
@@ -66,6 +78,7 @@ class Journal {
 
   bool open_ = false;
   std::uint16_t pool_ = 0;
+  std::unique_ptr<PausableBlocks> pausable_;
 };
 
 }  // namespace warmpool

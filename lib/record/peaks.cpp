@@ -18,6 +18,14 @@ void Peaks::remove(const ThreadBytes& thread) noexcept {
   share_out(nullptr);
 }
 
+void Peaks::shift(std::int64_t bytes) noexcept {
+  const std::lock_guard lock(mutex_);
+  measure();
+  of_departed_ += bytes;
+  measure();
+  share_out(nullptr);
+}
+
 void Peaks::review() noexcept {
   const std::lock_guard lock(mutex_);
   measure();

@@ -35,6 +35,9 @@ class Peaks {
   // A thread calls this when it is past its allowance. It never waits for another thread's review.
   [[gnu::cold]] void review_for(const ThreadBytes& thread) noexcept;
 
+  // Adds to the live bytes. A pause takes its blocks out this way, and a resume puts them back.
+  void shift(std::int64_t bytes) noexcept;
+
   // A miss reports a peak through these, since the next review might not see it.
   void raise_live(Bytes peak) noexcept { raise(live_, peak); }
   void raise_reserved(Bytes peak) noexcept { raise(reserved_, peak); }
@@ -60,8 +63,8 @@ class Peaks {
 
   alignas(64) std::mutex mutex_;  // Guards the members below. No other lock is taken under it.
   std::vector<Entry> entries_;
-  std::int64_t of_departed_ = 0;
-  std::int64_t total_ = 0;  // At the last review.
+  std::int64_t of_departed_ = 0;  // With what `shift` has added.
+  std::int64_t total_ = 0;        // At the last review.
 };
 
 }  // namespace warmpool

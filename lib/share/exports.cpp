@@ -152,6 +152,11 @@ void Exports::withdraw(Address block) noexcept {
   withdraw_listing(*entry.mapped());
 }
 
+Address Exports::first() const {
+  const std::lock_guard lock(state_->mutex);
+  return state_->by_block.empty() ? Address::null : state_->by_block.begin()->first;
+}
+
 void Exports::close() noexcept {
   std::unique_lock lock(state_->mutex);
   state_->by_block.clear();

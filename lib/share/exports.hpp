@@ -43,6 +43,9 @@ class Exports {
     }
   }
 
+  // The lowest exported block, or null.
+  [[nodiscard]] Address first() const;
+
   // Stops the server's thread. Call it before the pages are released, but not at exit or in a
   // forked child.
   void close() noexcept;

@@ -1,5 +1,6 @@
 // Doing once, ahead of time, all that a first copy would.
 #include "base/log.hpp"
+#include "pool/region/named_region.hpp"
 #include "transfer/direct.hpp"
 #include "transfer/stager.hpp"
 
@@ -29,6 +30,7 @@ void Stager::warm_up(bool reserve) {
   CUstream stream = nullptr;
   driver::check(api().stream_create(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
   const std::unique_ptr<CUstream_st, DestroyStream> owned(stream);
+  const OutsideRegions outside;
   void* const block = device_memory_.allocate(kRehearsedBytes);
   try {
     rehearse(arena, block, stream);

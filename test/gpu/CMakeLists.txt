@@ -28,7 +28,7 @@ warmpool_add_test(gpu_test
     copy_test.cpp random_test.cpp sanitizer_test.cpp sharing_test.cpp stream_test.cpp
   LIBRARIES gpu_fixture ${CMAKE_DL_LIBS} LABEL gpu PREFIX gpu. SERIAL)
 add_dependencies(gpu_test gpu_child)
-target_sources(gpu_test PRIVATE managed_test.cpp pinned_test.cpp pitched_test.cpp statistics_test.cpp waits_test.cpp
+target_sources(gpu_test PRIVATE managed_test.cpp pause_test.cpp pinned_test.cpp pitched_test.cpp statistics_test.cpp waits_test.cpp
   warm_up_test.cpp)
 set_property(SOURCE process.cpp PROPERTY COMPILE_DEFINITIONS WARMPOOL_GPU_CHILD="$<TARGET_FILE:gpu_child>")
 set_property(SOURCE sanitizer_test.cpp PROPERTY COMPILE_DEFINITIONS

@@ -78,6 +78,47 @@ TEST_F(Forwarding, ATagAndASnapshotCoverTheOwnersPoolsAndThisCopysOwn) {
       testing::ContainsRegex("kv-cache.*kv-cache.*live_bytes\": ?3145728.*live_bytes\": ?1048576"));
 }
 
+TEST_F(Forwarding, ARegionIsTheSameInEveryCopy) {
+  {
+    const Region region("weights");
+    static_cast<void>(second.allocate(2 * kMiB));
+    EXPECT_OK(second->push_region("cache"));
+    static_cast<void>(pool().allocate(4 * kMiB));
+    EXPECT_OK(second->pop_region());
+    static_cast<void>(first.allocate(8 * kMiB));
+  }
+  static_cast<void>(pool().allocate(16 * kMiB));
+  pause("cache", Contents::drop);
+  EXPECT_EQ(pool().stats().paused_bytes, 4 * kMiB);
+  pause("weights", Contents::keep);
+  EXPECT_EQ(second.stat("paused_bytes"), 14 * kMiB);
+  EXPECT_EQ(pool().pinned_stats().live_bytes, 10 * kMiB);
+  EXPECT_THAT([] { pause("weights", Contents::keep); }, ThrowsMessage<Error>(HasSubstr("already")));
+  EXPECT_THAT([] { resume("other"); }, ThrowsMessage<Error>(HasSubstr("there is no region")));
+  EXPECT_OK(first->resume("cache"));
+  EXPECT_OK(second->resume("weights"));
+  EXPECT_EQ(pool().stats().live_bytes, 30 * kMiB);
+}
+
+TEST_F(Forwarding, ARegionChangesInTheOwnersPoolsAndThisCopysOwnOrInNeither) {
+  Pool own(0);
+  {
+    const Region region("weights");
+    static_cast<void>(own.allocate(2 * kMiB));
+    static_cast<void>(pool().allocate(8 * kMiB));
+  }
+  pause("weights", Contents::keep);
+  EXPECT_EQ(own.stats().paused_bytes + pool().stats().paused_bytes, 10 * kMiB);
+  pool().set_limit(4 * kMiB);
+  EXPECT_THROW(resume("weights"), OutOfMemory);
+  EXPECT_EQ(own.stats().paused_bytes, 2 * kMiB);
+  pool().set_limit(std::nullopt);
+  // Another copy does not know of this one's own pool.
+  EXPECT_OK(second->resume("weights"));
+  resume("weights");
+  EXPECT_EQ(own.stats().paused_bytes + pool().stats().paused_bytes, 0U);
+}
+
 TEST_F(Forwarding, PinnedBlocksHaveTheirOwnFiguresAndLimit) {
   EXPECT_EQ(pool().try_allocate_pinned(kMiB), nullptr);
   void* block = pool().allocate_pinned(kMiB, CU_MEMHOSTALLOC_WRITECOMBINED);

@@ -11,4 +11,8 @@ struct PlugIn {
   int (*set_limit)(size_t bytes);
   int (*on_out_of_memory)(warmpool_out_of_memory_callback callback, void* user_data);
   const char* (*last_error)(void);
+  int (*push_region)(const char* name);
+  int (*pop_region)(void);
+  int (*pause)(const char* name, int keep_contents);
+  int (*resume)(const char* name);
 };

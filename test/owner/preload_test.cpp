@@ -25,6 +25,19 @@ TEST_F(UnderThePreload, ThePreloadOwnsThePoolEvenIfTheLinkedCopyComesFirst) {
   EXPECT_EQ(default_pool().stats().allocations, 2);
 }
 
+TEST_F(UnderAnIdlePreload, CudasOwnAllocationsStayOutsideARegion) {
+  boot({{"WARMPOOL_BACKING", "mapped"}});
+  const Region region("weights");
+  const CUdeviceptr plain = allocate(4 * kMiB);
+  static_cast<void>(default_pool().allocate(2 * kMiB));
+  pause("weights", Contents::keep);
+  EXPECT_EQ(default_pool().stats().paused_bytes, 2 * kMiB);
+  sim::use(stream, pointer(plain), 4 * kMiB);
+  EXPECT_OK(cuMemFree(plain));
+  EXPECT_OK(cuMemFree(allocate(kMiB)));
+  resume("weights");
+}
+
 TEST_F(UnderThePreload, TheOwnerRefusesAKindOrAMannerOfANewerCopy) {
   void* block = default_pool().allocate(kMiB);
   const owner::Table& table = owner::table();

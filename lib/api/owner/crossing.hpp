@@ -53,6 +53,12 @@ auto ask(Function function, Arguments... arguments) {
   }
 }
 
+// For a question that an older owner may refuse with no harm done.
+inline void ask_if_known(const Table& table, Question question, const void* pointer) noexcept {
+  const auto ignore = [](void* /*user*/, int /*code*/, const char* /*message*/) noexcept {};
+  table.answer(question, MemoryKind::device, pointer, {ignore, nullptr});
+}
+
 // The body of a function that another copy calls.
 template <typename Body>
 auto reply(Errors errors, Body body) noexcept -> decltype(body()) {

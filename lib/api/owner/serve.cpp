@@ -4,12 +4,14 @@
 #include "api/default_pools.hpp"
 #include "api/owner/crossing.hpp"
 #include "api/owner/parts.hpp"
+#include "api/regions.hpp"
 #include "base/failure.hpp"
 #include "base/process/threads.hpp"
 #include "inspect/snapshot/json.hpp"
 #include "inspect/snapshot_maker.hpp"
 #include "memory/host.hpp"
 #include "pool/managed.hpp"
+#include "record/retry.hpp"
 #include "record/stack_source.hpp"
 #include "record/stat_names.hpp"
 
@@ -53,6 +55,17 @@ int answer(Question question, MemoryKind kind, const void* pointer, Errors error
         return 0;
       case Question::has_kind:
         return 1;
+      case Question::set_retry_source:
+        retry::set_source(*static_cast<const retry::Source*>(pointer));
+        return 0;
+      case Question::enter_region:
+      case Question::leave_region:
+      case Question::pause_region_dropping:
+      case Question::pause_region_keeping:
+      case Question::resume_region:
+      case Question::current_region:
+      case Question::require_running_region:
+        return serve_region_order(question, *static_cast<RegionOrder*>(const_cast<void*>(pointer)));
     }
     refuse_unknown_call();
   });

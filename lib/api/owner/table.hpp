@@ -76,6 +76,23 @@ enum class Question : std::uint32_t {
   // Fails unless the owner has the kind. Release 0.1.0 would serve any kind after `pinned` as
   // device memory, so no such kind may be passed until this has succeeded.
   has_kind,
+  set_retry_source,  // An order. The pointer is to a `retry::Source`; see record/retry.hpp.
+  // For the rest, the pointer is to a `RegionOrder`.
+  enter_region,  // Answers with the outer region, which `leave_region` takes.
+  leave_region,
+  // These three answer 0, and do nothing, if the region is in the new state already.
+  pause_region_dropping,
+  pause_region_keeping,
+  resume_region,
+  // As in api/regions.hpp. `current_region` sets the name.
+  current_region,
+  require_running_region,
+};
+
+struct RegionOrder {
+  const char* name = nullptr;
+  std::size_t size = 0;
+  std::uint32_t outer = 0;
 };
 
 // Named after Pool's members. Each uses the operands that the member needs.

@@ -1,6 +1,7 @@
 #include "pool/arena/arena.hpp"
 
 #include "base/log.hpp"
+#include "pool/backing/region_pages.hpp"
 
 namespace warmpool {
 namespace {
@@ -25,6 +26,7 @@ void Arena::open(const std::optional<std::string>& transport) {
   finisher.context_wait().open();
   device_name_ = driver::device_name(context().device);
   static_cast<void>(parts_.footprint.device_free());  // The first reading of the capacity.
+  if (kind().pausable) journal().make_pausable();
   BackingSite site{parts_, tiers.shared, transport};
   tiers.backing = kind().make_backing(site);
   backing_reason_ = std::move(site.reason);
@@ -78,6 +80,12 @@ std::optional<ExportedBlock> Arena::export_block(Address address) {
 
 Stats Arena::stats() {
   Stats stats = tiers.sample();
+  if (const RegionPages* pages = backing().region_pages(); pages && pages->are_given_up()) {
+    stats.paused_bytes = stats.live_bytes + tiers.graphs.bytes();
+    stats.live_bytes = stats.live_blocks = 0;
+    stats.reserved_bytes = footprint().reserved();
+    balance(stats);
+  }
   stats.failed_allocations = refusals.count();
   stats.driver_allocations = footprint().allocations();
   stats.driver_allocations_since_warm_up =

@@ -1,5 +1,7 @@
 #include "pool/arena/uses.hpp"
 
+#include <algorithm>
+
 namespace warmpool {
 
 bool Uses::update(Address address, const std::function<void(BlockUses&)>& change) {
@@ -36,6 +38,18 @@ void Uses::restore(Seized seized) {
   const std::lock_guard lock(mutex_);
   uses_[block.address] = std::move(*seized.uses);
   block.slot->store(block.record.tracked());
+}
+
+std::vector<CUcontext> Uses::other_contexts(CUcontext own) {
+  std::vector<CUcontext> contexts;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [address, uses] : uses_) {
+    for (const StreamRef& stream : uses.streams) {
+      if (stream.context != own && std::ranges::count(contexts, stream.context) == 0)
+        contexts.push_back(stream.context);
+    }
+  }
+  return contexts;
 }
 
 }  // namespace warmpool

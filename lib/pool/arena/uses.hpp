@@ -45,6 +45,9 @@ class Uses {
   // Undoes `seize`, for a free that failed.
   void restore(Seized seized);
 
+  // The contexts, other than `own`, of the streams that are recorded for live blocks.
+  std::vector<CUcontext> other_contexts(CUcontext own);
+
  private:
   const BlockMap& blocks_;
   // A tracked record changes only under this lock.

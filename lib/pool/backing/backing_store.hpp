@@ -12,6 +12,8 @@
 
 namespace warmpool {
 
+class RegionPages;
+
 enum class Patience { may_wait, never_wait };  // Whether a call may wait for the device.
 
 // What to give back of the shared heap.
@@ -118,6 +120,9 @@ class BackingStore {
   virtual void withhold_from_children() noexcept {}
 
   virtual void enable_peer_access(int /*peer*/) {}
+
+  // Null unless the arena is a region's.
+  [[nodiscard]] virtual RegionPages* region_pages() noexcept { return nullptr; }
 
   // For a live block.
   [[nodiscard]] virtual SharedMemory memory_behind(Extent block) = 0;

@@ -1,5 +1,6 @@
 #include "pool/backing/backings.hpp"
 
+#include "base/failure.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "memory/choice.hpp"
@@ -16,6 +17,12 @@ std::unique_ptr<BackingStore> make_device_backing(BackingSite& site) {
   log::write(LogLevel::info,
              formatted("using the {} backing, because {}", backing->traits.name, site.reason));
   return backing;
+}
+
+std::unique_ptr<BackingStore> make_region_backing(BackingSite& site) {
+  site.reason = "it is a region's";
+  if (auto backing = make_mapped_backing(site)) return backing;
+  fail(Code::not_supported, "cannot give a region pages of its own: " + site.reason);
 }
 
 }  // namespace warmpool

@@ -4,6 +4,7 @@
 #include "memory/transports.hpp"
 #include "pool/backing/backings.hpp"
 #include "pool/backing/mapped_growth.hpp"
+#include "pool/backing/region_pages.hpp"
 #include "pool/heaps/refill.hpp"
 
 namespace warmpool {
@@ -51,7 +52,7 @@ class MappedBacking final : public BackingStore {
 
   Bytes release(const Release& release) override {
     const std::lock_guard lock(mutex_);
-    if (closed_) return 0;
+    if (closed_ || region_pages_.are_kept()) return 0;
     const driver::Scope scope(parts_.context.handle);
     const Bytes before = parts_.footprint.reserved();
     store_.old_addresses.collect();
@@ -90,6 +91,10 @@ class MappedBacking final : public BackingStore {
     const std::lock_guard lock(mutex_);
     const driver::Scope scope(parts_.context.handle);
     store_.pages.grant(peer);
+  }
+
+  RegionPages* region_pages() noexcept override {
+    return parts_.kind.pausable ? &region_pages_ : nullptr;
   }
 
   SharedMemory memory_behind(Extent block) override {
@@ -169,6 +174,7 @@ class MappedBacking final : public BackingStore {
   std::mutex mutex_;  // The growth mutex; it guards what follows.
   bool closed_ = false;
   PageStore store_;
+  RegionPages region_pages_{parts_, shared_, store_, mutex_};
 };
 
 }  // namespace
@@ -181,8 +187,11 @@ std::unique_ptr<BackingStore> make_mapped_backing(BackingSite& site) {
     return nullptr;
   }
   const Bytes capacity = std::min(parts.context.device_bytes, parts.footprint.limit_as_set());
+  const Settings& settings = parts.settings;
   const PageSizes sizes =
-      PageSizes::choose(capacity, *granularity, parts.settings.page_size, parts.settings.compact);
+      parts.kind.pausable
+          ? PageSizes::choose_for_region(capacity, *granularity, settings.page_size)
+          : PageSizes::choose(capacity, *granularity, settings.page_size, settings.compact);
   auto backing = std::make_unique<MappedBacking>(site, sizes, capacity);
   if (!backing->open(*granularity, site.reason)) return nullptr;
   return backing;

@@ -12,6 +12,9 @@ namespace {
 // A gap is halved only if it holds this many of the blocks that are asked for.
 constexpr Bytes kRoomyGap = 8;
 
+// A region takes ahead at most this share of the room that is left.
+constexpr Bytes kShareOfRoomAhead = 4;
+
 }  // namespace
 
 Extent MappedGrowth::run() {
@@ -38,9 +41,23 @@ bool MappedGrowth::claim_window() {
     return is_aligned ? claim_aligned(side, size) : search_window(side, size);
   };
   if (!claim() && !(store_.space.extend(side, size + request_.alignment) && claim())) return false;
+  if (parts_.kind.pausable && large) claim_ahead();
   holes_ = claim_.vacant;
   for (const Extent pages : claim_.vacant) store_.space.occupy(pages);
   return true;
+}
+
+// See Note [Pages of a region].
+void MappedGrowth::claim_ahead() {
+  if (claim_.vacant.empty()) return;
+  const Bytes room = new_bytes_allowed(leeway_.preferred, leeway_.leave_free);
+  const Bytes wanted = std::min(store_.sizes.stride(parts_.footprint.reserved() + lacking_),
+                                round_down(room / kShareOfRoomAhead, store_.sizes.smallest));
+  Extent& last = claim_.vacant.back();
+  const Extent gap = store_.space.vacant_around(Side::large, last.begin);
+  const Bytes more = std::min(left_of(wanted, lacking_), gap.end() - last.end());
+  last.size += more;
+  lacking_ += more;
 }
 
 bool MappedGrowth::claim_aligned(Side side, Bytes size) {
@@ -157,8 +174,10 @@ void MappedGrowth::create_pages() {
   const Bytes suited = sizes.for_block(request_.size);
   const bool may_be_huge = store_.makes_huge_pages && !leeway_.for_warm_up && parts_.warm() == 0;
   const Bytes largest = may_be_huge ? suited : std::min(suited, sizes.middle);
+  const Bytes total = parts_.footprint.reserved() + lacking_;
   while (lacking_ != 0) {
-    const Bytes size = std::min(largest, std::bit_floor(largest_hole()));
+    const Bytes size = parts_.kind.pausable ? sizes.in_region(largest_hole(), total)
+                                            : std::min(largest, std::bit_floor(largest_hole()));
     const std::optional<Pages::Handle> handle = store_.pages.create(size);
     if (!handle) return;
     created_.push_back(*handle);

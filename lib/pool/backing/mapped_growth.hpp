@@ -25,6 +25,7 @@ class MappedGrowth {
 
  private:
   bool claim_window();
+  void claim_ahead();
   bool claim_aligned(Side side, Bytes size);
   bool search_window(Side side, Bytes size);
   [[nodiscard]] Address place_apart(Address frontier) const;

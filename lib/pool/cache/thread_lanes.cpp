@@ -24,15 +24,16 @@ ThreadLanes& ThreadLanes::create() {
     }
     return made;
   }();
-  current = new ThreadLanes;
-  pthread_setspecific(key, current);
-  return *current;
+  of_thread = new ThreadLanes;
+  hide(are_hidden);
+  pthread_setspecific(key, of_thread);
+  return *of_thread;
 }
 
 void ThreadLanes::on_thread_exit(void* lanes) noexcept {
   if (process::cuda_is_gone()) return;
   const std::unique_ptr<ThreadLanes> owned(static_cast<ThreadLanes*>(lanes));
-  current = nullptr;
+  current = of_thread = nullptr;
   try {
     while (!owned->entries_.empty()) owned->close(owned->entries_.begin());
   } catch (...) {
@@ -52,7 +53,7 @@ Lane* ThreadLanes::promote(std::uint64_t serial, StreamId id) noexcept {
 }
 
 std::shared_ptr<Lane> ThreadLanes::obtain(Arena& arena, StreamId id, CUstream handle) {
-  ThreadLanes& lanes = current != nullptr ? *current : create();
+  ThreadLanes& lanes = of_thread != nullptr ? *of_thread : create();
   const Key key{arena.serial(), id};
   if (const auto known = lanes.entries_.find(key); known != lanes.entries_.end()) {
     return known->second.lane;
@@ -71,7 +72,7 @@ std::shared_ptr<Lane> ThreadLanes::obtain(Arena& arena, StreamId id, CUstream ha
 }
 
 void ThreadLanes::recycle(const Arena& arena, Zone zone, Lane& own) {
-  const Entries& entries = current->entries_;
+  const Entries& entries = of_thread->entries_;
   const auto end = entries.lower_bound({arena.serial(), StreamId::streamless});
   for (auto entry = entries.lower_bound({arena.serial(), StreamId{0}}); entry != end; ++entry) {
     entry->second.lane->stream()->lock()->recycle(zone, *own.stream());

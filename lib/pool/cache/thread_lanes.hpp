@@ -26,6 +26,13 @@ class ThreadLanes {
   // `handle` is the stream that `id` names, or anything for StreamId::streamless.
   static std::shared_ptr<Lane> obtain(Arena& arena, StreamId id, CUstream handle);
 
+  // While the thread's lanes are hidden, `find` gives nothing. That sends the calls of a thread in
+  // a region to the slow path, and a hit outside regions needs no test of its own.
+  static void hide(bool hidden) noexcept {
+    are_hidden = hidden;
+    current = hidden ? nullptr : of_thread;
+  }
+
   // See Note [Recycling]. For a thread that has `own`, its lane for calls without a stream.
   static void recycle(const Arena& arena, Zone zone, Lane& own);
 
@@ -58,6 +65,10 @@ class ThreadLanes {
   // The initial-exec model makes this one load, with no call, also from a shared library.
   [[gnu::tls_model("initial-exec")]] static inline thread_local constinit ThreadLanes* current =
       nullptr;
+  // `current` is `of_thread` unless the lanes are hidden.
+  [[gnu::tls_model("initial-exec")]] static inline thread_local constinit ThreadLanes* of_thread =
+      nullptr;
+  [[gnu::tls_model("initial-exec")]] static inline thread_local constinit bool are_hidden = false;
 
   std::array<Recent, 64> recent_;
   Entries entries_;

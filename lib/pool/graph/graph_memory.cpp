@@ -177,9 +177,14 @@ void GraphMemory::sample(Stats& stats) const {
   stats.graphs = captures_.size();
 }
 
-void GraphMemory::list(std::vector<Extent>& extents) const {
+void GraphMemory::list_temporaries(std::vector<Extent>& extents) const {
   const std::lock_guard lock(mutex_);
   for (const auto& [family, temporaries] : families_) temporaries.list(extents);
+}
+
+void GraphMemory::list(std::vector<Extent>& extents) const {
+  list_temporaries(extents);
+  const std::lock_guard lock(mutex_);
   for (const auto& [holder, kept] : kept_) extents.push_back(kept.memory.extent);
 }
 

@@ -62,7 +62,9 @@ class GraphMemory {
 
   [[nodiscard]] Bytes bytes() const;
   void sample(Stats& stats) const;
+  // Both append. The temporaries are the part that has no contents between two launches.
   void list(std::vector<Extent>& extents) const;
+  void list_temporaries(std::vector<Extent>& extents) const;
 
  private:
   struct Kept {

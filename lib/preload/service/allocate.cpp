@@ -7,6 +7,7 @@
 
 #include "base/log.hpp"
 #include "pool/managed.hpp"
+#include "pool/region/named_region.hpp"
 #include "preload/hook/real_driver.hpp"
 #include "preload/mode.hpp"
 #include "preload/service/block_table.hpp"
@@ -40,6 +41,7 @@ bool pinned_memory_may_be_exported() {
 
 // Whole blocks of device memory have a fit of their own; see cache_policy.hpp.
 void* take_device(ServedContext& context, Bytes bytes, Bytes& slack) {
+  const OutsideRegions outside;  // The table of blocks knows only the pool's own arenas.
   KindPool& pool = context.pool().device_memory();
   const Arena& arena = pool.arenas().open();
   const BackingTraits& backing = arena.backing().traits;

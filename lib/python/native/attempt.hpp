@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "api/owner/crossing.hpp"
+#include "api/owner/election.hpp"
 #include "record/retry.hpp"
 
 namespace warmpool::python {
@@ -14,7 +16,8 @@ class Attempt {
     // The source is set here and not at import, which must not elect the default pools' owner.
     static constinit std::atomic<bool> offered = false;
     if (!offered.load(std::memory_order_acquire)) {
-      retry::set_source([]() noexcept { return will_retry_; });
+      const retry::Source source = []() noexcept { return will_retry_; };
+      owner::ask_if_known(owner::table(), owner::Question::set_retry_source, &source);
       offered.store(true, std::memory_order_release);
     }
     will_retry_ = will_retry;

@@ -14,6 +14,7 @@
 #include "python/native/cupy_allocator.hpp"
 #include "python/native/gil.hpp"
 #include "python/native/loans.hpp"
+#include "python/native/regions.hpp"
 #include "python/native/rmm_callbacks.hpp"
 #include "python/native/torch_bridge.hpp"
 #include "record/stat_names.hpp"
@@ -117,6 +118,7 @@ void define(nb::module_& module) {
   module.def("start_calling_python", start_calling_python);
   module.def("stop_calling_python", stop_calling_python);
   module.def("set_tag", [](const nb::bytes& name) { set_users_tag({name.c_str(), name.size()}); });
+  define_regions(module);
   module.def("stats", read_stats, "device"_a.none(), "pinned"_a, may_wait);
   module.def("trim", trim, "device"_a.none(), "pinned"_a, "keep"_a, may_wait);
   module.def("warm_up", warm_up, "device"_a.none(), "device_bytes"_a, "pinned_bytes"_a,

@@ -13,6 +13,7 @@ from warmpool import _transports
 from warmpool._errors import Error, OutOfMemoryError
 from warmpool._pinned import pinned_empty
 from warmpool._pool import Stats, save_snapshot, stats, trim, warm_up
+from warmpool._regions import pause, region, resume
 from warmpool._tags import tag
 from warmpool.lib import _native
 
@@ -21,7 +22,10 @@ __all__ = [
     "Error",
     "OutOfMemoryError",
     "Stats",
+    "pause",
     "pinned_empty",
+    "region",
+    "resume",
     "save_snapshot",
     "stats",
     "tag",
