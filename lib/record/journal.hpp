@@ -25,7 +25,7 @@ class Journal {
   [[nodiscard]] bool is_open() const noexcept { return open_; }
 
   // For a region's arena, which calls `make_pausable` before `open`.
-  void make_pausable() { pausable_ = std::make_unique<PausableBlocks>(); }
+  void make_pausable() { pausable_ = std::make_shared<PausableBlocks>(); }
   void pause() const noexcept { pausable_->pause(); }
   void resume() const noexcept { pausable_->resume(); }
 
@@ -78,7 +78,7 @@ class Journal {
 
   bool open_ = false;
   std::uint16_t pool_ = 0;
-  std::unique_ptr<PausableBlocks> pausable_;
+  std::shared_ptr<PausableBlocks> pausable_;
 };
 
 }  // namespace warmpool
