@@ -75,6 +75,15 @@ def test_a_block_outlives_an_external_stream():
     assert used_block(Stream()).address != address
 
 
+def test_a_block_waits_for_all_streams_if_the_current_one_cannot_be_told():
+    own, other = Stream(), Stream()
+    block = Block("test", SIZE, 0, False, own.ptr, own, lambda device: 1 / 0)
+    other.use(address := block.address, SIZE)
+    del block
+    assert warmpool.stats().live_blocks == 0
+    assert used_block(own).address != address
+
+
 def test_blocks_without_a_stream_are_freed_without_a_wait_and_do_not_pile_up():
     streams = [Stream(), Stream()]
     warmpool.trim()
@@ -86,12 +95,15 @@ def test_blocks_without_a_stream_are_freed_without_a_wait_and_do_not_pile_up():
     assert warmpool.stats().reserved_bytes <= warmpool.stats().peak_live_bytes * 1.5 + (96 << 20)
 
 
-def test_a_block_from_before_a_reset_does_not_free_the_next_at_its_address():
-    code = """
+@pytest.mark.parametrize("stream", ["None", "0", "external.ptr"])
+def test_a_block_from_before_a_reset_does_not_free_the_next_at_its_address(stream):
+    code = f"""
         import simulated, warmpool
         from warmpool.lib._native import Block
         simulated.enter_device()
-        old = Block("test", 16 << 20, 0)
+        external = simulated.Stream()
+        old = Block("test", 16 << 20, 0, False, {stream})
+        del external
         simulated.call("cuDevicePrimaryCtxReset_v2", 0)
         simulated.enter_device()
         new = Block("test", 16 << 20, 0)

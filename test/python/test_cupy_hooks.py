@@ -124,6 +124,16 @@ def test_an_array_that_went_out_by_dlpack_is_not_reused_at_once():
     assert used_memory().ptr != address
 
 
+def test_an_array_of_a_region_is_paused_and_freed():
+    with warmpool.region("cupy's"):
+        memory = used_memory()
+    warmpool.pause("cupy's")
+    assert warmpool.stats().paused_bytes >= SIZE
+    del memory
+    warmpool.resume("cupy's")
+    assert warmpool.stats().live_blocks == warmpool.stats().paused_bytes == 0
+
+
 def test_out_of_memory_is_what_cupy_and_its_users_catch(pool):
     with pytest.raises(cupy.cuda.memory.OutOfMemoryError, match="warmpool: cannot") as caught:
         cupy.cuda.alloc(1 << 39)

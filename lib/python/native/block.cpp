@@ -36,7 +36,7 @@ OwnedBlock::OwnedBlock(std::string_view framework, std::size_t bytes, std::optio
                   : detail::RawBuffer(*pool_, bytes, 1, Alignment(1), stream_of(*stream));
     return buffer_.data();
   });
-  life_ = life_of_memory(*pool_, data_, pinned_);
+  life_ = stream ? detail::Parts::plain(buffer_).arena : life_of_memory(*pool_, data_, pinned_);
 }
 
 OwnedBlock::~OwnedBlock() {
@@ -53,32 +53,36 @@ OwnedBlock::~OwnedBlock() {
 }
 
 void OwnedBlock::free() {
-  if (life_of_memory(*pool_, data_, pinned_) != life_) return;
+  KeptObject current;  // Keeps `here` alive.
+  std::optional<std::uintptr_t> here;
+  bool are_streams_known = stream_.has_value();
+  if (stream_ && !current_stream_.is_none()) {
+    try {
+      or_sleep([&] {
+        current = current_stream_(pool_->device());
+        here = current.is(stream_owner_) ? stream_ : nb::cast<std::uintptr_t>(current.attr("ptr"));
+      });
+    } catch (const nb::python_error&) {
+      are_streams_known = false;
+    }
+  }
+  // The per-thread stream has one handle on all threads, and a capture must hold what it has used.
+  if (here && (here != stream_ || here == kPerThreadStream)) buffer_.record_use(stream_of(*here));
+  const bool may_be_gone = stream_owner_.is_none() && stream_ > kPerThreadStream && here != stream_;
+
+  // A buffer notices a reset itself. All that goes by the address must ask first.
+  const bool by_address = !are_streams_known || may_be_gone || any_loans();
+  std::optional<LoanEnd> loan_end;
+  if (by_address) {
+    if (life_of_memory(*pool_, data_, pinned_) != life_) return;
+    loan_end.emplace(data_);
+  }
   if (!stream_ && pinned_) {
     // This free waits for the device. Deferring it would pin more memory, which takes longer.
     const WithoutGil unlocked;
     return pool_->deallocate_pinned(data_);
   }
-  const LoanEnd loan_end(data_);
-  stream_ ? free_on_streams(*stream_) : deallocate_behind_all(*pool_, data_, pinned_);
-}
-
-void OwnedBlock::free_on_streams(std::uintptr_t own) {
-  KeptObject current;  // Keeps `here` alive.
-  std::optional<std::uintptr_t> here;
-  if (!current_stream_.is_none()) {
-    try {
-      or_sleep([&] {
-        current = current_stream_(pool_->device());
-        here = current.is(stream_owner_) ? own : nb::cast<std::uintptr_t>(current.attr("ptr"));
-      });
-    } catch (const nb::python_error&) {
-      return deallocate_behind_all(*pool_, data_, pinned_);
-    }
-  }
-  // The per-thread stream has one handle on all threads, and a capture must hold what it has used.
-  if (here && (here != own || here == kPerThreadStream)) buffer_.record_use(stream_of(*here));
-  const bool may_be_gone = stream_owner_.is_none() && own > kPerThreadStream && here != own;
+  if (!are_streams_known) return deallocate_behind_all(*pool_, data_, pinned_);
   if (may_be_gone) return deallocate_on_own_stream(*pool_, data_, pinned_);
   buffer_ = {};
 }

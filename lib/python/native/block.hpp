@@ -31,7 +31,6 @@ class OwnedBlock {
 
  private:
   void free();
-  void free_on_streams(std::uintptr_t own);
 
   Pool* pool_ = nullptr;
   bool pinned_;

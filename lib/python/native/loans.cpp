@@ -69,9 +69,11 @@ void bind_loans(nb::module_& module) {
              nb::arg("lasts"), nb::arg("owner").none());
 }
 
+bool any_loans() noexcept { return lent_blocks.load(std::memory_order_relaxed) != 0; }
+
 LoanEnd::LoanEnd(const void* block) noexcept {
   // In a forked child the lock may be held for ever.
-  if (lent_blocks.load(std::memory_order_relaxed) == 0 || process::cuda_is_gone()) return;
+  if (!any_loans() || process::cuda_is_gone()) return;
   Loans& loans = all_loans();
   const std::lock_guard lock(loans.mutex);
   if (auto entry = loans.owners_by_block.extract(block)) owners_ = std::move(entry.mapped());

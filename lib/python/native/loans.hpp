@@ -12,6 +12,9 @@ namespace warmpool::python {
 
 void bind_loans(nanobind::module_& module);
 
+// While this is false, a free needs no `LoanEnd`.
+[[nodiscard]] bool any_loans() noexcept;
+
 // Ends a block's loans. Make one before a device block is freed, and keep it until the free has
 // returned. It needs no GIL: the streams' owners are dropped when the next block is lent.
 class LoanEnd {
