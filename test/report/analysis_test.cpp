@@ -11,10 +11,12 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-std::vector<std::pair<std::string, Bytes>> named(const PoolReport& pool, const Holdings& holdings) {
+std::vector<std::pair<std::string, Bytes>> named(const PoolReport& pool, std::size_t moment) {
   std::vector<std::pair<std::string, Bytes>> rows;
-  for (const HolderShare& share : holdings.largest) {
-    rows.emplace_back(pool.holders.at(static_cast<std::size_t>(share.holder)), share.bytes);
+  for (const Share& share : pool.holdings.by_holder) {
+    if (share.held.bytes[moment] == 0) continue;
+    rows.emplace_back(pool.holders.at(static_cast<std::size_t>(share.holder)),
+                      share.held.bytes[moment]);
   }
   return rows;
 }
@@ -29,23 +31,23 @@ Bytes there_at(const std::vector<Piece>& pieces, std::uint32_t moment) {
 
 TEST(ReportAnalysis, OneTagIsOneHolderWhateverItsStacks) {
   const PoolReport pool = out_of_memory().report().pools.at(0);
-  EXPECT_THAT(named(pool, pool.at_peak),
+  EXPECT_THAT(named(pool, kAtPeak),
               ElementsAre(std::pair("cache", 2 * kGiB), std::pair("weights", kGiB)));
-  EXPECT_EQ(pool.at_peak.largest[0].stacks.at(0).bytes, kGiB / 2);
-  EXPECT_THAT(named(pool, pool.at_end), ElementsAre(std::pair("weights", kGiB)));
+  EXPECT_EQ(pool.holdings.by_stack.at(1).held.bytes[kAtPeak], kGiB / 2);
+  EXPECT_THAT(named(pool, kAtEnd), ElementsAre(std::pair("weights", kGiB)));
 }
 
 TEST(ReportAnalysis, UntaggedBlocksAreHeldByTheirCallSiteOrSizeAndStream) {
   Script script;
   script.recording.streams = 2;
+  script.recording.stream_names = {"293"};
   script.allocate(0, 4 * kMiB, script.label("", {"resize", "main"}));
   script.allocate(4 * kMiB, 3 * kMiB);
   script.allocate(8 * kMiB, 3 * kMiB - 1);
   script.recording.events.back().stream = 1;
   const PoolReport pool = script.report().pools.at(0);
-  EXPECT_THAT(pool.holders,
-              ElementsAre("from resize", "untagged blocks of 2 MiB to 4 MiB, stream 0",
-                          "untagged blocks of 2 MiB to 4 MiB, stream 1"));
+  EXPECT_THAT(pool.holders, ElementsAre("resize", "untagged blocks of 2 MiB to 4 MiB, stream 293",
+                                        "untagged blocks of 2 MiB to 4 MiB, stream 1"));
 }
 
 TEST(ReportAnalysis, CallSitesBehindOneWrapperAreToldApart) {
@@ -53,9 +55,61 @@ TEST(ReportAnalysis, CallSitesBehindOneWrapperAreToldApart) {
   script.allocate(0, 3 * kMiB, script.label("", {"gpu_malloc", "load", "main"}));
   script.allocate(4 * kMiB, 2 * kMiB, script.label("", {"gpu_malloc", "grow", "train"}));
   script.allocate(8 * kMiB, kMiB, script.label("", {"gpu_malloc", "grow", "test"}));
+  EXPECT_THAT(named(script.report().pools.at(0), kAtPeak),
+              ElementsAre(std::pair("load", 3 * kMiB), std::pair("grow", 3 * kMiB)));
+}
+
+TEST(ReportAnalysis, AFrameworksBlocksWithNoStackAreToldApartBySize) {
+  Script script;
+  const std::uint32_t torch = script.label("torch");
+  script.allocate(0, 4 * kMiB, torch);
+  script.allocate(4 * kMiB, kMiB, torch);
   EXPECT_THAT(script.report().pools.at(0).holders,
-              ElementsAre("from load through gpu_malloc", "from train through gpu_malloc",
-                          "from test through gpu_malloc"));
+              ElementsAre("torch blocks of 2 MiB to 4 MiB", "torch blocks of 512 KiB to 1 MiB"));
+}
+
+TEST(ReportAnalysis, ALeakHasItsLineItsRateAndTheTimeUntilThePoolIsFull) {
+  const PoolReport pool = leaking_job(100).report().pools.at(0);
+  EXPECT_EQ(pool.diagnosis.cause, diagnosis::Cause::leak);
+  ASSERT_EQ(pool.growing.size(), 1U);
+  EXPECT_EQ(pool.growing[0].name, "evaluate (train.py:88)");
+  EXPECT_NEAR(pool.growing[0].growth.bytes_per_second() / kMiB, 100, 5);
+  // 3,144 MiB are left, of which a step needs 1,024.
+  EXPECT_THAT(pool.seconds_until_full,
+              testing::Optional(testing::AllOf(testing::Gt(15), testing::Lt(34))));
+}
+
+TEST(ReportAnalysis, TheChartStacksSteadyHoldersFirstAndGivesTinyOnesNoColour) {
+  Script script = leaking_job(100);
+  script.free(script.allocate(6 * kGiB, 128 * kKiB));
+  const PoolReport pool = script.report().pools.at(0);
+  EXPECT_THAT(std::vector(pool.holders.begin(), pool.holders.begin() + pool.coloured),
+              ElementsAre("load (model.py:12)", "evaluate (train.py:88)", "step (train.py:60)"));
+  EXPECT_THAT(pool.columns[pool.peak_column].coloured,
+              ElementsAre(2 * kGiB, 99 * 30 * kMiB, kGiB, 0, 0, 0, 0, 0));
+  EXPECT_THAT(pool.columns.back().last_coloured,
+              ElementsAre(2 * kGiB, 3000 * kMiB, 0, 0, 0, 0, 0, 0));
+}
+
+TEST(ReportAnalysis, ABlockFreedOnAnotherStreamLeavesTheBandThatItCameFrom) {
+  Script script;
+  script.recording.streams = 2;
+  RecordedEvent block = script.allocate(0, kMiB);
+  block.stream = 1;
+  script.free(block);
+  EXPECT_THAT(script.report().pools.at(0).columns.back().last_coloured, testing::Each(0U));
+}
+
+TEST(ReportAnalysis, RepeatedFailuresAreOneRowThatKeepsTheFirst) {
+  const PoolReport pool = leaking_job(3000).report().pools.at(0);
+  ASSERT_EQ(pool.failed.size(), 1U);
+  const Failures& row = pool.failed[0];
+  EXPECT_EQ(row.count, 3000U - 171);
+  EXPECT_EQ(row.first.at, (2 + 3 * 171 + 1) * std::uint64_t{100'000'000});
+  EXPECT_EQ(pool.columns[row.first.column].at, row.first.at);
+  EXPECT_EQ(row.last_at, pool.columns.back().at);
+  EXPECT_EQ(row.least_bytes, kGiB);
+  EXPECT_EQ(row.most_bytes, 3 * kGiB / 2);
 }
 
 TEST(ReportAnalysis, PeaksOfOneEventSurviveDownsampling) {
@@ -67,7 +121,7 @@ TEST(ReportAnalysis, PeaksOfOneEventSurviveDownsampling) {
     script.add(Op::release, 0, 2 * kGiB);
   }
   const PoolReport pool = script.report().pools.at(0);
-  EXPECT_LT(pool.columns.size(), 600U);
+  EXPECT_LT(pool.columns.size(), 1300U);
   EXPECT_EQ(pool.columns[pool.peak_column].live, kGiB);
   EXPECT_EQ(there_at(pool.map.blocks, pool.peak_column), kGiB);
   EXPECT_EQ(pool.peak_reserved, 2 * kGiB);
@@ -171,7 +225,7 @@ TEST(ReportAnalysis, ASnapshotWithoutBlocksStillNamesItsHolders) {
   Snapshot snapshot = failed_snapshot();
   snapshot.pools[0].blocks.clear();
   const PoolReport pool = report_on(snapshot, "a.json").pools.at(0);
-  EXPECT_THAT(named(pool, pool.at_peak),
+  EXPECT_THAT(named(pool, kAtPeak),
               ElementsAre(std::pair("cache", 2 * kGiB), std::pair("untagged blocks", kGiB)));
 }
 

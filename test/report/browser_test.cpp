@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/shell_word.hpp"
+#include "base/text.hpp"
 #include "formats/trace/trace.hpp"
 #include "report/page.hpp"
 #include "report/script.hpp"
@@ -22,7 +23,7 @@ using testing::Not;
 constexpr const char* kChromium =
     "timeout 200 chromium --headless --no-sandbox --disable-gpu --disable-dev-shm-usage "
     "--disable-background-networking --disable-component-update --no-first-run "
-    "--host-resolver-rules='MAP * ~NOTFOUND' --window-size=500,900 --user-data-dir=profile "
+    "--host-resolver-rules='MAP * ~NOTFOUND' --window-size=1100,900 --user-data-dir=profile "
     "--dump-dom page.html >dom 2>log";
 
 std::string percent_decoded(std::string_view text) {
@@ -58,6 +59,7 @@ class ReportInBrowser : public testing::Test {
     EXPECT_EQ(seen["problems"], Json::array());
     EXPECT_EQ(seen["injected"], false);
     EXPECT_EQ(seen["overflows"], false);
+    EXPECT_EQ(seen["narrow"]["overflows"], false);
     return seen;
   }
 };
@@ -65,28 +67,51 @@ class ReportInBrowser : public testing::Test {
 TEST_F(ReportInBrowser, ShowsTheFiguresAndTheMapFollowsTheChosenMoment) {
   Script script = out_of_memory();
   script.recording.pools.push_back({MemoryKind::pinned, 0, "", "slabs", 64 * kGiB});
+  script.recording.thread_names = {"loader"};
   script.pool = 1;
   script.add(Op::reserve, 0, 8 * kMiB);
   script.allocate(0, 5 * kMiB);
   Json seen = open(script.report());
-  EXPECT_EQ(seen["headline"], "Out of memory: asked for 2.0 GiB with 3.0 GiB live");
   EXPECT_THAT(Rows(seen["holders"]),
-              ElementsAre(HasSubstr("cache512.0 MiB from growgrow|2.0 GiB|2|67%"),
-                          HasSubstr("load_model\nmain|1.0 GiB|1|33%")));
-  EXPECT_THAT(Rows(seen["failures"]), ElementsAre("logits|2.0 GiB|3.0 GiB|5 µs"));
-  EXPECT_THAT(Rows(seen["slow"]), ElementsAre(HasSubstr("allocate 1.0 GiB|700 ns|0|2 µs")));
-  EXPECT_THAT(Rows(seen["leaks"]), ElementsAre(HasSubstr("1.0 GiB|1|100%")));
+              ElementsAre("cache512.0 MiB, from growgrow |2.0 GiB|2.0 GiB|–|2|67%",
+                          HasSubstr("main |1.0 GiB|1.0 GiB|1.0 GiB|1|33%")));
+  EXPECT_THAT(Rows(seen["failures"]), ElementsAre("logits|1|2.0 GiB|5 µs|3.0 GiB|5 µs"));
+  EXPECT_THAT(Rows(seen["slow"]), ElementsAre(HasSubstr("allocate 1.0 GiB|700 ns|loader|2 µs")));
+  EXPECT_THAT(Rows(seen["sizes"]), ElementsAre(to_text(9 * kGiB / 4), to_text(11 * kGiB / 4)));
   EXPECT_EQ(seen["last_headline"], "5.0 MiB live at the peak, 8.0 MiB reserved");
 
-  EXPECT_EQ(seen["first"]["caption"],
-            "Address map at 4 µs (the peak): 3.0 GiB live, 4.0 GiB reserved");
+  EXPECT_EQ(seen["first"]["caption"], "At 4 µs (the peak): 3.0 GiB live, 4.0 GiB reserved");
   EXPECT_EQ(seen["first"]["detail"], "cache: 1.5 GiB at 0x7f0040000000");
-  EXPECT_EQ(seen["clicked"]["caption"], "Address map at 7 µs: 1.0 GiB live, 4.0 GiB reserved");
+  EXPECT_EQ(seen["clicked"]["caption"], "At 7 µs: 1.0 GiB live, 4.0 GiB reserved");
   EXPECT_EQ(seen["clicked"]["detail"], "Reserved, and free.");
   EXPECT_NEAR(seen["first"]["coloured"].get<double>() / seen["clicked"]["coloured"].get<double>(),
               3, 0.1);
-  EXPECT_EQ(seen["keyed"]["caption"], "Address map at 2 µs: 1.0 GiB live, 4.0 GiB reserved");
+  EXPECT_EQ(seen["keyed"]["caption"], "At 2 µs: 1.0 GiB live, 4.0 GiB reserved");
   EXPECT_THAT(std::string(seen["stepped"]), HasSubstr("weights: 1.0 GiB at 0x7f0000000000"));
+}
+
+TEST_F(ReportInBrowser, ALeakShowsInTheHeadlineTheChartTheTablesAndTheFlameGraph) {
+  Json seen = open(leaking_job(250).report());
+  EXPECT_THAT(std::string(seen["headline"]), HasSubstr("keeps growing"));
+  EXPECT_THAT(std::string(seen["text"]), HasSubstr("GPU-5fd4 · bus 00000000:1B:00.0"));
+  EXPECT_THAT(Rows(seen["growing"]),
+              ElementsAre(testing::AllOf(testing::StartsWith("evaluate (train.py:88)"),
+                                         HasSubstr("MiB a second"))));
+  EXPECT_THAT(Rows(seen["failures"]), ElementsAre(HasSubstr("|79|1.0 GiB to 1.5 GiB|51.6 s|")));
+  EXPECT_EQ(seen["own_frames"][0], "evaluate /job/train.py:88");
+
+  EXPECT_THAT(Rows(seen["bands"]), testing::IsSupersetOf({"--reserved", "--c1", "--c0"}));
+  EXPECT_THAT(Rows(seen["labels"]), testing::IsSupersetOf({"0", "10 s", "50 s", "limit 8.0 GiB",
+                                                           "first failure, 51.6 s"}));
+  EXPECT_THAT(Rows(seen["zoomed_labels"]), testing::Contains("45 s"));
+  EXPECT_THAT(Rows(seen["zoomed_labels"]), Not(testing::Contains("10 s")));
+
+  const Rows to_the_leak = {"all live blocks · 7.0 GiB", "<module> (train.py:120) · 7.0 GiB",
+                            "evaluate (train.py:88) · 5.0 GiB"};
+  EXPECT_THAT(Rows(seen["flames"]), ElementsAre(to_the_leak[0], to_the_leak[1], to_the_leak[2],
+                                                "load (model.py:12) · 2.0 GiB"));
+  EXPECT_EQ(Rows(seen["widened_flames"]), to_the_leak);
+  EXPECT_LT(seen["narrow"]["height"].get<int>(), 4000);
 }
 
 TEST_F(ReportInBrowser, HostileTagsStayTextAndACutOffTraceIsNotAccusedOfLeaks) {
@@ -108,11 +133,10 @@ TEST_F(ReportInBrowser, ACsvTraceSaysWhatIsModelled) {
   EXPECT_THAT(std::string(seen["text"]), HasSubstr("An estimate"));
 }
 
-TEST_F(ReportInBrowser, ASnapshotShowsItsErrorFirst) {
+TEST_F(ReportInBrowser, ASnapshotShowsItsDiagnosisAndItsError) {
   Json seen = open(report_on(failed_snapshot(), "a.json"));
-  EXPECT_THAT(std::string(seen["text"]),
-              testing::StartsWith("Out of memory with 3.0 GiB live, 4.0 GiB reserved"
-                                  "cannot allocate 2.0 GiB\n  <b>\\x1b[2J"));
+  EXPECT_THAT(std::string(seen["headline"]), HasSubstr("limit is 4.0 GiB"));
+  EXPECT_THAT(std::string(seen["text"]), HasSubstr("cannot allocate 2.0 GiB\n  <b>\\x1b[2J"));
   EXPECT_THAT(std::string(seen["text"]), HasSubstr("4.0 GiB used outside the pool"));
   EXPECT_EQ(seen["first"]["detail"], "cache: 2.0 GiB at 0x7f0040000000");
 }

@@ -86,14 +86,47 @@ TEST(ReportOutput, OutputsThatCannotWorkAreRefusedByName) {
   EXPECT_FALSE(fs::exists(out));
 }
 
-TEST(ReportOutput, ASnapshotGivesItsErrorFirstAndAPage) {
+TEST(ReportOutput, ASnapshotGivesItsDiagnosisItsErrorAndAPage) {
   const ScratchFolder folder;
   const Outcome outcome = run_command({"report", folder.write("a.json", to_json(failed_snapshot())),
                                        "-o", folder.path() / "out.html"});
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.out, testing::StartsWith("cannot allocate 2.0 GiB\n  <b>\\x1b[2J\n"));
+  EXPECT_THAT(outcome.out, testing::StartsWith("Out of memory: the limit is 4.0 GiB"));
+  EXPECT_THAT(outcome.out, HasSubstr("the error was: cannot allocate 2.0 GiB\n"));
   EXPECT_THAT(outcome.out, HasSubstr("WARMPOOL_LIMIT=19456MiB"));
   EXPECT_THAT(folder.read("out.html"), testing::EndsWith("</html>\n"));
+}
+
+TEST(ReportOutput, ADashIsStandardOutputWhichThenHasNothingElse) {
+  const ScratchFolder folder;
+  const std::string trace = folder.write("a.csv", kTrace);
+  const Outcome page = run_command({"report", trace, "-o", "-"});
+  EXPECT_THAT(page.out, testing::StartsWith("<!doctype html>"));
+  EXPECT_THAT(page.out, testing::EndsWith("</html>\n"));
+  EXPECT_THAT(page.err, HasSubstr("4.0 MiB live"));
+  EXPECT_TRUE(nlohmann::json::accept(run_command({"report", trace, "--perfetto", "-"}).out));
+  EXPECT_TRUE(nlohmann::json::accept(
+      run_command({"report", trace, "--json", "-o", folder.path() / "a.html"}).out));
+  EXPECT_NE(folder.read("a.html"), "");
+  for (const char* second : {"--json", "--perfetto=-"}) {
+    const Outcome both = run_command({"report", trace, "-o", "-", second});
+    EXPECT_EQ(both.status, 2);
+    EXPECT_THAT(both.err, HasSubstr("only one of"));
+  }
+}
+
+TEST(ReportOutput, TheJsonAndTheSummaryLeadWithTheDiagnosisAndNameTheGpu) {
+  const Report report = leaking_job(200).report();
+  const nlohmann::json pool = nlohmann::json::parse(to_json_text(report)).at("pools").at(0);
+  EXPECT_EQ(pool.at("diagnosis").at("cause"), "leak");
+  EXPECT_EQ(pool.at("device_uuid"), "GPU-5fd4");
+  EXPECT_EQ(pool.at("limit_bytes"), 8 * kGiB);
+  EXPECT_EQ(pool.at("growing").at(0).at("stack").at(0).at("place"), "/job/train.py:88");
+  EXPECT_EQ(pool.at("holders").at(0).at("at_last_failure").at("live_bytes"), 171 * 30 * kMiB);
+  EXPECT_EQ(pool.at("failures").at(0).at("first_seconds"), 51.6);
+  const std::string headline = pool.at("diagnosis").at("headline");
+  EXPECT_THAT(to_summary(report), testing::StartsWith("Out of memory: " + headline));
+  EXPECT_THAT(to_summary(report), HasSubstr("GPU-5fd4, bus 00000000:1B:00.0"));
 }
 
 TEST(ReportOutput, HostileTagsStayTextInTheSummaryAndInThePagesSource) {

@@ -40,6 +40,55 @@ function lookAtMap(map) {
   return {caption: textsOf('#moment')[0], detail: textsOf('#detail')[0], coloured};
 }
 
+/**
+ * The colours down one column of pixels, each once. @param {HTMLCanvasElement}
+ * chart @param {number} x
+ */
+function coloursDown(chart, x) {
+  const style = getComputedStyle(chart);
+  const names = ['--c0', '--c1', '--c2', '--reserved'];
+  const pixels = chart.getContext('2d').getImageData(x * chart.width, 0, 1, chart.height).data;
+  const found = new Set();
+  for (let at = 0; at < pixels.length; at += 4) {
+    const hex = [...pixels.slice(at, at + 3)].map(part => part.toString(16).padStart(2, '0'));
+    found.add(names.find(name => style.getPropertyValue(name).trim() === `#${hex.join('')}`));
+  }
+  return [...found].filter(Boolean);
+}
+
+/** @param {string} text */
+function click(text) {
+  [...document.querySelectorAll('button')].find(each => each.textContent.startsWith(text))?.click();
+}
+
+/** @type {string[]} */
+let drawnTexts = [];
+const {fillText} = CanvasRenderingContext2D.prototype;
+CanvasRenderingContext2D.prototype.fillText = function(text, x, y) {
+  drawnTexts.push(text);
+  fillText.call(this, text, x, y);
+};
+
+/** What the chart writes when it is next drawn. @param {() => void} draw */
+function textsDrawnBy(draw) {
+  drawnTexts = [];
+  draw();
+  return [...drawnTexts];
+}
+
+/** Lays the page out as on a phone, with every stack open, and then as before. */
+function lookNarrow() {
+  const {style} = document.documentElement;
+  style.width = '390px';
+  dispatchEvent(new Event('resize'));
+  const height = document.body.scrollHeight;
+  for (const details of document.querySelectorAll('details')) details.open = true;
+  const overflows = document.body.scrollWidth > 390;
+  style.width = '';
+  dispatchEvent(new Event('resize'));
+  return {height, overflows};
+}
+
 addEventListener('load', () => {
   const seen = {
     problems,
@@ -50,11 +99,21 @@ addEventListener('load', () => {
     holders: rowsOf('holders'),
     failures: rowsOf('failures'),
     slow: rowsOf('slow'),
-    leaks: rowsOf('leaks'),
+    growing: rowsOf('growing'),
+    flames: textsOf('#flames button'),
+    own_frames: textsOf('#holders .own'),
+    sizes: [size(2.25 * 2 ** 30), size(2.75 * 2 ** 30)],
+    narrow: lookNarrow(),
   };
   const [chart, map] = ['chart', 'map'].map(id => document.getElementById(id));
   if (map) seen.first = lookAtMap(map);
+  click('evaluate');
+  seen.widened_flames = textsOf('#flames button');
   if (chart) {
+    seen.bands = coloursDown(chart, 0.6);
+    seen.labels = textsDrawnBy(() => click('First failure'));
+    seen.zoomed_labels = textsDrawnBy(() => click('+'));
+    click('−');
     pointAt(chart, 0.999, 0.5);
     seen.clicked = lookAtMap(map);
     press(chart, 'Home');

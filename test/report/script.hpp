@@ -21,7 +21,6 @@ inline const std::vector<std::pair<std::string, std::string>> kHostileTags = {
     {"not \xff\xc0 UTF-8", "not \\xff\\xc0 UTF-8"},
     {"\x1b[2Jescape", "\\x1b[2Jescape"}};
 
-// Events come a microsecond apart.
 class Script {
  public:
   Script() {
@@ -55,10 +54,11 @@ class Script {
 
   Recording recording;
   std::uint16_t pool = 0;
+  std::uint64_t nanoseconds_apart = 1000;
 
  private:
   RecordedEvent append(RecordedEvent event) {
-    event.nanoseconds = 1000 * (recording.events.size() + 1);
+    event.nanoseconds = nanoseconds_apart * (recording.events.size() + 1);
     return recording.events.emplace_back(event);
   }
 };
@@ -76,6 +76,35 @@ inline Script out_of_memory() {
   script.add(Op::failure, 0, 2 * kGiB, script.label("logits"));
   script.free(first);
   script.free(second);
+  return script;
+}
+
+// A Python job under a limit of 8 GiB, with 2 GiB of weights. A step takes 0.3 s, briefly holds
+// 1 GiB, and leaks 30 MiB. After 170 steps the brief blocks fail.
+inline Script leaking_job(Bytes steps) {
+  Script script;
+  script.nanoseconds_apart = 100'000'000;
+  RecordedPool& pool = script.recording.pools[0];
+  pool.device_uuid = "GPU-5fd4";
+  pool.device_bus_id = "00000000:1B:00.0";
+  pool.conditions = {.limit_bytes = 8 * kGiB, .outside_bytes = kGiB, .has_stacks = true};
+  const auto site = [&](const std::string& frame) {
+    return script.label("torch", {"forward (/env/site-packages/torch/nn/linear.py:134)",
+                                  "_call_impl (/env/site-packages/torch/nn/module.py:1762)", frame,
+                                  "<module> (/job/train.py:120)"});
+  };
+  const std::uint32_t step_site = site("step (/job/train.py:60)");
+  const std::uint32_t leak_site = site("evaluate (/job/train.py:88)");
+  script.add(Op::reserve, 0, 8 * kGiB);
+  script.allocate(0, 2 * kGiB, site("load (/job/model.py:12)"));
+  for (Bytes step = 0; step < steps; ++step) {
+    if (step > 170) {
+      script.add(Op::failure, 0, kGiB + step % 2 * kGiB / 2, step_site);
+      continue;
+    }
+    script.free(script.allocate(7 * kGiB, kGiB, step_site));
+    script.allocate(2 * kGiB + step * 30 * kMiB, 30 * kMiB, leak_site);
+  }
   return script;
 }
 

@@ -13,6 +13,7 @@ namespace {
 constexpr std::size_t kMostBlocks = 40'000;
 constexpr std::size_t kMostRanges = 8'000;
 constexpr std::size_t kMostCells = 1536;
+constexpr std::size_t kMostCellMoments = 900'000;
 
 // Turns addresses into offsets on a map without the gaps.
 class Axis {
@@ -146,7 +147,8 @@ AddressMap address_map(Layout layout, Names& names, std::size_t pools) {
   }
 
   Remainder& remainder = map.remainder;
-  remainder.cells = static_cast<std::uint32_t>(kMostCells / pools);
+  remainder.cells = static_cast<std::uint32_t>(
+      std::min(kMostCells, kMostCellMoments / layout.moments) / pools + 1);
   remainder.blocks = small_blocks.size();
   if (!small_ranges.empty()) {
     Cells cells(axis, remainder.cells, layout.moments);

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "report/holders.hpp"
+#include "report/names.hpp"
 #include "report/pool_run.hpp"
 #include "report/report.hpp"
 

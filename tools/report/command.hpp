@@ -10,15 +10,18 @@ class App;
 namespace warmpool::report {
 
 struct Options {
-  std::string input;
+  std::string input;  // A file, or a PID.
+  std::string publish_folder;
   std::string page;
   std::string perfetto;
+  bool json = false;
   double replay_seconds = 2;
 };
 
 CLI::App& add_command(CLI::App& app, Options& options);
 
-// Writes the files, and returns what to tell the user. Throws command::Failure or TraceError.
+// Writes the files, and returns what is left for standard output. Throws command::Failure,
+// SnapshotError or TraceError.
 std::string run(Options options);
 
 }  // namespace warmpool::report

@@ -1,13 +1,16 @@
 #include <algorithm>
 #include <array>
-#include <deque>
 #include <map>
 
 #include "base/text.hpp"
+#include "replay/recorded_situation.hpp"
 #include "report/address_map.hpp"
 #include "report/advice.hpp"
 #include "report/analysis.hpp"
-#include "report/largest.hpp"
+#include "report/calls.hpp"
+#include "report/colours.hpp"
+#include "report/growers.hpp"
+#include "report/holder_sums.hpp"
 #include "report/timeline.hpp"
 #include "term/kinds.hpp"
 #include "term/progress.hpp"
@@ -15,119 +18,77 @@
 namespace warmpool::report {
 namespace {
 
-// Both the time and the events are cut into this many slices, so a timeline has about twice as many
-// columns.
-constexpr std::uint32_t kSlices = 240;
+// Both the time and the events are cut into slices, so a timeline has up to twice as many columns.
+constexpr std::size_t kMostSlicesOfPool = 600;
+constexpr std::size_t kMostSlicesOfPage = 1600;
 
-Origin origin_of(const RecordedEvent& event) { return {event.bytes, event.label, event.stream}; }
+std::vector<Column> columns_of(const PoolRun& run, const CallCounts& calls, std::size_t pools) {
+  const std::size_t slices = std::min(kMostSlicesOfPool, kMostSlicesOfPage / pools);
+  return timeline(run, static_cast<std::uint32_t>(run.recording().has_times ? slices : 2 * slices),
+                  calls.notable_failures());
+}
 
-// What one pass over a pool's events finds.
-struct CallCounts {
-  struct Noted {
-    std::uint32_t position = 0;
-    Bytes live = 0;
-  };
-
-  std::array<std::uint64_t, 64> allocations{};  // By `size_bits`.
-  Largest<std::uint32_t, Noted> slowest{kMostRows};
-  std::deque<Noted> failures;
-};
-
-CallCounts count_calls(const PoolRun& run, PoolReport& pool) {
-  CallCounts counts;
-  Bytes live = 0;
+// Adds the holders, and the sizes.
+void sum_live_blocks(const PoolRun& run, const FreePositions& freed, const CallCounts& calls,
+                     Names& names, PoolReport& pool) {
+  const std::array<std::optional<std::uint32_t>, kMoments> positions = {
+      pool.columns[pool.peak_column].position, calls.last_failure(), run.size() - 1};
+  for (unsigned bits = 0; bits < 64; ++bits) pool.sizes.push_back({Bytes{1} << bits});
+  HolderSums sums(names);
   for (std::uint32_t position = 0; position < run.size(); ++position) {
     const RecordedEvent& event = run[position];
-    if (event.op == Op::allocate) {
-      live += event.bytes;
-      ++pool.allocations;
-      ++counts.allocations[size_bits(event.bytes)];
-    } else if (event.op == Op::free) {
-      live -= event.bytes;
-    } else if (event.op == Op::failure) {
-      if (++pool.failures > kMostRows) counts.failures.pop_front();
-      counts.failures.push_back({position, live});
+    if (event.op != Op::allocate) continue;
+    Held held;
+    for (std::size_t moment = 0; moment < kMoments; ++moment) {
+      const std::optional<std::uint32_t> at = positions[moment];
+      if (event.bytes == 0 || !at || position > *at || freed[event.block] <= *at) continue;
+      held.bytes[moment] = event.bytes;
+      held.blocks[moment] = 1;
     }
-    if (event.took_nanoseconds != 0) {
-      ++pool.slow_calls;
-      counts.slowest.offer(event.took_nanoseconds, {position, live});
-    }
+    if (most_of(held) != 0) sums.add(origin_of(event), held);
+    SizeBand& band = pool.sizes[size_bits(event.bytes)];
+    ++band.allocations;
+    band.live_blocks += held.blocks[kAtPeak];
+    band.live_bytes += held.bytes[kAtPeak];
+    ++pool.allocations;
   }
-  return counts;
-}
-
-template <class Visit>
-void each_live_block(const PoolRun& run, const FreePositions& freed, std::uint32_t moment,
-                     Visit visit) {
-  for (std::uint32_t position = 0; position <= moment; ++position) {
-    const RecordedEvent& event = run[position];
-    if (event.op == Op::allocate && event.bytes != 0 && freed[event.block] > moment) visit(event);
-  }
-}
-
-std::vector<SizeBand> size_bands(const PoolRun& run, const FreePositions& freed,
-                                 const CallCounts& counts, std::uint32_t peak) {
-  std::vector<SizeBand> bands;
-  for (const std::uint64_t count : counts.allocations) {
-    bands.push_back({Bytes{1} << bands.size(), count});
-  }
-  each_live_block(run, freed, peak, [&](const RecordedEvent& event) {
-    SizeBand& band = bands[size_bits(event.bytes)];
-    ++band.live_blocks;
-    band.live_bytes += event.bytes;
-  });
-  std::erase_if(bands, [](const SizeBand& band) { return band.allocations == 0; });
-  return bands;
+  std::erase_if(pool.sizes, [](const SizeBand& band) { return band.allocations == 0; });
+  pool.holdings = sums.finish();
 }
 
 PoolReport describe(const PoolRun& run, const FreePositions& freed, const Holders& holders,
                     std::size_t pools) {
   command::Progress progress("finding the holders");
+  const RecordedPool& source = run.pool();
   PoolReport pool;
-  pool.name = pool_name(run.pool().kind, run.pool().device, run.pool().device_name);
-  pool.kind = run.pool().kind;
-  pool.backing = clipped(run.pool().backing, 16);
-  pool.total_bytes = run.pool().total_bytes;
+  pool.name = pool_name(source.kind, source.device, source.device_name);
+  pool.kind = source.kind;
+  pool.device = source.device;
+  pool.uuid = clipped(source.device_uuid, 60);
+  pool.bus_id = clipped(source.device_bus_id, 30);
+  pool.backing = clipped(source.backing, 16);
+  pool.total_bytes = source.total_bytes;
+  pool.limit = source.conditions.limit_bytes;
+  pool.outside = source.conditions.outside_bytes;
   pool.peak_live = run.peak_live();
 
-  CallCounts counts = count_calls(run, pool);
-  std::vector<std::uint32_t> failures;
-  for (const CallCounts::Noted& failure : counts.failures) failures.push_back(failure.position);
-  pool.columns = timeline(run, run.recording().has_times ? kSlices : 2 * kSlices, failures);
+  CallCounts calls(run, holders);
+  pool.columns = columns_of(run, calls, pools);
   pool.peak_reserved = std::ranges::max(pool.columns, {}, &Column::most_reserved).most_reserved;
   pool.peak_column = peak_of(pool.columns);
-  const std::uint32_t peak = pool.columns[pool.peak_column].position;
 
-  progress.show(0.3);
+  progress.show(0.2);
   Names names(holders, pool, kPageBytesForText / pools);
-  const auto holdings_at = [&](std::uint32_t moment) {
-    HolderSums sums(names);
-    each_live_block(run, freed, moment, [&](const auto& event) { sums.add(origin_of(event)); });
-    return sums.finish();
-  };
-  // The holders that are named first get the colours, so a failure's holders come first.
-  if (!failures.empty()) pool.at_failure = holdings_at(failures.back());
-  pool.at_peak = holdings_at(peak);
-  pool.at_end = holdings_at(run.size() - 1);
-  pool.sizes = size_bands(run, freed, counts, peak);
+  add_colours(run, names, pool);
+  const diagnosis::Situation situation = command::situation_of(run.recording(), run.number());
+  pool.diagnosis = diagnosis::diagnose(situation);
+  add_growers(situation, names, pool);
 
-  const auto call_for = [&](const CallCounts::Noted& noted) {
-    const RecordedEvent& event = run[noted.position];
-    return Call{run.when(noted.position),
-                moments_before(pool.columns, noted.position),
-                name_of(event.op),
-                event.bytes,
-                noted.live,
-                event.took_nanoseconds,
-                event.thread,
-                names.holder(origin_of(event)),
-                names.stack(event.label)};
-  };
-  for (const CallCounts::Noted& noted : counts.failures) pool.failed.push_back(call_for(noted));
-  for (const CallCounts::Noted& noted : counts.slowest.take())
-    pool.slowest.push_back(call_for(noted));
+  progress.show(0.5);
+  calls.add_to(pool, names);
+  sum_live_blocks(run, freed, calls, names, pool);
 
-  progress.show(0.6);
+  progress.show(0.7);
   pool.map = address_map(layout_of(run, freed, pool.columns), names, pools);
   return pool;
 }
@@ -158,7 +119,7 @@ void number_namesakes(std::vector<PoolReport>& pools) {
 
 Analysis::Analysis(Recording& recording)
     : recording_(recording),
-      holders_(recording.labels, recording.streams > 1),
+      holders_(recording.labels, recording.streams > 1, recording.stream_names),
       runs_(PoolRun::split(recording)),
       pools_left_out_(left_of(runs_.size(), kMostPools)),
       simulator_(device_for_all(runs_)) {
@@ -173,6 +134,7 @@ Report Analysis::report(const std::string& path, double replay_seconds) {
   Report report;
   report.file = clipped(path, 1000);
   report.command = clipped(recording_.command, 1000);
+  report.notes = recording_.notes;
   report.events = recording_.events.size();
   report.has_times = recording_.has_times;
   report.modelled = !recording_.has_layout;

@@ -3,9 +3,12 @@
 #include <sstream>
 
 #include "base/text.hpp"
+#include "inspect/snapshot/situation.hpp"
 #include "report/address_map.hpp"
 #include "report/advice.hpp"
 #include "report/analysis.hpp"
+#include "report/growers.hpp"
+#include "report/holder_sums.hpp"
 
 namespace warmpool::report {
 namespace {
@@ -25,8 +28,8 @@ std::string error_text(const std::string& error) {
 std::vector<Part> parts_of(const PoolSnapshot& pool) {
   const Stats& stats = pool.stats;
   std::vector<Part> parts = {{"live", stats.live_bytes},
-                             {"cached", stats.cached_bytes},
-                             {"waiting on fences", stats.waiting_bytes},
+                             {"kept for reuse", stats.cached_bytes},
+                             {"freed, and waiting for the GPU", stats.waiting_bytes},
                              {"held by graphs", stats.graph_bytes}};
   if (pool.free_bytes) {
     parts.push_back({"used outside the pool",
@@ -39,10 +42,23 @@ std::vector<Part> parts_of(const PoolSnapshot& pool) {
 // The list of blocks says more than the tables do, but a very large snapshot has only the tables.
 Holdings holdings_of(const PoolSnapshot& pool, Names& names) {
   HolderSums sums(names);
-  for (const BlockRow& block : pool.blocks) sums.add({block.bytes, block.label});
-  if (!pool.blocks.empty()) return sums.finish();
-  for (const LabelRow& row : pool.holders) sums.add_all(row.label, row.live.bytes, row.live.blocks);
+  for (const BlockRow& block : pool.blocks) {
+    sums.add({block.bytes, block.label}, {{block.bytes}, {1}});
+  }
+  if (pool.blocks.empty()) {
+    for (const LabelRow& row : pool.holders) {
+      sums.add_all(row.label, {{row.live.bytes}, {row.live.blocks}});
+    }
+  }
   return sums.finish();
+}
+
+// The holders are named in order of size, so the first have the colours.
+std::uint32_t count_coloured(const Holdings& holdings) {
+  const auto deserving = std::ranges::count_if(holdings.by_holder, [&](const Share& share) {
+    return share.holder != kNone && deserves_colour(most_of(share.held), most_of(holdings.all));
+  });
+  return std::min(static_cast<std::uint32_t>(deserving), kColours);
 }
 
 std::vector<SizeBand> size_bands(const PoolSnapshot& pool) {
@@ -71,11 +87,15 @@ Layout layout_of(const PoolSnapshot& pool) {
   return layout;
 }
 
-PoolReport describe(const PoolSnapshot& source, const Holders& holders, std::size_t pools) {
+PoolReport describe(const Snapshot& snapshot, const PoolSnapshot& source, const Holders& holders,
+                    std::size_t pools) {
   const Stats& stats = source.stats;
   PoolReport pool;
   pool.name = pool_name(source.kind, source.device, source.device_name);
   pool.kind = source.kind;
+  pool.device = source.device;
+  pool.uuid = clipped(source.device_uuid, 60);
+  pool.bus_id = clipped(source.device_bus_id, 30);
   pool.backing = clipped(source.backing, 16);
   pool.total_bytes = source.total_bytes;
   pool.peak_live = stats.peak_live_bytes;
@@ -96,7 +116,13 @@ PoolReport describe(const PoolSnapshot& source, const Holders& holders, std::siz
   }
 
   Names names(holders, pool, kPageBytesForText / pools);
-  pool.at_peak = holdings_of(source, names);
+  pool.holdings = holdings_of(source, names);
+  pool.coloured = count_coloured(pool.holdings);
+  const diagnosis::Situation situation = present_situation(snapshot, source);
+  pool.limit = situation.conditions.limit_bytes;
+  pool.outside = situation.conditions.outside_bytes;
+  pool.diagnosis = diagnose(snapshot, source);
+  add_growers(situation, names, pool);
   pool.map = address_map(layout_of(source), names, pools);
   pool.advice = advise(source);
   return pool;
@@ -123,9 +149,9 @@ Report report_on(const Snapshot& snapshot, const std::string& path) {
   report.pools_left_out = left_of(pools.size(), kMostPools);
   pools.resize(pools.size() - report.pools_left_out);
 
-  const Holders holders(snapshot.labels, false);
+  const Holders holders(snapshot.labels);
   for (const PoolSnapshot* pool : pools) {
-    report.pools.push_back(describe(*pool, holders, pools.size()));
+    report.pools.push_back(describe(snapshot, *pool, holders, pools.size()));
   }
   number_namesakes(report.pools);
   return report;

@@ -1,4 +1,4 @@
-// The report as one HTML page, and as a few lines for the terminal.
+// The report as one HTML page, as JSON, and as a few lines for the terminal.
 #pragma once
 
 #include <string>
@@ -9,6 +9,9 @@
 namespace warmpool::report {
 
 std::string to_page(const Report& report);
+
+// docs/report.md lists its fields.
+std::string to_json_text(const Report& report);
 
 // The answer for the first pool.
 std::string to_summary(const Report& report);

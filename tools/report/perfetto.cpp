@@ -90,7 +90,8 @@ class PoolExport {
       const std::string thread = formatted(R"("tid":{},)", tid_of(event.thread));
       if (threads.insert(event.thread).second) {
         add("M", "thread_name", 0,
-            formatted(R"({}"args":{{"name":"thread {}"}})", thread, event.thread));
+            thread + R"("args":{"name":)" +
+                json_string(thread_name(run_.recording(), event.thread)) + "}");
       }
       // A free is recorded as it begins, and an allocation as it ends.
       const std::uint64_t took = event.took_nanoseconds;

@@ -1,6 +1,7 @@
 // All that a report shows. Its size is bounded, whatever the input's.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,12 +9,14 @@
 
 #include "base/memory_kind.hpp"
 #include "base/units.hpp"
+#include "pool/diagnosis/diagnosis.hpp"
+#include "record/call_site.hpp"
 
 namespace warmpool::report {
 
 inline constexpr std::size_t kMostPools = 16;
 inline constexpr std::size_t kMostRows = 20;
-// A pool's first holders have a colour each, and the others share one.
+// At most this many of a pool's holders have a colour each. The others share one.
 inline constexpr std::uint32_t kColours = 8;
 // For an index that refers to nothing.
 inline constexpr std::int32_t kNone = -1;
@@ -30,6 +33,11 @@ struct Column {
   Bytes most_reserved = 0;
   Bytes last_live = 0;
   Bytes last_reserved = 0;
+  std::uint32_t last_position = 0;
+  std::uint32_t failures = 0;
+  // The live bytes of each holder that has a colour, at the moment and at the end.
+  std::array<Bytes, kColours> coloured{};
+  std::array<Bytes, kColours> last_coloured{};
 };
 
 // A block or a reserved range on the map.
@@ -60,24 +68,51 @@ struct AddressMap {
   Remainder remainder;
 };
 
-struct StackShare {
-  std::int32_t stack = kNone;
-  Bytes bytes = 0;
+struct StackFrame {
+  std::string function;  // In its short form. It is empty if the code has no symbol.
+  std::string place;     // "/src/cache.cpp:42" or "app+0x1a2b".
+  Author author = Author::user;
 };
 
-struct HolderShare {
+struct CallStack {
+  std::vector<std::uint32_t> frames;  // Indexes into `PoolReport::frames`, the innermost first.
+  std::uint32_t own = 0;              // Which of those is the user's own.
+};
+
+// The moments at which the live blocks are summed. A snapshot has only the first.
+inline constexpr std::size_t kAtPeak = 0;
+inline constexpr std::size_t kAtFailure = 1;  // At the last one.
+inline constexpr std::size_t kAtEnd = 2;
+inline constexpr std::size_t kMoments = 3;
+
+struct Held {
+  std::array<Bytes, kMoments> bytes{};
+  std::array<std::uint64_t, kMoments> blocks{};
+};
+
+// What a holder has: in all, or from one stack.
+struct Share {
   std::int32_t holder = kNone;
-  Bytes bytes = 0;
-  std::uint64_t blocks = 0;
-  std::vector<StackShare> stacks;  // The largest few.
+  std::int32_t stack = kNone;
+  Held held;
 };
 
-// Who holds the live blocks at one moment.
+// Both lists are in order of the most that a share has at any moment.
 struct Holdings {
-  Bytes bytes = 0;
-  std::uint64_t blocks = 0;
+  Held all;
   std::uint64_t holders = 0;
-  std::vector<HolderShare> largest;
+  std::vector<Share> by_holder;
+  std::vector<Share> by_stack;
+};
+
+// A tag or a call site that keeps growing.
+struct Grower {
+  std::string name;
+  std::int32_t holder = kNone;  // It may be kNone for lack of a holder of that name.
+  std::int32_t stack = kNone;
+  Bytes live = 0;
+  diagnosis::Growth growth;
+  std::string rate;  // Such as "12.0 MiB a second". It is empty in a trace without times.
 };
 
 struct SizeBand {
@@ -95,9 +130,18 @@ struct Call {
   Bytes bytes = 0;
   Bytes live = 0;  // The live bytes after the call.
   std::uint64_t nanoseconds = 0;
-  std::uint32_t thread = 0;
+  std::string thread;
   std::int32_t holder = kNone;
   std::int32_t stack = kNone;
+};
+
+// All the failed allocations of one holder.
+struct Failures {
+  Call first;
+  std::uint64_t count = 0;
+  Bytes least_bytes = 0;
+  Bytes most_bytes = 0;
+  std::uint64_t last_at = 0;
 };
 
 // A snapshot knows calls only in sum.
@@ -129,8 +173,13 @@ struct Advice {
 struct PoolReport {
   std::string name;
   MemoryKind kind = MemoryKind::device;
+  int device = 0;
+  std::string uuid;  // These two are empty if the input does not have them.
+  std::string bus_id;
   std::string backing;
   Bytes total_bytes = 0;
+  std::optional<Bytes> limit;
+  std::optional<Bytes> outside;  // What others hold of the total.
   Bytes peak_live = 0;
   Bytes peak_reserved = 0;
   std::uint64_t allocations = 0;
@@ -139,17 +188,21 @@ struct PoolReport {
   std::uint64_t slowest_nanoseconds = 0;
   std::uint64_t unplaced_blocks = 0;  // Too large for the model.
 
+  diagnosis::Diagnosis diagnosis;
+  std::vector<Grower> growing;
+  std::optional<double> seconds_until_full;
+
   std::vector<Column> columns;  // A snapshot has one.
   std::uint32_t peak_column = 0;
   AddressMap map;
   std::vector<std::string> holders;
-  std::vector<std::vector<std::string>> stacks;
-  Holdings at_peak;     // Or in the snapshot.
-  Holdings at_failure;  // At the last failure.
-  Holdings at_end;
+  std::uint32_t coloured = 0;  // So many of the first holders have a colour.
+  std::vector<StackFrame> frames;
+  std::vector<CallStack> stacks;
+  Holdings holdings;
   std::vector<SizeBand> sizes;
   std::vector<Call> slowest;
-  std::vector<Call> failed;  // The last few.
+  std::vector<Failures> failed;  // Of the first holders that failed, in that order.
   std::vector<CallTotal> driver_calls;
   std::vector<Part> parts;
   std::vector<Advice> advice;
@@ -158,9 +211,10 @@ struct PoolReport {
 struct Report {
   std::string file;
   std::string command;
-  std::string snapshot_reason;  // Empty for a trace.
-  std::string origin;           // A snapshot's process and host.
-  std::string error;            // May have several lines.
+  std::string snapshot_reason;     // Empty for a trace.
+  std::string origin;              // A snapshot's process and host.
+  std::string error;               // May have several lines.
+  std::vector<std::string> notes;  // What the reader of the input left out or assumed.
   std::uint64_t events = 0;
   bool has_times = false;
   bool modelled = false;

@@ -1,24 +1,61 @@
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "report/page.hpp"
 
 namespace warmpool::report {
+namespace {
 
-std::string to_summary(const Report& report) {
-  std::string text = report.error.empty() ? "" : report.error + "\n";
-  if (report.pools.empty()) return text + "No pool was used.\n";
-  const PoolReport& pool = report.pools.front();
-  text += pool.name + ": at most " + to_text(pool.peak_live) +
-          (report.snapshot_reason.empty() ? " live and " : " seen live and ") +
-          to_text(pool.peak_reserved) + " reserved" + (report.modelled ? " (modelled)" : "");
+constexpr std::size_t kMostGrowersPrinted = 3;
+
+std::string diagnosis_lines(const Report& report, const PoolReport& pool) {
+  const diagnosis::Diagnosis& found = pool.diagnosis;
+  if (found.cause == diagnosis::Cause::none) return report.error.empty() ? "" : report.error + "\n";
+  if (pool.failures == 0) return "Warning: " + to_lines(found) + "\n\n";
+  // The error's other lines are the diagnosis again, but without source lines.
+  const std::string error = report.error.substr(0, report.error.find('\n'));
+  return "Out of memory: " + to_lines(found) +
+         (error.empty() ? "" : "\n  the error was: " + error) + "\n\n";
+}
+
+std::string figure_lines(const Report& report, const PoolReport& pool) {
+  std::string text = pool.name + ": at most " + to_text(pool.peak_live) +
+                     (report.snapshot_reason.empty() ? " live and " : " seen live and ") +
+                     to_text(pool.peak_reserved) + " reserved" +
+                     (report.modelled ? " (modelled)" : "");
   if (pool.failures != 0) text += "; " + count_of(pool.failures, "allocation") + " failed";
   text += report.cut_off ? "; the trace is cut off\n" : "\n";
+  if (!pool.uuid.empty()) text += "  " + pool.uuid + ", bus " + pool.bus_id + "\n";
+  return text;
+}
 
-  const Holdings& holdings = pool.failed.empty() ? pool.at_peak : pool.at_failure;
-  if (!holdings.largest.empty() && holdings.largest.front().holder != kNone) {
-    const HolderShare& largest = holdings.largest.front();
-    text += "  Largest holder: " + pool.holders[static_cast<std::size_t>(largest.holder)] + ", " +
-            to_text(largest.bytes) + "\n";
+std::string holder_lines(const PoolReport& pool) {
+  std::string text;
+  const std::size_t moment = pool.failed.empty() ? kAtPeak : kAtFailure;
+  const auto bytes_then = [&](const Share& share) { return share.held.bytes[moment]; };
+  const auto largest = std::ranges::max_element(pool.holdings.by_holder, {}, bytes_then);
+  if (largest != pool.holdings.by_holder.end() && largest->holder != kNone &&
+      bytes_then(*largest) != 0) {
+    text += "  Largest holder: " + pool.holders[static_cast<std::size_t>(largest->holder)] + ", " +
+            to_text(bytes_then(*largest)) + "\n";
   }
+  for (std::size_t row = 0; row < std::min(pool.growing.size(), kMostGrowersPrinted); ++row) {
+    const Grower& grower = pool.growing[row];
+    text += "  Growing: " + grower.name + ", by " +
+            (grower.rate.empty() ? to_text(grower.growth.bytes) : grower.rate) + "\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string to_summary(const Report& report) {
+  if (report.pools.empty()) {
+    return (report.error.empty() ? "" : report.error + "\n") + "No pool was used.\n";
+  }
+  const PoolReport& pool = report.pools.front();
+  std::string text =
+      diagnosis_lines(report, pool) + figure_lines(report, pool) + holder_lines(pool);
   for (const Advice& advice : pool.advice) {
     text += "  " + advice.topic + ": " + advice.answer +
             (advice.basis == Basis::estimated ? " (estimated)" : "");

@@ -39,6 +39,8 @@ std::vector<Column> timeline(const PoolRun& run, std::uint32_t slices,
       column.reserved = reserved;
     }
     column.end = when;
+    column.last_position = position;
+    column.failures += event.op == Op::failure ? 1 : 0;
     column.least_live = std::min(column.least_live, live);
     column.most_reserved = std::max(column.most_reserved, reserved);
     column.last_live = live;

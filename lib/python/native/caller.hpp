@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "python/native/attempt.hpp"
 #include "python/native/python_stacks.hpp"
 #include "warmpool/error.hpp"
 #include "warmpool/statistics.hpp"
@@ -37,18 +38,19 @@ void relieve_shortage() noexcept;
 // one callback for shortages is left to the program.
 template <typename Allocate>
 auto allocate_for(std::string_view framework, Allocate allocate) {
-  const auto attempt = [&] {
+  const auto attempt = [&](bool will_retry) {
+    const Attempt scope(will_retry);
     const FrameworkTag tag(framework);
     const PythonStacks stacks;
     return allocate();
   };
   try {
-    return attempt();
+    return attempt(true);
   } catch (const OutOfMemory&) {  // NOLINT(bugprone-empty-catch)
     // The retry comes after this block: `or_sleep` aborts while another exception is being handled.
   }
   relieve_shortage();
-  return attempt();
+  return attempt(false);
 }
 
 }  // namespace warmpool::python

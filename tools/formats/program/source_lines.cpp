@@ -59,16 +59,36 @@ void ask_addr2line(const std::string& module, const Questions& questions) {
     place.resize(std::min(place.rfind(" (discriminator "), place.size()));
     if (place.ends_with(":?") || place.ends_with(":0") || frames.size() == kMostInlined) continue;
     if (function.size() > kLongestFunction) function = short_function(function);
-    frames.push_back(formatted("{} ({})", function, place));
+    frames.push_back(
+        formatted("{} ({})", function, std::filesystem::path(place).lexically_normal().string()));
   }
+}
+
+std::vector<Label*> pointers_to(std::vector<Label>& labels) {
+  std::vector<Label*> pointers;
+  pointers.reserve(labels.size());
+  for (Label& label : labels) pointers.push_back(&label);
+  return pointers;
 }
 
 }  // namespace
 
-void SourceLines::add_to(std::vector<Label>& labels) {
+void SourceLines::add_to(std::vector<Label>& labels) { add_to_each(pointers_to(labels)); }
+
+void SourceLines::add_to(Snapshot& snapshot) {
+  std::vector<Label*> labels = pointers_to(snapshot.labels);
+  for (PoolSnapshot& pool : snapshot.pools) {
+    for (diagnosis::Holder& holder : pool.growing) labels.push_back(&holder.label);
+    if (!pool.last_failure) continue;
+    for (diagnosis::Holder& holder : pool.last_failure->holders) labels.push_back(&holder.label);
+  }
+  add_to_each(labels);
+}
+
+void SourceLines::add_to_each(const std::vector<Label*>& labels) {
   std::map<std::pair<std::string, std::string>, Questions> by_module;
-  for (const Label& label : labels) {
-    for (const std::string& frame : label.stack) {
+  for (const Label* label : labels) {
+    for (const std::string& frame : label->stack) {
       if (parts_of_frame(frame).build.empty()) continue;
       const auto [entry, is_new] = known_.try_emplace(frame);
       const FrameParts parts = parts_of_frame(entry->first);
@@ -90,9 +110,9 @@ void SourceLines::add_to(std::vector<Label>& labels) {
     }
   }
   if (known_.empty()) return;
-  for (Label& label : labels) {
+  for (Label* label : labels) {
     std::vector<std::string> stack;
-    for (std::string& frame : label.stack) {
+    for (std::string& frame : label->stack) {
       const auto found = known_.find(frame);
       if (found == known_.end() || found->second.empty()) {
         stack.push_back(std::move(frame));
@@ -100,7 +120,7 @@ void SourceLines::add_to(std::vector<Label>& labels) {
         stack.insert(stack.end(), found->second.begin(), found->second.end());
       }
     }
-    label.stack = std::move(stack);
+    label->stack = std::move(stack);
   }
 }
 

@@ -8,34 +8,69 @@ const BASES = {
   snapshot: 'From the snapshot’s figures; not replayed',
 };
 
-/** @param {Pool} pool */
-function headline(pool) {
-  const last = pool.failed[pool.failed.length - 1];
-  if (last) return `Out of memory: asked for ${size(last.bytes)} with ${size(last.live)} live`;
-  const peak = `${size(pool.peak_live)} live at the peak`;
-  if (!isSnapshot) return `${peak}, ${size(pool.peak_reserved)} reserved`;
+/** @type {Object<string, string>} */
+const CAUSES = {
+  'leak': 'a leak',
+  'limit': 'the limit',
+  'outside': 'memory held outside the pool',
+  'scattered': 'scattered memory',
+  'too-large': 'the job is too large',
+  'driver': 'the driver refused',
+};
+
+/** For a pool with no diagnosis. @param {Pool} pool */
+function plainHeadline(pool) {
+  const first = pool.failed[0]?.first;
+  if (first) return `Out of memory: asked for ${size(first.bytes)} with ${size(first.live)} live`;
+  if (!isSnapshot)
+    return `${size(pool.peak_live)} live at the peak, ${size(pool.peak_reserved)} reserved`;
   const [, , , live, reserved] = pool.columns[0];
-  const now = `${size(live)} live, ${size(reserved)} reserved`;
-  if (pool.failures === 0) return now;
-  return report.error ? `Out of memory with ${now}` :
-                        `${now}; ${count(pool.failures, 'allocation')} failed earlier`;
+  return `${size(live)} live, ${size(reserved)} reserved`;
 }
 
 /** @param {Pool} pool */
-function lead(pool) {
-  const holdings = pool.failed.length > 0 ? pool.at_failure : pool.at_peak;
-  const [first] = holdings.largest;
-  const total =
-      pool.total_bytes > 0 && pool.kind === 'device' ? `, of ${size(pool.total_bytes)}` : '';
-  const peaks = isSnapshot || pool.failed.length > 0 ?
-      ` The peaks were ${size(pool.peak_live)} live and ${size(pool.peak_reserved)} reserved` +
-          `${total}.` :
-      '';
-  if (!first) return element('p', {class: 'lead'}, `No block was live.${peaks}`);
+function largestHolder(pool) {
+  const {all, by_holder} = pool.holdings;
+  const [[moment]] = momentsOf(pool);
+  const [first] = [...by_holder].sort((a, b) => b.held.bytes[moment] - a.held.bytes[moment]);
+  const bytes = first?.held.bytes[moment];
+  if (!bytes) return element('p', {class: 'lead'}, 'No block was live.');
   return element(
       'p', {class: 'lead'}, 'The largest holder is ',
       element('strong', {}, holderName(pool, first.holder)),
-      `, with ${size(first.bytes)} (${percent(first.bytes, holdings.bytes)}).${peaks}`);
+      `, with ${size(bytes)} (${percent(bytes, all.bytes[moment])}).`);
+}
+
+/** @param {Pool} pool */
+function diagnosisCard({diagnosis: {cause, headline, facts, remedies}, failures}) {
+  const steps = remedies.map(
+      ({text, line}) =>
+          element('li', {}, `${capitalised(text)}${line ? ':' : '.'}`, !!line && codeLine(line)));
+  const points = facts.map(fact => element('li', {}, `${capitalised(fact)}.`));
+  return element(
+      'div', {id: 'diagnosis', class: `card ${failures > 0 ? 'failed' : 'warned'}`},
+      element(
+          'p', {class: 'verdict'},
+          `${failures > 0 ? 'Out of memory' : 'Warning'}${
+              cause in CAUSES ? `: ${CAUSES[cause]}` : ''}`),
+      element('h1', {}, capitalised(headline)),
+      element(
+          'div', {class: 'halves'},
+          steps.length > 0 &&
+              element('div', {}, element('h3', {}, 'What to do'), element('ol', {}, ...steps)),
+          points.length > 0 &&
+              element(
+                  'div', {}, element('h3', {}, 'Where the memory is'),
+                  element('ul', {}, ...points))),
+      report.error !== '' && failures > 0 &&
+          element('details', {}, element('summary', {}, 'The program’s error'), errorText()));
+}
+
+/** Names the GPU as nvidia-smi does. @param {Pool} pool */
+function gpuLine({name, uuid, bus_id, total_bytes}) {
+  const parts = [name, total_bytes > 0 && size(total_bytes), uuid, bus_id && `bus ${bus_id}`];
+  const isKnown = !report.modelled || uuid !== '' || total_bytes > 0;
+  return isKnown && element('p', {id: 'gpu', class: 'faint'}, parts.filter(Boolean).join(' · '));
 }
 
 /** @param {Pool} pool */
@@ -49,33 +84,37 @@ function caveats(pool) {
     report.cut_off && 'The trace was cut off, so the run may have gone on.',
     report.simulated && 'The program ran on the simulated driver; its times are not a GPU’s.',
     report.pools_left_out > 0 && `Not shown: ${count(report.pools_left_out, 'smaller pool')}.`,
+    ...report.notes.map(text => `${capitalised(text)}.`),
   ];
   return texts.some(Boolean) && note(texts.filter(Boolean).join(' '));
 }
 
 /** @param {Advice} advice */
 function adviceCard(advice) {
-  const line = (/** @type {string} */ text) => element('code', {class: 'line'}, text);
   const basis = BASES[advice.basis];
   return element(
       'div', {class: 'card advice'}, element('h3', {}, advice.topic),
-      element('p', {class: 'answer'}, advice.answer), advice.line && line(advice.line),
+      element('p', {class: 'answer'}, advice.answer), advice.line && codeLine(advice.line),
       element('p', {}, advice.reason),
-      advice.check ? element('details', {}, element('summary', {}, basis), line(advice.check)) :
+      advice.check ? element('details', {}, element('summary', {}, basis), codeLine(advice.check)) :
                      note(basis));
 }
 
 /** @param {Pool} pool */
-function answerSection(pool) {
-  const failed = pool.failed.length > 0 || (report.error !== '' && pool.failures > 0);
-  return element(
-      'section', {id: 'answer'}, element('h1', {class: failed ? 'alarm' : ''}, headline(pool)),
-      errorCard(), lead(pool), caveats(pool),
-      element('div', {class: 'row'}, ...pool.advice.map(adviceCard)));
+function adviceSection(pool) {
+  return element('section', {id: 'advice', class: 'row'}, ...pool.advice.map(adviceCard));
 }
 
-function errorCard() {
-  return report.error !== '' && element('pre', {id: 'error', class: 'card error'}, report.error);
+/** @param {Pool} pool */
+function answerSection(pool) {
+  const answer = pool.diagnosis.cause !== 'none' ? [diagnosisCard(pool)] : [
+    element('h1', {}, plainHeadline(pool)), pool.failures > 0 && errorText(), largestHolder(pool)
+  ];
+  return element('section', {id: 'answer'}, gpuLine(pool), ...answer, caveats(pool));
+}
+
+function errorText() {
+  return report.error !== '' && element('pre', {id: 'error', class: 'line'}, report.error);
 }
 
 const partsTitles = {
@@ -86,12 +125,13 @@ const partsTitles = {
 
 /** Shows how the memory that a snapshot's pool draws on is used. @param {Pool} pool */
 function partsSection(pool) {
-  const colours = ['--c0', '--c2', '--c4', '--c5', '--c8', '--reserved'];
+  // None of these is a holder's colour.
+  const colours = ['--ink', '--faint', '--c8', '--slate', '--warning', '--reserved'];
   const strips = pool.parts.map(
       ({bytes}, index) =>
           element('div', {style: `flex: ${bytes}; background: var(${colours[index]})`}));
-  const keys =
-      pool.parts.map(({name, bytes}, index) => keyed(colours[index], `${size(bytes)} ${name}`));
+  const keys = pool.parts.map(
+      ({name, bytes}, index) => bytes > 0 && keyed(colours[index], `${size(bytes)} ${name}`));
   return keys.length > 0 &&
       section(
              'parts', partsTitles[pool.kind], element('div', {class: 'parts'}, ...strips),

@@ -44,12 +44,42 @@ function bar(share, colour) {
   return element('div', {class: 'bar'}, share > 0 && element('div', {style}));
 }
 
-/** @param {string[]} headings @param {Child[][]} rows */
-function table(headings, rows) {
+/** @param {Pool} pool @param {number} holder */
+function keyedHolder(pool, holder) {
+  return keyed(holderColour(pool, holder), holderName(pool, holder));
+}
+
+/** @param {string} text */
+function codeLine(text) {
+  return element('code', {class: 'line'}, text);
+}
+
+/**
+ * A section that starts closed. @param {string} id @param {string} title @param {...Child}
+ * children
+ */
+function foldedSection(id, title, ...children) {
+  const summary = element('summary', {}, element('h2', {}, title));
+  return element('details', {id, class: 'card'}, summary, ...children);
+}
+
+/**
+ * On a narrow page each cell shows its own heading.
+ * @param {string[]} headings @param {Child[][]} rows @param {number} shown The others need a click.
+ */
+function table(headings, rows, shown = Infinity) {
   const head = element('tr', {}, ...headings.map(text => element('th', {scope: 'col'}, text)));
-  const body = rows.map(row => element('tr', {}, ...row.map(cell => element('td', {}, cell))));
+  const body = rows.map(
+      row => element(
+          'tr', {}, ...row.map((cell, at) => element('td', {'data-heading': headings[at]}, cell))));
   const made = element('table', {}, element('thead', {}, head), element('tbody', {}, ...body));
-  return element('div', {class: 'scroll'}, made);
+  if (rows.length <= shown + 1) return made;
+  for (const row of body.slice(shown)) row.hidden = true;
+  const more = button(`Show ${rows.length - shown} more`, () => {
+    for (const row of body) row.hidden = false;
+    more.remove();
+  });
+  return element('div', {}, made, more);
 }
 
 /** Clears a canvas, and gives its pen, in CSS pixels. @param {HTMLCanvasElement} canvas */
@@ -63,3 +93,5 @@ function startDrawing(canvas) {
   pen.font = `12px ${style.fontFamily}`;
   return {pen, width, height, colour: (/** @type {string} */ name) => style.getPropertyValue(name)};
 }
+
+/** @typedef {ReturnType<typeof startDrawing>} Drawing */

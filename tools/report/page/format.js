@@ -8,6 +8,8 @@ function size(bytes) {
   const names = ['KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'];
   let name = 0;
   for (bytes /= 1024; bytes >= 1024; bytes /= 1024) ++name;
+  // The command rounds a tie to the even digit, and toFixed rounds it up.
+  if (bytes % 1 === 0.25) bytes -= 0.01;
   return `${bytes.toFixed(1)} ${names[name]}`;
 }
 
@@ -32,12 +34,19 @@ function percent(part, whole) {
   return share > 0 && share < 1 ? '<1%' : `${Math.round(share)}%`;
 }
 
-/** @param {number} nanoseconds */
-function duration(nanoseconds) {
+/** @param {number} nanoseconds @return {[number, string]} */
+function timeUnit(nanoseconds) {
+  if (nanoseconds >= 3 * 3.6e12) return [3.6e12, 'h'];
+  if (nanoseconds >= 5 * 6e10) return [6e10, 'min'];
   /** @type {[number, string][]} */
   const units = [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
-  const [step, name] = units.find(([least]) => nanoseconds >= least) ?? [1, 'ns'];
-  return `${digits(Number((nanoseconds / step).toPrecision(4)))} ${name}`;
+  return units.find(([least]) => nanoseconds >= least) ?? [1, 'ns'];
+}
+
+/** @param {number} nanoseconds */
+function duration(nanoseconds) {
+  const [step, name] = timeUnit(nanoseconds);
+  return `${digits(Number((nanoseconds / step).toPrecision(3)))} ${name}`;
 }
 
 /** @param {number} at Nanoseconds, or an event's number. */
@@ -50,7 +59,12 @@ function holderName(pool, holder) {
   return pool.holders[holder] ?? 'a holder that the page has no room to name';
 }
 
-/** The name of a CSS variable. @param {number} holder */
-function holderColour(holder) {
-  return `--c${holder < 0 ? COLOURS : Math.min(holder, COLOURS)}`;
+/** The name of a CSS variable. @param {Pool} pool @param {number} holder */
+function holderColour(pool, holder) {
+  return `--c${holder >= 0 && holder < pool.coloured ? holder : COLOURS}`;
+}
+
+/** @param {string} text */
+function capitalised(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
 }

@@ -56,9 +56,9 @@ class MapView {
     if (!block) return this.detail.replaceChildren(otherwise);
     const [, bytes, , , holder, stack, address] = block;
     this.detail.replaceChildren(
-        keyed(holderColour(holder), holderName(this.pool, holder)),
+        keyedHolder(this.pool, holder),
         report.modelled ? `: ${size(bytes)}` : `: ${size(bytes)} at ${address}`,
-        note((this.pool.stacks[stack] ?? []).slice(0, 4).join(' ← ')));
+        note(usersFrames(this.pool, stack).slice(0, 3).map(shortFrame).join(' ← ')));
   }
 
   /** How full of unlisted pieces a cell is. @param {string} levels @param {number} cell */
@@ -114,7 +114,8 @@ class MapView {
       }
     };
     const grey = colour('--reserved');
-    const palette = Array.from({length: COLOURS + 1}, (_, index) => colour(holderColour(index)));
+    const palette =
+        Array.from({length: COLOURS + 1}, (_, index) => colour(holderColour(this.pool, index)));
     const cellBytes = bytes / remainder.cells;
 
     pen.strokeStyle = colour('--rule');
