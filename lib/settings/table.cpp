@@ -15,6 +15,8 @@
 #include "base/log.hpp"
 #include "base/paths.hpp"
 #include "base/printable.hpp"
+#include "settings/frameworks.hpp"
+#include "settings/spelling.hpp"
 #include "settings/values.hpp"
 
 namespace warmpool {
@@ -25,12 +27,13 @@ using Text = std::string_view;
 
 struct Row {
   Text name;
+  Text kind_of_value;  // Empty for a switch.
   Text help;
   void (*parse)(Settings&, Text);
   std::string (*print)(const Settings&);
-  bool is_switch = false;
 };
 
+constexpr Text kPrefix = "WARMPOOL_";
 constexpr std::array<Text, 5> kLevels = {"off", "error", "warn", "info", "debug"};
 
 Backing parse_backing(Text text) {
@@ -42,7 +45,7 @@ Backing parse_backing(Text text) {
 
 std::optional<Amount> parse_limit(Text text) {
   if (is_one_of(text, {"none", "off", "unlimited"})) return std::nullopt;
-  const Amount limit = parse_amount(text);
+  const Amount limit = parse_large_amount(text);
   if (limit.as_share() ? *limit.as_share() == 0 : limit.bytes_of(0) == 0) {
     throw std::invalid_argument("nothing fits in zero bytes; write none for no limit");
   }
@@ -93,7 +96,22 @@ std::optional<Bytes> parse_stacks(Text text) {
 
 bool means_no_file(Text text) { return is_one_of(text, {"", "off", "none", "no", "false", "0"}); }
 
-std::string parse_oom_snapshot(Text text) {
+void refuse_dash(Text text) {
+  if (text != "-") return;
+  throw std::invalid_argument("give the name of a file, or /dev/stdout for standard output");
+}
+
+// Returns nothing for no file. "./none" and "./on" name files.
+std::string parse_file(Text text) {
+  if (is_one_of(text, {"on", "yes", "true", "1"})) {
+    throw std::invalid_argument("this is no switch, so give the name of a file; ./" +
+                                std::string(text) + " is a file of that name");
+  }
+  refuse_dash(text);
+  return std::string(means_no_file(text) ? "" : text);
+}
+
+std::string oom_snapshot_of(Text text) {
   if (means_no_file(text)) return "off";
   return is_one_of(text, {"auto", "on", "yes", "true", "1"}) ? "auto" : std::string(text);
 }
@@ -106,27 +124,26 @@ FreeMode parse_free_mode(Text text) {
 
 template <bool Settings::*Field>
 constexpr Row switch_row(Text name, Text help) {
-  return {name, help, [](Settings& s, Text text) { s.*Field = parse_switch(text); },
-          [](const Settings& s) { return print_switch(s.*Field); }, true};
+  return {name, "", help, [](Settings& s, Text text) { s.*Field = parse_switch(text); },
+          [](const Settings& s) { return print_switch(s.*Field); }};
 }
 
 template <std::string Settings::*Field>
-constexpr Row text_row(Text name, Text help) {
-  return {name, help, [](Settings& s, Text text) { s.*Field = text; },
+constexpr Row text_row(Text name, Text kind_of_value, Text help) {
+  return {name, kind_of_value, help, [](Settings& s, Text text) { s.*Field = text; },
           [](const Settings& s) { return s.*Field; }};
 }
 
-// "./none" names a file.
 template <std::string Settings::*Field>
-constexpr Row file_row(Text name, Text help) {
-  return {name, help, [](Settings& s, Text text) { s.*Field = means_no_file(text) ? "" : text; },
+constexpr Row file_row(Text name, Text help, Text kind_of_value = "FILE") {
+  return {name, kind_of_value, help, [](Settings& s, Text text) { s.*Field = parse_file(text); },
           [](const Settings& s) { return s.*Field; }};
 }
 
 template <std::optional<Amount> Settings::*Field>
 constexpr Row limit_row(Text name, Text help) {
-  return {name, help, [](Settings& s, Text text) { s.*Field = parse_limit(text); },
-          [](const Settings& s) { return s.*Field ? print_amount(*(s.*Field)) : "none"; }};
+  return {name, "SIZE", help, [](Settings& s, Text text) { s.*Field = parse_limit(text); },
+          [](const Settings& s) { return s.*Field ? print_large_amount(*(s.*Field)) : "none"; }};
 }
 
 LogLevel parse_level(Text text) {
@@ -138,20 +155,21 @@ LogLevel parse_level(Text text) {
 }
 
 constexpr std::array kTable = {
-    Row{"backing", "where memory comes from: auto, mapped or whole",
+    Row{"backing", "NAME", "where memory comes from: auto, mapped or whole",
         [](Settings& s, Text text) { s.backing = parse_backing(text); },
         [](const Settings& s) -> std::string {
           if (s.backing == Backing::automatic) return "auto";
           return s.backing == Backing::mapped ? "mapped" : "whole";
         }},
     limit_row<&Settings::limit>(
-        "limit", "the most that the pool may reserve: a size, a share such as 50%, or none"),
-    Row{"headroom", "device memory to leave free for others: a size or a share",
+        "limit",
+        "the most that the pool may reserve: a size such as 8GiB, a share such as 50%, or none"),
+    Row{"headroom", "SIZE", "device memory to leave free for others: a size or a share",
         [](Settings& s, Text text) {
-          s.headroom = is_one_of(text, {"none", "off"}) ? 0 : parse_amount(text);
+          s.headroom = is_one_of(text, {"none", "off"}) ? 0 : parse_large_amount(text);
         },
-        [](const Settings& s) { return print_amount(s.headroom); }},
-    Row{"idle-release",
+        [](const Settings& s) { return print_large_amount(s.headroom); }},
+    Row{"idle-release", "TIME",
         "give back finished memory unused for this long: a time such as 30s, or off",
         [](Settings& s, Text text) {
           s.idle_release = is_one_of(text, {"off", "none", "never"})
@@ -163,33 +181,38 @@ constexpr std::array kTable = {
         "compact", "move idle pages rather than grow past 1.02 times the peak of live bytes"),
     switch_row<&Settings::check>(
         "check", "exact, uncached blocks for compute-sanitizer; poisons frees and lists leaks"),
-    Row{"page-size", "the unit in which the mapped backing grows: auto, or 2MiB to 1GiB",
+    Row{"page-size", "SIZE", "the unit in which the mapped backing grows: auto, or 2MiB to 1GiB",
         [](Settings& s, Text text) { s.page_size = parse_page_size(text); },
         [](const Settings& s) { return s.page_size ? print_bytes(*s.page_size) : "auto"; }},
-    Row{"thread-cache", "the most small blocks that one thread keeps for one stream: a size",
-        [](Settings& s, Text text) { s.thread_cache = parse_bytes(text); },
-        [](const Settings& s) { return print_bytes(s.thread_cache); }},
-    Row{"unfenced-budget", "the most freed memory that may be without a fence: a size or a share",
-        [](Settings& s, Text text) { s.unfenced_budget = parse_amount(text); },
-        [](const Settings& s) { return print_amount(s.unfenced_budget); }},
+    Row{"thread-cache", "SIZE",
+        "the most small blocks that one thread keeps for one stream: a size",
+        [](Settings& s, Text text) { s.thread_cache = parse_large_bytes(text, kKiB); },
+        [](const Settings& s) { return print_large_amount(s.thread_cache); }},
+    Row{"unfenced-budget", "SIZE",
+        "the most freed memory that may be without a fence: a size or a share",
+        [](Settings& s, Text text) { s.unfenced_budget = parse_large_amount(text); },
+        [](const Settings& s) { return print_large_amount(s.unfenced_budget); }},
     limit_row<&Settings::pinned_limit>(
         "pinned-limit", "the most host memory that the pool may pin: a size, a share, or none"),
     limit_row<&Settings::managed_limit>(
         "managed-limit",
         "the most managed memory that the pool may hold: a size, a share, or none"),
-    Row{"copy-threads", "how many threads stage a copy, the caller included: auto, or 1 to 64",
+    Row{"copy-threads", "N", "how many threads stage a copy, the caller included: auto, or 1 to 64",
         [](Settings& s, Text text) { s.copy_threads = parse_copy_threads(text); },
         [](const Settings& s) {
           return s.copy_threads ? std::to_string(*s.copy_threads) : "auto";
         }},
-    file_row<&Settings::warm_up>("warm-up", "a profile to warm up from at the first allocation"),
+    file_row<&Settings::warm_up>(
+        "warm-up", "a profile to warm up from, or a size to reserve, at the first allocation",
+        "FILE|SIZE"),
     file_row<&Settings::save_profile>("save-profile", "a file to save a profile to at the end"),
     switch_row<&Settings::publish>("publish", "let `warmpool stats` and `top` see the pool"),
-    text_row<&Settings::publish_folder>("publish-folder", "the folder to publish in"),
-    Row{"publish-mode", "who may read what is published: octal permissions such as 0640",
+    text_row<&Settings::publish_folder>("publish-folder", "FOLDER", "the folder to publish in"),
+    Row{"publish-mode", "MODE", "who may read what is published: octal permissions such as 0640",
         [](Settings& s, Text text) { s.publish_mode = parse_mode(text); },
         [](const Settings& s) { return print_mode(s.publish_mode); }},
-    Row{"stacks", "keep call stacks: off, all, or the size from which every block has one",
+    Row{"stacks", "[WHICH]",
+        "keep call stacks: on (a sample), all, off, or the size from which every block has one",
         [](Settings& s, Text text) { s.stacks = parse_stacks(text); },
         [](const Settings& s) -> std::string {
           if (!s.stacks) return "off";
@@ -197,11 +220,15 @@ constexpr std::array kTable = {
         }},
     file_row<&Settings::snapshot_at_exit>("snapshot-at-exit",
                                           "a file to save a snapshot to at the end"),
-    Row{"snapshot-on-oom", "where to save a snapshot when memory runs out: a file, auto or off",
-        [](Settings& s, Text text) { s.snapshot_on_oom = parse_oom_snapshot(text); },
-        [](const Settings& s) { return parse_oom_snapshot(s.snapshot_on_oom); }},
+    Row{"snapshot-on-oom", "FILE",
+        "where to save a snapshot when memory runs out: a file, auto or off",
+        [](Settings& s, Text text) {
+          refuse_dash(text);
+          s.snapshot_on_oom = oom_snapshot_of(text);
+        },
+        [](const Settings& s) { return oom_snapshot_of(s.snapshot_on_oom); }},
     file_row<&Settings::record>("record", "a file to record a trace of every call to"),
-    Row{"free", "preload: whether cudaFree waits for the device: wait or deferred",
+    Row{"free", "MODE", "preload: whether cudaFree waits for the device: wait or deferred",
         [](Settings& s, Text text) { s.free = parse_free_mode(text); },
         [](const Settings& s) -> std::string {
           return s.free == FreeMode::wait ? "wait" : "deferred";
@@ -214,23 +241,23 @@ constexpr std::array kTable = {
     switch_row<&Settings::observe>("observe",
                                    "preload: pool nothing, and say what pooling could save"),
     switch_row<&Settings::summary>("summary", "print at exit the hits and misses, and what to try"),
-    Row{"log-level", "off, error, warn, info or debug",
+    Row{"log-level", "LEVEL", "how much to log: off, error, warn, info or debug",
         [](Settings& s, Text text) { s.log_level = parse_level(text); },
         [](const Settings& s) {
           return std::string(
               kLevels.at(static_cast<std::size_t>(s.log_level.value_or(LogLevel::warn))));
         }},
-    Row{"log-file", "a file to append the log to, in place of stderr",
+    Row{"log-file", "FILE", "a file to append the log to, in place of stderr",
         [](Settings& s, Text text) {
-          s.log_file = means_no_file(text) || is_one_of(text, {"stderr"}) ? "" : text;
+          s.log_file = is_one_of(text, {"stderr"}) ? "" : parse_file(text);
         },
         [](const Settings& s) { return s.log_file; }},
     text_row<&Settings::driver>(
-        "driver", "cuda, sim (the simulated driver), or the path of a driver library"),
+        "driver", "LIBRARY", "cuda, sim (the simulated driver), or the path of a driver library"),
 };
 
 std::string variable_of(const Row& row) {
-  std::string variable = "WARMPOOL_";
+  std::string variable(kPrefix);
   for (const char letter : row.name) {
     variable += letter == '-' ? '_' : static_cast<char>(letter - 'a' + 'A');
   }
@@ -257,18 +284,27 @@ void parse(const Row& row, Settings& settings, Text value, const std::string& so
   }
 }
 
+// Returns the end of a message about a variable that is not known.
+std::string hint_for(Text unknown) {
+  std::vector<std::string> names = {std::string(Text(kPythonVariable).substr(kPrefix.size()))};
+  for (const Row& row : kTable) names.push_back(variable_of(row).substr(kPrefix.size()));
+  const auto nearest = nearest_name(unknown.substr(kPrefix.size()), names);
+  return nearest ? "did you mean " + std::string(kPrefix) + *nearest + "?"
+                 : "`warmpool doctor` lists the settings";
+}
+
 // A misspelt variable would otherwise be ignored in silence.
 void warn_of_unknown_variables() {
   static std::atomic<bool> warned = false;  // Relaxed would do: it guards no data.
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const Text name = Text(*entry).substr(0, Text(*entry).find('='));
-    if (!name.starts_with("WARMPOOL_") || name.starts_with("WARMPOOL_SIM_")) continue;
-    const bool known = std::any_of(kTable.begin(), kTable.end(),
+    if (!name.starts_with(kPrefix) || name.starts_with("WARMPOOL_SIM_")) continue;
+    const bool known = name == kPythonVariable ||
+                       std::any_of(kTable.begin(), kTable.end(),
                                    [&](const Row& row) { return variable_of(row) == name; });
     if (!known && !warned.exchange(true)) {
-      log::write(LogLevel::warn, excerpt(name) +
-                                     " is not a setting, and is ignored; "
-                                     "`warmpool doctor` lists the settings");
+      log::write(LogLevel::warn,
+                 excerpt(name) + " is not a setting, and is ignored; " + hint_for(name));
     }
   }
 }
@@ -285,6 +321,8 @@ void validate(const Settings& settings) {
     }
   }
 }
+
+std::string_view kind_of_value(std::string_view name) { return row_named(name).kind_of_value; }
 
 void apply_to_log(const Settings& settings) {
   if (!settings.log_file.empty()) log::set_file(paths::expand(settings.log_file));
@@ -318,7 +356,8 @@ std::vector<SettingInfo> list_settings() {
   std::vector<SettingInfo> rows;
   rows.reserve(settings::kTable.size());
   for (const settings::Row& row : settings::kTable) {
-    rows.push_back({std::string(row.name), variable_of(row), std::string(row.help), row.is_switch});
+    rows.push_back({std::string(row.name), variable_of(row), std::string(row.help),
+                    row.kind_of_value.empty()});
   }
   return rows;
 }

@@ -7,6 +7,10 @@ namespace warmpool::settings {
 // Throws Error for a field that holds what its flag or variable would refuse.
 void validate(const Settings& settings);
 
+// What help calls the setting's value, such as "SIZE". It is empty for a switch, and in brackets if
+// the flag may stand alone and then means "on".
+std::string_view kind_of_value(std::string_view name);
+
 // Applies the settings that hold for the whole process's log.
 void apply_to_log(const Settings& settings);
 

@@ -41,6 +41,17 @@ double size_of_unit(std::string_view unit) {
   return std::pow(rest == "b" ? 1000.0 : 1024.0, static_cast<double>(power + 1));
 }
 
+void require_unit_below(std::string_view text, Bytes least, bool may_be_share) {
+  const Quantity quantity = parse_quantity(text, kSizeExample);
+  const auto number = static_cast<Bytes>(quantity.value);
+  if (!quantity.unit.empty() || number == 0 || number >= least) return;
+  std::string likely = formatted("{}MiB", number);
+  if (least >= kMiB && number <= 256) likely = formatted("{}GiB or {}", number, likely);
+  if (may_be_share && number <= 100) likely += formatted(", or {}%", number);
+  throw std::invalid_argument(formatted("without a unit that is only {}; did you mean {}?",
+                                        count_of(number, "byte"), likely));
+}
+
 }  // namespace
 
 std::string_view bare(std::string_view text) {
@@ -94,6 +105,32 @@ Amount parse_amount(std::string_view text) {
 std::string print_amount(const Amount& amount) {
   const std::optional<double> share = amount.as_share();
   return share ? formatted("{:.10g}%", *share * 100) : print_bytes(amount.bytes_of(0));
+}
+
+Amount parse_large_amount(std::string_view text) {
+  const Amount amount = parse_amount(text);
+  require_unit_below(text, kMiB, true);
+  return amount;
+}
+
+Bytes parse_large_bytes(std::string_view text, Bytes least) {
+  const Bytes bytes = parse_bytes(text);
+  require_unit_below(text, least, false);
+  return bytes;
+}
+
+std::string print_large_amount(const Amount& amount) {
+  const bool lacks_unit = !amount.as_share() && amount.bytes_of(0) % kKiB != 0;
+  return print_amount(amount) + (lacks_unit && amount.bytes_of(0) < kMiB ? "B" : "");
+}
+
+std::optional<Bytes> size_with_unit(std::string_view text) {
+  try {
+    if (parse_quantity(text, kSizeExample).unit.empty()) return std::nullopt;
+    return parse_bytes(text);
+  } catch (const std::invalid_argument&) {
+    return std::nullopt;
+  }
 }
 
 std::chrono::milliseconds parse_duration(std::string_view text) {

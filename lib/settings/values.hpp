@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -24,6 +25,15 @@ std::string print_bytes(Bytes bytes);
 // Bytes, or a share such as "25%".
 Amount parse_amount(std::string_view text);
 std::string print_amount(const Amount& amount);
+
+// For settings that are useless when small. A number other than 0 that has no unit is refused, with
+// what it probably means, if it is below 1 MiB or `least`. `print_large_amount` gives it a unit.
+Amount parse_large_amount(std::string_view text);
+Bytes parse_large_bytes(std::string_view text, Bytes least = kMiB);
+std::string print_large_amount(const Amount& amount);
+
+// The size that `text` is, if it is a number with a unit.
+std::optional<Bytes> size_with_unit(std::string_view text);
 
 // "500ms", "1.5s", "2min", "1h"
 std::chrono::milliseconds parse_duration(std::string_view text);

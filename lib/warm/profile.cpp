@@ -7,6 +7,7 @@
 #include "base/json_reading.hpp"
 #include "base/printable.hpp"
 #include "heap/size_class.hpp"
+#include "settings/values.hpp"
 
 namespace warmpool {
 namespace {
@@ -25,15 +26,23 @@ std::uint64_t number(const Value& object, const char* key, std::uint64_t most) {
   return json::whole_number(member(object, key), key, most);
 }
 
+// Whoever edits a profile may write "1GiB".
+Bytes size_in(const Value& object, const char* key, Bytes most) {
+  const Value& value = member(object, key);
+  const auto size =
+      value.is_string() ? settings::size_with_unit(value.get<std::string>()) : std::nullopt;
+  return json::whole_number(size ? Value(*size) : value, key, most);
+}
+
 const Value& typed(const Value& object, const char* key, Value::value_t type) {
   return json::of_type(member(object, key), key, type);
 }
 
 Needs needs_in(const Value& json) {
-  Needs needs{number(json, "bytes", kLargestBlock), {}, number(json, "events", kMostEvents)};
+  Needs needs{size_in(json, "bytes", kLargestBlock), {}, number(json, "events", kMostEvents)};
   if (!json.contains("blocks")) return needs;
   for (const Value& each : typed(json, "blocks", Value::value_t::array)) {
-    const Blocks blocks{number(each, "bytes", kLargestBlock), number(each, "count", kMostBlocks)};
+    const Blocks blocks{size_in(each, "bytes", kLargestBlock), number(each, "count", kMostBlocks)};
     if (blocks.bytes != 0) needs.blocks.push_back(blocks);
   }
   return needs;
@@ -51,7 +60,7 @@ Json to_json(const Needs& needs) {
 Profile profile_in(const json::Document& document) {
   const Value& json = document.root;
   Profile profile{typed(json, "device_name", Value::value_t::string).get<std::string>(),
-                  number(json, "device_bytes", 1024 * kLargestBlock)};
+                  size_in(json, "device_bytes", 1024 * kLargestBlock)};
   for (const KindTraits& kind : kKinds) {
     if (document.version == 1 && kind.kind == MemoryKind::managed) continue;
     profile.needs[row_of(kind)] = needs_in(member(json, kind.name));

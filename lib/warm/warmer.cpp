@@ -7,6 +7,7 @@
 #include "base/process/at_exit.hpp"
 #include "base/process/threads.hpp"
 #include "base/text.hpp"
+#include "settings/values.hpp"
 
 namespace warmpool {
 namespace {
@@ -86,9 +87,10 @@ Warmer::Warmer(Device& device, detail::KindPools& pools, Stager& stager)
       pools_(pools),
       stager_(stager),
       streams_(device, pools[kDeviceRow].arenas()),
-      profile_to_follow_(paths::absolute(device.settings.warm_up)),
+      size_to_reserve_(settings::size_with_unit(device.settings.warm_up)),
+      profile_to_follow_(size_to_reserve_ ? "" : paths::absolute(device.settings.warm_up)),
       profile_to_save_(paths::absolute(device.settings.save_profile)) {
-  if (!profile_to_follow_.empty()) {
+  if (!device.settings.warm_up.empty()) {
     for (KindPool& pool : pools) pool.before_growth = [this] { run_once_from_settings(); };
   }
   if (!profile_to_save_.empty()) at_exit::add(this, [this] { save_at_end(); });
@@ -117,6 +119,9 @@ void Warmer::run_steps(const WarmUp& plan, Steps& steps) {
   if (plan.device_bytes != 0 || !plan.device_blocks.empty()) {
     steps.run("device memory",
               [&] { reserve_free(pools_[kDeviceRow], plan.device_bytes, plan.device_blocks); });
+  }
+  if (first && size_to_reserve_) {
+    steps.run("device memory", [&] { reserve_from_settings(*size_to_reserve_); });
   }
   if (plan.pinned_bytes != 0 || !plan.pinned_blocks.empty()) {
     steps.run("pinned memory",
@@ -179,9 +184,26 @@ void Warmer::run_once_from_settings() noexcept {
   try {
     WarmUp plan;
     plan.profile = profile_to_follow_;
+    if (size_to_reserve_) reserve_from_settings(*size_to_reserve_);
     run(plan);
   } catch (...) {
     log::write_current_exception(LogLevel::info);  // The allocation will meet the same failure.
+  }
+}
+
+// As with a profile, a warm-up that cannot be made does not stop the program.
+void Warmer::reserve_from_settings(Bytes bytes) {
+  if (pools_[kDeviceRow].arenas().open().backing().traits.fit == Fit::whole) {
+    log::write(LogLevel::warn,
+               "the whole backing cannot warm up by a size, since its blocks are never split\n"
+               "  give WARMPOOL_WARM_UP a profile, which WARMPOOL_SAVE_PROFILE writes");
+    return;
+  }
+  try {
+    reserve_free(pools_[kDeviceRow], bytes, {});
+  } catch (const OutOfMemory& error) {
+    log::write(LogLevel::warn,
+               formatted("WARMPOOL_WARM_UP asks for more than there is: {}", reason_of(error)));
   }
 }
 

@@ -41,6 +41,7 @@ class Warmer {
 
   void run_steps(const WarmUp& plan, Steps& steps);
   void run_once_from_settings() noexcept;
+  void reserve_from_settings(Bytes bytes);
   bool follow_profile(const std::string& path, bool& copies);
   std::optional<Profile> profile();
   // The kinds of memory that are in use.
@@ -50,6 +51,8 @@ class Warmer {
   detail::KindPools& pools_;
   Stager& stager_;
   ReadyStreams streams_;
+  // The setting `warm-up` gives one of these two.
+  const std::optional<Bytes> size_to_reserve_;
   const std::string profile_to_follow_;
   const std::string profile_to_save_;
   // Whoever exchanges one of these first does the work. They guard no data.

@@ -22,8 +22,8 @@ struct Case {
 
 TEST(Settings, ValuesAreReadAsPeopleTypeThem) {
   for (const auto& [name, typed, printed] : std::initializer_list<Case>{
-           {"limit", "4096", "4KiB"},
-           {"limit", "1000 bytes", "1000"},
+           {"limit", "1048576", "1MiB"},
+           {"limit", "1000 bytes", "1000B"},
            {"limit", "512k", "512KiB"},
            {"limit", "1.5 GiB", "1536MiB"},
            {"limit", "8gib", "8GiB"},
@@ -37,6 +37,10 @@ TEST(Settings, ValuesAreReadAsPeopleTypeThem) {
            {"limit", "Unlimited", "none"},
            {"headroom", "10%", "10%"},
            {"headroom", "none", "0"},
+           {"headroom", "0", "0"},
+           {"thread-cache", "4096", "4KiB"},
+           {"record", "./1", "./1"},
+           {"snapshot-on-oom", "1", "auto"},
            {"idle-release", "1.5s", "1500ms"},
            {"idle-release", "5 Min", "300s"},
            {"idle-release", "never", "off"},
@@ -78,6 +82,17 @@ TEST(Settings, ABadValueNamesTheSettingAndTheCauseAndChangesNothing) {
            {"limit", "-1", "negative"},
            {"limit", "0", "write none"},
            {"limit", "0.5", "a fraction needs a unit"},
+           {"limit", "8", "only 8 bytes; did you mean 8GiB or 8MiB, or 8%?"},
+           {"limit", "8000", "did you mean 8000MiB?"},
+           {"pinned-limit", "50", "or 50%?"},
+           {"headroom", "2", "did you mean 2GiB"},
+           {"unfenced-budget", "5", "or 5%?"},
+           {"thread-cache", "32", "did you mean 32MiB?"},
+           {"record", "1", "no switch, so give the name of a file"},
+           {"save-profile", "On", "no switch"},
+           {"log-file", "true", "no switch"},
+           {"record", "-", "/dev/stdout"},
+           {"snapshot-on-oom", "-", "/dev/stdout"},
            {"limit", "1,5GiB", "comma"},
            {"limit", "101%", "above 100%"},
            {"limit", "18446744073709551616", "largest size"},
@@ -141,6 +156,9 @@ TEST(Settings, AFieldIsHeldToTheSameRulesAsItsText) {
   settings.limit = Amount::share(1.5);
   EXPECT_THAT([&] { Pool pool(settings); }, ThrowsMessage<Error>(HasSubstr("above 100%")));
   settings.limit = SIZE_MAX;
+  EXPECT_NO_THROW(Pool{settings});
+  // A field is in bytes, so a small number there is meant.
+  settings.headroom = 2;
   EXPECT_NO_THROW(Pool{settings});
 }
 

@@ -20,7 +20,7 @@ class ProcessDeathTest : public Simulated {
 
   [[noreturn]] static void describe_machine(const char* visible) {
     setenv("WARMPOOL_SIM_DEVICES", "4", 1);
-    setenv("WARMPOOL_SIM_DEVICE_BYTES", "4194304", 1);
+    setenv("WARMPOOL_SIM_DEVICE_BYTES", "4M", 1);
     setenv("WARMPOOL_SIM_DRIVER_VERSION", "12020", 1);
     int version = 0;
     cuDriverGetVersion(&version);

@@ -105,6 +105,23 @@ TEST_P(Profiles, TheSampleOfVersion1OpensWholeAlsoAsEditorsSaveIt) {
   EXPECT_EQ(read_file(path, kMiB), read_file(SAMPLES "profile-v2.json", kMiB));
 }
 
+TEST_P(Profiles, TheSettingMayBeASizeWhereBlocksAreSplit) {
+  settings.warm_up = "256MiB";
+  pool().deallocate(pool().allocate(kMiB));
+  if (pool().backing() == Backing::whole) {
+    EXPECT_THAT(folder.read("log"), testing::HasSubstr("cannot warm up by a size"));
+    return;
+  }
+  pool().deallocate(pool().allocate(200 * kMiB));
+  EXPECT_EQ(growth(), 0U);
+  EXPECT_EQ(folder.read("log"), "");
+}
+
+TEST_P(Profiles, ASizeInOneMayHaveAUnit) {
+  const std::string text = with(sample(), "85899345920", R"("80 GiB")");
+  EXPECT_EQ(read_profile(folder.write("p", text)).device_bytes, 80 * kGiB);
+}
+
 TEST_P(Profiles, TheSampleOfVersion2HasManagedBlocksToo) {
   EXPECT_TRUE(warm_up_from(SAMPLES "profile-v2.json").used_profile);
   EXPECT_EQ(pool().managed_stats().reserved_bytes, 6 * kMiB);

@@ -1,8 +1,9 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-add_library(warmpool_sim SHARED ${sources} ${PROJECT_SOURCE_DIR}/lib/base/text.cpp)
+add_library(warmpool_sim SHARED ${sources} ${PROJECT_SOURCE_DIR}/lib/base/text.cpp
+  ${PROJECT_SOURCE_DIR}/lib/settings/values.cpp)
 warmpool_join_sources(warmpool_sim AS_ONE)
 target_include_directories(warmpool_sim PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/tools>
-  PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+  PRIVATE ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(warmpool_sim PROPERTIES
   OUTPUT_NAME cuda
   SOVERSION 1

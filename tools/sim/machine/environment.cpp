@@ -4,7 +4,10 @@
 #include <charconv>
 #include <cstdio>
 #include <cstdlib>
+#include <stdexcept>
 #include <string_view>
+
+#include "settings/values.hpp"
 
 namespace warmpool::sim {
 namespace {
@@ -27,6 +30,16 @@ void read_number(const char* name, Number& number) {
   }
 }
 
+void read_size(const char* name, std::size_t& bytes) {
+  const auto text = variable(name);
+  try {
+    if (text) bytes = settings::parse_bytes(settings::bare(*text));
+  } catch (const std::invalid_argument& error) {
+    std::fprintf(stderr, "warmpool simulated driver: ignoring %s=%s: %s\n", name, text->c_str(),
+                 error.what());
+  }
+}
+
 }  // namespace
 
 std::optional<std::string> variable(const char* name) {
@@ -38,7 +51,7 @@ std::optional<std::string> variable(const char* name) {
 Machine machine_from_environment() {
   Machine machine;
   read_number("WARMPOOL_SIM_DEVICES", machine.devices);
-  read_number("WARMPOOL_SIM_DEVICE_BYTES", machine.device_bytes);
+  read_size("WARMPOOL_SIM_DEVICE_BYTES", machine.device_bytes);
   read_number("WARMPOOL_SIM_DRIVER_VERSION", machine.driver_version);
   return machine;
 }
