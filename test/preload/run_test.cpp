@@ -64,8 +64,7 @@ TEST(Run, FailsAsAShellWould) {
 }
 
 TEST(Run, RefusesBadArgumentsBeforeStartingAnything) {
-  expect_refusal(run_command({"run"}), 2, "-- command");
-  expect_refusal(run_command({"run", "echo", "hello"}), 2, "-- command");
+  expect_refusal(run_command({"run"}), 2, "no command to run");
   expect_refusal(run({"--limit", "lots"}, {"echo"}), 2, "limit");
   expect_refusal(run({"--log-file", "/dev/null/log"}, {"echo"}), 2, "log-file");
 }

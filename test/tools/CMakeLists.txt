@@ -10,7 +10,7 @@ target_compile_definitions(test_command PUBLIC WARMPOOL_COMMAND="$<TARGET_FILE:w
 add_dependencies(test_command warmpool_cli)
 
 find_package(nlohmann_json 3.9 REQUIRED)
-warmpool_add_test(command_test SOURCES command_test.cpp replay_test.cpp
+warmpool_add_test(command_test SOURCES command_test.cpp command_line_test.cpp replay_test.cpp
   LIBRARIES test_command warmpool_static nlohmann_json::nlohmann_json)
 target_compile_definitions(command_test PRIVATE
   WARMPOOL_TRACES="${PROJECT_SOURCE_DIR}/bench/traces")

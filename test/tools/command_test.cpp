@@ -36,17 +36,6 @@ TEST(Command, PrintsItsVersion) {
   EXPECT_THAT(outcome.out, testing::MatchesRegex("warmpool [0-9]+\\.[0-9]+\\.[0-9]+\n"));
 }
 
-TEST(Command, HelpListsEverySettingEvenWhenAVariableIsBad) {
-  for (const char* name : {"replay", "doctor"}) {
-    const Outcome outcome = run_command({name, "--help"}, {"WARMPOOL_LIMIT=lots"});
-    EXPECT_EQ(outcome.status, 0);
-    for (const SettingInfo& setting : list_settings()) {
-      EXPECT_THAT(outcome.out, HasSubstr("--" + setting.name));
-      EXPECT_THAT(outcome.out, HasSubstr(setting.variable));
-    }
-  }
-}
-
 TEST(Command, BadArgumentsAndSettingsAreNamed) {
   expect_refusal(run_command({}), 2, "replay or doctor");
   expect_refusal(run_command({"repaly"}), 2, "repaly");

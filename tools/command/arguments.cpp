@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <optional>
 #include <sstream>
+#include <stdexcept>
 #include <utility>
 #include <vector>
 
@@ -13,7 +15,15 @@
 #include "base/paths.hpp"
 #include "base/printable.hpp"
 #include "base/text.hpp"
+#include "command/help.hpp"
+#include "command/mistakes.hpp"
+#include "command/outputs.hpp"
+#include "command/setting_flags.hpp"
+#include "command/unused_flags.hpp"
+#include "command/words.hpp"
+#include "settings/frameworks.hpp"
 #include "settings/table.hpp"
+#include "settings/values.hpp"
 #include "term/exit_status.hpp"
 #include "warmpool/error.hpp"
 
@@ -24,10 +34,7 @@ constexpr int kMaxPasses = 100'000;
 constexpr const char* kExitStatuses =
     "Exit status: 0 success, 1 an allocation or a check failed, 2 bad arguments, settings or\n"
     "trace, 3 no usable driver or device.";
-constexpr const char* kRunHint =
-    "\n  write `warmpool run [settings] -- command`, or see `warmpool run --help`";
 constexpr const char* kRunFooter =
-    "Usage: warmpool run [OPTIONS] -- COMMAND [ARGUMENT...]\n"
     "Exit status: the command's; 2 bad arguments or settings, 126 the command cannot be run,\n"
     "127 it was not found.";
 
@@ -45,35 +52,15 @@ void add_number(CLI::App& command, const std::string& flag, int& number, int lea
   command.add_option_function<std::string>(flag, set, help)->type_name("N");
 }
 
-void add_setting_flags(CLI::App& command, SettingFlags& flags) {
-  CLI::Option* sim = command.add_flag_callback(
-      "--sim", [&flags] { flags.emplace_back("driver", "sim"); },
-      "Use the simulated driver, which needs no GPU");
-
-  for (const SettingInfo& setting : list_settings()) {
-    const std::string flag = "--" + setting.name;
-    const std::string help = setting.help + " [" + setting.variable + "]";
-    const auto set = [&flags, name = setting.name](const std::string& value) {
-      flags.emplace_back(name, value);
-    };
-    CLI::Option* option =
-        setting.is_switch
-            ? command.add_flag_function(
-                  flag, [set](std::int64_t count) { set(count > 0 ? "on" : "off"); }, help)
-            : command.add_option_function<std::string>(flag, set, help)->type_name("VALUE");
-    option->group("Settings (a flag overrides its variable)");
-    if (setting.name == "driver") option->excludes(sim);
-  }
-}
-
-void add_shared_flags(CLI::App& command, Arguments& arguments, SettingFlags& flags) {
+void add_shared_flags(CLI::App& command, Arguments& arguments) {
   command.add_flag("--json", arguments.json, "Print the report as JSON");
   add_number(command, "--device", arguments.device, 0, 1023, "The device to use (default 0)");
-  add_setting_flags(command, flags);
 }
 
 void add_replay_flags(CLI::App& command, ReplayOptions& options) {
-  command.add_option("TRACE", options.trace, "A recorded trace, a CSV trace or an RMM log")
+  command
+      .add_option("TRACE", options.trace,
+                  "A recorded trace, a CSV trace, an RMM log or PyTorch's memory snapshot")
       ->required()
       ->type_name("")
       ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
@@ -85,45 +72,69 @@ void add_replay_flags(CLI::App& command, ReplayOptions& options) {
                    "Write to both ends of each block, and check them at its free");
 }
 
-bool names_run(int argc, const char* const* argv) {
-  return argc > 1 && std::string_view(argv[1]) == "run";
+void add_python_flag(CLI::App& run, std::optional<std::string>& value) {
+  run.add_option_function<std::string>(
+         "--python", [&value](const std::string& text) { value = text; },
+         "Install the pool in every Python process that has the warmpool package, in place of the "
+         "preload: on, or a list of torch, cupy, numba and rmm (default off) [WARMPOOL_PYTHON]")
+      ->type_name("[LIST]");
 }
 
-// Takes what follows the "--" of `run` out of CLI11's sight, and returns how many arguments remain.
-int split_off_command(int argc, const char* const* argv, std::vector<std::string>& command) {
-  if (!names_run(argc, argv)) return argc;
-  const auto* const dashes = std::find(argv, argv + argc, std::string_view("--"));
-  if (dashes != argv + argc) command.assign(dashes + 1, argv + argc);
-  return static_cast<int>(dashes - argv);
-}
-
-// Returns the words in reverse order, as CLI11 takes them. It joins `--publish off` into one word,
-// since a switch needs no value and CLI11 would take "off" for a stray word.
-std::vector<std::string> words_to_parse(int argc, const char* const* argv) {
-  std::vector<std::string> words;
-  const auto is_last_word = [&](const SettingInfo& setting) {
-    return setting.is_switch && words.back() == "--" + setting.name;
-  };
-  for (int i = 1; i < argc; ++i) {
-    const std::string word = argv[i];
-    if (i > 1 && (word == "on" || word == "off") &&
-        std::ranges::any_of(list_settings(), is_last_word)) {
-      words.back().append("=").append(word);
-    } else {
-      words.push_back(word);
-    }
+// `warmpool help run` is `warmpool run --help`.
+std::vector<std::string> typed_words(int argc, const char* const* argv) {
+  std::vector<std::string> typed(argv + std::min(argc, 1), argv + argc);
+  if (!typed.empty() && typed.front() == "help") {
+    typed.erase(typed.begin());
+    typed.insert(typed.begin() + (typed.empty() ? 0 : 1), "--help");
   }
-  std::ranges::reverse(words);
-  return words;
+  return typed;
+}
+
+// `source` is the flag or the variable that gave `text`.
+template <typename Parse>
+auto parse_value(const char* source, std::string_view text, Parse parse) {
+  try {
+    return parse(settings::bare(text));
+  } catch (const std::invalid_argument& error) {
+    throw Failure(ExitStatus::bad_input,
+                  formatted("bad value {} for {}: {}", excerpt(text), source, error.what()));
+  }
+}
+
+std::string read_frameworks(const std::optional<std::string>& flag) {
+  if (flag) return parse_value("--python", *flag, settings::parse_frameworks);
+  const char* inherited = std::getenv(settings::kPythonVariable);
+  return parse_value(settings::kPythonVariable, inherited != nullptr ? inherited : "",
+                     settings::parse_frameworks);
+}
+
+// The simulated driver can only warn, and "would it fit?" would be answered for another device.
+void check_simulated_size() {
+  constexpr const char* kVariable = "WARMPOOL_SIM_DEVICE_BYTES";
+  const char* size = std::getenv(kVariable);
+  if (size == nullptr || *size == '\0') return;
+  parse_value(kVariable, size,
+              [](std::string_view text) { return settings::parse_large_bytes(text); });
+}
+
+// `replay` saves the profile itself, and fails if it cannot.
+Settings outputs_of_replay(const SettingFlags& flags) {
+  Settings outputs;
+  for (const auto& [name, value] : flags) outputs.set(name, value);
+  outputs.save_profile.clear();
+  return outputs;
 }
 
 void read_settings(Arguments& arguments, const SettingFlags& flags) {
+  check_simulated_size();
   try {
     Settings& settings = arguments.settings = Settings::from_environment();
     for (const auto& [name, value] : flags) settings.set(name, value);
     if (arguments.action == Arguments::Action::replay) {
       refuse_to_overwrite(arguments.replay.trace, settings);
     }
+    if (arguments.action == Arguments::Action::run) check_outputs(settings);
+    if (arguments.action == Arguments::Action::replay) check_outputs(outputs_of_replay(flags));
     // The log is opened now, so that a file that cannot be opened counts as a bad setting.
     if (arguments.action == Arguments::Action::run) {
       log::set_file(paths::expand(settings.log_file));  // The preload applies the rest.
@@ -135,80 +146,85 @@ void read_settings(Arguments& arguments, const SettingFlags& flags) {
   }
 }
 
-bool chooses_backing(const SettingFlags& flags) {
-  const char* variable = std::getenv("WARMPOOL_BACKING");
-  return (variable != nullptr && *variable != '\0') ||
-         std::ranges::any_of(flags, [](const auto& flag) { return flag.first == "backing"; });
+// Returns the help or the version, if the words ask for one.
+std::optional<std::string> parse_words(CLI::App& app, const std::vector<std::string>& words) {
+  try {
+    app.parse(std::vector(words.rbegin(), words.rend()));
+    return std::nullopt;
+  } catch (const CLI::Success& request) {
+    std::ostringstream text;
+    app.exit(request, text);
+    return text.str();
+  } catch (const CLI::ParseError& error) {
+    const auto named = app.get_subcommands();
+    const std::vector<std::string> extras = app.remaining(true);
+    // CLI11 would list them backwards.
+    throw mistake_in(named.empty() ? app : *named.front(),
+                     extras.empty() ? printable(error.what())
+                                    : excerpt(extras.front()) + " is one argument too many");
+  }
 }
 
 }  // namespace
 
 Arguments parse_arguments(int argc, const char* const* argv) {
+  const std::vector<std::string> typed = typed_words(argc, argv);
+  // Only the short help hides flags, since CLI11's errors do not name a hidden one.
+  const bool describe_all =
+      std::ranges::count(typed, "--help") + std::ranges::count(typed, "-h") == 0;
   Arguments arguments;
   SettingFlags flags;
+  std::optional<std::string> python;
   CLI::App app("Tools for warmpool, a stream-ordered pool of GPU memory.", "warmpool");
+  format_help_of(app);
+  app.set_help_flag("-h,--help,--help-all", "Print the help, or all of it");
   app.set_version_flag("--version", "warmpool " WARMPOOL_COMMAND_VERSION);
   app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   app.require_subcommand(0, 1);
   app.footer(kExitStatuses);
 
-  CLI::App& replay =
-      *app.add_subcommand("replay", "Run an allocation trace, and report its memory and time");
-  CLI::App& report = report::add_command(app, arguments.report);
-  CLI::App& doctor =
-      *app.add_subcommand("doctor", "Show the driver, devices and settings, and test the pool");
   CLI::App& run = *app.add_subcommand("run", "Run an unchanged CUDA program with the pool");
   run.footer(kRunFooter);
-  add_setting_flags(run, flags);
+  add_python_flag(run, python);
+  add_setting_flags(run, flags, describe_all);
 
-  // Making the other commands' flags would be a seventh of what `run` adds to a command's start.
-  if (!names_run(argc, argv)) {
-    add_replay_flags(replay, arguments.replay);
-    add_shared_flags(replay, arguments, flags);
-    add_shared_flags(doctor, arguments, flags);
+  // Making the other commands would be a seventh of what `run` adds to a command's start.
+  if (typed.empty() || typed.front() != "run") {
     add_stats_commands(app, arguments.stats);
+    report::add_command(app, arguments.report);
+    CLI::App& replay =
+        *app.add_subcommand("replay", "Run an allocation trace, and report its memory and time");
+    CLI::App& doctor =
+        *app.add_subcommand("doctor", "Show the driver, devices and settings, and test the pool");
+    add_replay_flags(replay, arguments.replay);
+    for (CLI::App* command : {&replay, &doctor}) {
+      add_shared_flags(*command, arguments);
+      add_setting_flags(*command, flags, describe_all);
+    }
   }
 
-  try {
-    app.parse(words_to_parse(split_off_command(argc, argv, arguments.run.command), argv));
-  } catch (const CLI::Success& request) {
-    std::ostringstream text;
-    app.exit(request, text);
-    arguments.text = text.str();
-    return arguments;
-  } catch (const CLI::ParseError& error) {
-    if (run.parsed()) throw Failure(ExitStatus::bad_input, printable(error.what()) + kRunHint);
-    const auto named = app.get_subcommands();
-    const std::string command = named.empty() ? "" : named.front()->get_name() + " ";
-    throw Failure(ExitStatus::bad_input,
-                  printable(error.what()) + "\n  see `warmpool " + command + "--help`");
-  }
-  if (arguments.stats.command != StatsOptions::Command::none) {
-    arguments.action = Arguments::Action::stats;
+  Words words = sort_words(app, typed);
+  if (auto text = parse_words(app, words.own)) {
+    arguments.text = std::move(*text);
     return arguments;
   }
-  if (report.parsed()) {
-    arguments.action = Arguments::Action::report;
-    return arguments;
-  }
-  if (run.parsed()) {
-    if (arguments.run.command.empty()) {
-      throw Failure(ExitStatus::bad_input, std::string("there is no command to run") + kRunHint);
+  std::string command = words.own.front();
+  if (command == "run") {
+    if (words.program.empty()) {
+      throw mistake_in(run, "there is no command to run, as in `warmpool run --summary ./app`");
     }
     arguments.action = Arguments::Action::run;
-    read_settings(arguments, flags);
-    arguments.run.flags = std::move(flags);
+    arguments.run = {std::move(words.program), flags, read_frameworks(python), python.has_value()};
+    if (arguments.run.frameworks != "off") command += " --python";
+  } else if (command == "replay" || command == "doctor") {
+    arguments.action = command == "replay" ? Arguments::Action::replay : Arguments::Action::doctor;
+    arguments.replay.backing_is_chosen = chooses_backing(flags);
+  } else {
+    arguments.action = command == "report" ? Arguments::Action::report : Arguments::Action::stats;
     return arguments;
   }
-  if (!replay.parsed() && !doctor.parsed()) {
-    throw Failure(
-        ExitStatus::bad_input,
-        "name a command: run, stats, top, report, replay or doctor\n  see `warmpool --help`");
-  }
-
-  arguments.action = replay.parsed() ? Arguments::Action::replay : Arguments::Action::doctor;
   read_settings(arguments, flags);
-  arguments.replay.backing_is_chosen = chooses_backing(flags);
+  arguments.warnings = unused_flags(command, flags, arguments.settings);
   return arguments;
 }
 

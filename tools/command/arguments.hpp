@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "command/run.hpp"
 #include "replay/replay.hpp"
@@ -15,8 +16,9 @@ struct Arguments {
   enum class Action { print_text, replay, doctor, run, stats, report };
 
   Action action = Action::print_text;
-  std::string text;   // The help or the version.
-  Settings settings;  // From the variables, overridden by the flags.
+  std::string text;                   // The help or the version.
+  Settings settings;                  // From the variables, overridden by the flags.
+  std::vector<std::string> warnings;  // Of flags that have no effect.
   int device = 0;
   bool json = false;
   ReplayOptions replay;

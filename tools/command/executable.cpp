@@ -1,10 +1,13 @@
 #include "command/executable.hpp"
 
 #include <elf.h>
+#include <spawn.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -53,7 +56,42 @@ bool is_static(const fs::path& program) {
   return true;
 }
 
+bool is_python(const fs::path& program) {
+  const std::string name = program.filename();
+  return name.starts_with("python") &&
+         name.find_first_not_of("0123456789.", 6) == std::string::npos;
+}
+
+// Returns nothing for a program that is neither Python nor a Python script.
+std::string python_of(const fs::path& program) {
+  if (is_python(program)) return program;
+  std::array<char, 256> start{};
+  std::ifstream(program).get(start.data(), start.size());
+  if (!std::string_view(start.data()).starts_with("#!")) return "";
+  std::istringstream words(start.data() + 2);
+  std::string interpreter;
+  if (words >> interpreter && fs::path(interpreter).filename() == "env") words >> interpreter;
+  return is_python(interpreter) ? interpreter : "";
+}
+
 }  // namespace
+
+std::optional<std::string> python_without_package(const std::string& command) {
+  constexpr int kLacksPackage = 3;
+  std::string python = python_of(find_program(command));
+  if (python.empty()) return std::nullopt;
+  std::string flag = "-c";
+  std::string code =
+      "import importlib.util as u; raise SystemExit(0 if u.find_spec('_warmpool_startup') else " +
+      std::to_string(kLacksPackage) + ")";
+  const std::array<char*, 4> arguments = {python.data(), flag.data(), code.data(), nullptr};
+  pid_t child = 0;
+  int status = 0;
+  const bool answered =
+      posix_spawnp(&child, python.c_str(), nullptr, nullptr, arguments.data(), environ) == 0 &&
+      waitpid(child, &status, 0) == child && WIFEXITED(status);
+  return answered && WEXITSTATUS(status) == kLacksPackage ? std::optional(python) : std::nullopt;
+}
 
 std::optional<std::string> obstacle_to_preload(const std::string& command) {
   const fs::path program = find_program(command);

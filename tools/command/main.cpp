@@ -45,6 +45,7 @@ ExitStatus run_doctor(const Arguments& arguments) {
 ExitStatus run(int argc, const char* const* argv) {
   try {
     const Arguments arguments = parse_arguments(argc, argv);
+    for (const std::string& warning : arguments.warnings) complain(warning);
     if (arguments.action == Arguments::Action::run) {
       run_preloaded(arguments.run, arguments.settings);
     }

@@ -15,7 +15,9 @@
 #include "base/paths.hpp"
 #include "base/printable.hpp"
 #include "command/executable.hpp"
+#include "settings/frameworks.hpp"
 #include "settings/table.hpp"
+#include "settings/values.hpp"
 #include "term/exit_status.hpp"
 #include "warmpool/error.hpp"
 
@@ -99,6 +101,7 @@ bool names_a_file(const std::string& name, const std::string& value) {
   if (name == "driver") return value.find('/') != std::string::npos;
   if (name == "publish-folder") return !value.empty() && value[0] != '/';
   if (name == "snapshot-on-oom" && (value == "auto" || value == "off")) return false;
+  if (name == "warm-up" && settings::size_with_unit(value)) return false;
   return takes_pattern(name) && !value.empty();
 }
 
@@ -114,6 +117,39 @@ void export_settings(const SettingFlags& flags, const Settings& settings) {
       setenv(setting.variable.c_str(), whole.c_str(), 1);
     }
   }
+}
+
+// A program that links the library statically could not find the simulated driver by its word.
+void use_simulated_driver() {
+  const fs::path driver = find_library(kSimulatedDriver);
+  search_first_in(driver.parent_path());
+  setenv("WARMPOOL_DRIVER", driver.c_str(), 1);
+}
+
+// Returns a warning, or nothing.
+std::string set_up_preload(const std::string& program) {
+  add_preload();
+  let_address_sanitizer_start();
+  const auto obstacle = obstacle_to_preload(program);
+  if (!obstacle) return "";
+  return excerpt(program) + ' ' + *obstacle +
+         ", so it ignores LD_PRELOAD and runs without the pool";
+}
+
+// Returns a warning, or nothing. The frameworks call the pool themselves, and a preload beneath
+// them would own that pool and give it the preload's defaults.
+std::string set_up_python(const RunOptions& options, const Settings& settings) {
+  if (settings.observe) {
+    throw Failure(
+        ExitStatus::bad_input,
+        "--observe pools nothing, and --python installs the pool\n  leave one of them out");
+  }
+  if (const auto python = python_without_package(options.command.front())) {
+    return printable(*python) +
+           " lacks the warmpool package, so it runs without the pool; install the package there";
+  }
+  if (options.has_python_flag) return "";
+  return "WARMPOOL_PYTHON is set, so only Python gets the pool; --python=off uses the preload";
 }
 
 [[noreturn]] void become(std::vector<std::string> command) {
@@ -135,20 +171,17 @@ void run_preloaded(const RunOptions& options, const Settings& settings) {
     paths::begin_run();
   }
   export_settings(options.flags, settings);
+  if (options.has_python_flag) setenv(settings::kPythonVariable, options.frameworks.c_str(), 1);
   try {
     settings::refuse_what_observe_ignores(settings);
   } catch (const Error& error) {
     throw Failure(ExitStatus::bad_input, error.what());
   }
-  add_preload();
-  let_address_sanitizer_start();
-  if (strcasecmp(settings.driver.c_str(), "sim") == 0) {
-    search_first_in(find_library(kSimulatedDriver).parent_path());
-  }
-  const auto obstacle = obstacle_to_preload(options.command.front());
-  if (obstacle && settings.log_level.value_or(LogLevel::warn) >= LogLevel::warn) {
-    std::cerr << "warmpool: " << excerpt(options.command.front()) << ' ' << *obstacle
-              << ", so it ignores LD_PRELOAD and runs without the pool\n";
+  const std::string warning = options.frameworks == "off" ? set_up_preload(options.command.front())
+                                                          : set_up_python(options, settings);
+  if (strcasecmp(settings.driver.c_str(), "sim") == 0) use_simulated_driver();
+  if (!warning.empty() && settings.log_level.value_or(LogLevel::warn) >= LogLevel::warn) {
+    std::cerr << "warmpool: " << warning << '\n';
   }
   become(options.command);
 }

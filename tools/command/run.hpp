@@ -14,6 +14,8 @@ using SettingFlags = std::vector<std::pair<std::string, std::string>>;  // Names
 struct RunOptions {
   std::vector<std::string> command;
   SettingFlags flags;
+  std::string frameworks = "off";  // The setting `python`. Unless it is off, there is no preload.
+  bool has_python_flag = false;
 };
 
 // `settings` already has the flags applied. Throws Failure if the command cannot be started.
