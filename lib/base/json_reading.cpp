@@ -1,6 +1,10 @@
 #include "base/json_reading.hpp"
 
+#include <istream>
 #include <stdexcept>
+#include <streambuf>
+#include <utility>
+#include <vector>
 
 #include "base/printable.hpp"
 #include "base/text.hpp"
@@ -9,27 +13,79 @@
 namespace warmpool::json {
 namespace {
 
-constexpr int kDeepest = 16;
+constexpr std::size_t kDeepest = 16;
 
-// Checks the limits in a first pass that builds nothing, so that a small file cannot become a huge
-// tree. nlohmann's parser with a callback could check the same, but takes quadratic time on a list
-// of objects.
-class Limits final : public nlohmann::json_sax<Value> {
+// The file as UTF-8, a piece at a time.
+class Utf8Buffer final : public std::streambuf {
  public:
-  explicit Limits(const Format& format) : format_(format) {}
+  explicit Utf8Buffer(std::string_view bytes) : decoder_(bytes) {}
 
-  bool null() override { return count(); }
-  bool boolean(bool /*value*/) override { return count(); }
-  bool number_integer(number_integer_t /*value*/) override { return count(); }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return count(); }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return count(); }
-  bool string(string_t& /*value*/) override { return count(); }
-  bool binary(binary_t& /*value*/) override { return count(); }
-  bool key(string_t& /*value*/) override { return count(); }
-  bool start_object(std::size_t /*size*/) override { return nest(1) && count(); }
-  bool start_array(std::size_t /*size*/) override { return nest(1) && count(); }
-  bool end_object() override { return nest(-1); }
-  bool end_array() override { return nest(-1); }
+  // nlohmann's parser keeps all that follows the last text or number, and quotes it in its errors.
+  void note_text_or_number() { since_token_ = 0; }
+
+ private:
+  static constexpr Bytes kLongestToken = 4 * kMiB;
+
+  int_type underflow() override {
+    if (unread_.empty()) unread_ = decoder_.next();
+    if (decoder_.failed()) {
+      reject("it is not valid in the encoding that its byte-order mark names");
+    }
+    if (unread_.empty()) return traits_type::eof();
+    if (since_token_ > kLongestToken) {
+      reject("it has a text, or a stretch without a text or a number, of more than " +
+             to_text(kLongestToken));
+    }
+    piece_ = unread_.substr(0, 16 * kKiB);
+    unread_.remove_prefix(piece_.size());
+    since_token_ += piece_.size();
+    setg(piece_.data(), piece_.data(), piece_.data() + piece_.size());
+    return traits_type::to_int_type(piece_.front());
+  }
+
+  TextDecoder decoder_;
+  std::string_view unread_;
+  std::string piece_;
+  Bytes since_token_ = 0;
+};
+
+// Passes each value to the reader of the object or list that it is in.
+class Walk final : public nlohmann::json_sax<Value> {
+ public:
+  Walk(std::string_view bytes, const Format& format, Reader root)
+      : buffer_(bytes), format_(format) {
+    const auto take_root = [root = std::move(root)](std::string_view /*key*/, const Value& value) {
+      return value.is_object() ? root : Reader{};
+    };
+    open_.push_back({take_root});
+  }
+
+  void run() {
+    if (buffer_.sgetc() == Utf8Buffer::traits_type::eof()) reject("it is empty");
+    std::istream text(&buffer_);
+    Value::sax_parse(text, this, Value::input_format_t::json, true, true);
+  }
+
+  bool null() override { return pass_plain(nullptr); }
+  bool boolean(bool value) override { return pass_plain(value); }
+  bool number_integer(number_integer_t value) override { return pass_token(value); }
+  bool number_unsigned(number_unsigned_t value) override { return pass_token(value); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override {
+    return pass_token(value);
+  }
+  bool string(string_t& value) override { return pass_token(value); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool start_object(std::size_t /*size*/) override { return enter(object_); }
+  bool start_array(std::size_t /*size*/) override { return enter(list_); }
+  bool end_object() override { return leave(); }
+  bool end_array() override { return leave(); }
+
+  bool key(string_t& value) override {
+    count();
+    buffer_.note_text_or_number();
+    key_ = value;
+    return true;
+  }
 
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
                    const Value::exception& error) override {
@@ -38,40 +94,71 @@ class Limits final : public nlohmann::json_sax<Value> {
   }
 
  private:
-  bool count() {
-    if (++values_ <= format_.most_values) return true;
+  void count() {
+    if (++values_ <= format_.most_values) return;
     reject(formatted("it has more than {} keys and values", format_.most_values));
   }
 
-  bool nest(int change) {
-    depth_ += change;
-    if (depth_ <= kDeepest) return true;
-    reject(formatted("it is not {}: it is nested more than {} deep", format_.noun, kDeepest));
+  Reader pass(const Value& value) {
+    count();
+    Reader inner = open_.back().take ? open_.back().take(key_, value) : Reader{};
+    key_.clear();
+    return inner;
   }
 
+  template <typename Plain>
+  bool pass_plain(const Plain& value) {
+    pass(open_.back().take ? Value(value) : Value());
+    return true;
+  }
+
+  template <typename Token>
+  bool pass_token(const Token& value) {
+    buffer_.note_text_or_number();
+    return pass_plain(value);
+  }
+
+  bool enter(const Value& empty) {
+    if (open_.size() > kDeepest) {
+      reject(formatted("it is not {}: it is nested more than {} deep", format_.noun, kDeepest));
+    }
+    Reader inner = pass(empty);
+    open_.push_back(std::move(inner));
+    return true;
+  }
+
+  bool leave() {
+    if (open_.back().end) open_.back().end();
+    open_.pop_back();
+    return true;
+  }
+
+  const Value object_ = Value::object();
+  const Value list_ = Value::array();
+  Utf8Buffer buffer_;
   Format format_;
+  std::vector<Reader> open_;
+  std::string key_;
   std::size_t values_ = 0;
-  int depth_ = 0;
 };
 
 }  // namespace
 
 void reject(const std::string& reason) { throw std::invalid_argument(reason); }
 
-Document parse(std::string_view bytes, const Format& format) {
-  TextDecoder decoder(bytes);
-  const std::string text = decoder.rest();
-  if (decoder.failed()) reject("it is not valid in the encoding that its byte-order mark names");
-  if (text.empty()) reject("it is empty");
-  Limits limits(format);
-  Value::sax_parse(text, &limits, Value::input_format_t::json, true, true);
-  Value root = Value::parse(text, nullptr, true, true);
+unsigned check(std::string_view bytes, const Format& format) {
+  Value head = Value::object();
+  const auto keep_head = [&head](std::string_view key, const Value& value) {
+    if (key == "format" || key == "version") head[std::string(key)] = value;
+    return Reader{};
+  };
+  Walk(bytes, format, {keep_head}).run();
 
-  const auto name = root.find("format");
-  if (name == root.end() || !name->is_string() || name->get<std::string>() != format.name) {
+  const auto name = head.find("format");
+  if (name == head.end() || !name->is_string() || name->get<std::string>() != format.name) {
     reject(formatted("it is not {}", format.noun));
   }
-  const std::uint64_t version = whole_number(member(root, "version"), "version", UINT32_MAX);
+  const std::uint64_t version = whole_number(member(head, "version"), "version", UINT32_MAX);
   if (version > format.newest_version) {
     throw NewerVersion(
         formatted("it has format version {}, and this release reads up to version {}", version,
@@ -81,7 +168,16 @@ Document parse(std::string_view bytes, const Format& format) {
     reject(formatted("it has format version {}, and this release reads from version {}", version,
                      format.oldest_version));
   }
-  return {std::move(root), static_cast<unsigned>(version)};
+  return static_cast<unsigned>(version);
+}
+
+Document parse(std::string_view bytes, const Format& format) {
+  const unsigned version = check(bytes, format);
+  return {Value::parse(TextDecoder(bytes).rest(), nullptr, true, true), version};
+}
+
+void read(std::string_view bytes, Reader root) {
+  Walk(bytes, {"", "JSON", 0, SIZE_MAX}, std::move(root)).run();
 }
 
 const Value& member(const Value& object, const char* key) {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <cstdint>
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -31,8 +32,23 @@ struct NewerVersion : std::invalid_argument {
 
 [[noreturn]] void reject(const std::string& reason);
 
-// Throws NewerVersion for a version past the newest.
+// Checks the syntax, the limits and the format's name, and returns the version. Throws NewerVersion
+// for a version past the newest.
+unsigned check(std::string_view bytes, const Format& format);
+
+// Checks a small file, and returns all of it. A tree takes up to 40 times the memory of its text.
 Document parse(std::string_view bytes, const Format& format);
+
+// Takes the members of one object, or the elements of one list, for which `key` is empty. An object
+// or a list comes empty, and its own content then goes to the reader that `take` returns. A reader
+// without `take` skips the content.
+struct Reader {
+  std::function<Reader(std::string_view key, const Value& value)> take{};
+  std::function<void()> end{};
+};
+
+// Gives the members of a checked file to `root`, and builds no tree.
+void read(std::string_view bytes, Reader root);
 
 const Value& member(const Value& object, const char* key);
 

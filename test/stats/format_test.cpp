@@ -132,6 +132,20 @@ TEST(SnapshotFormat, ABadFileIsRefusedWithItsNameAndTheCause) {
   expect_refused(folder.path() / "bad", "larger than 256.0 MiB");
 }
 
+TEST(SnapshotFormat, ASmallFileCannotTakeMuchMemory) {
+  const auto snapshot_with = [](const char* list, std::string_view row, int rows) {
+    std::string text = R"({"format": "warmpool-snapshot", "version": 2, "pools": [{")";
+    text.append(list).append("\": [");
+    for (int i = 0; i < rows; ++i) text += row;
+    return text + "{}]}]}";
+  };
+  EXPECT_THAT([&] { parse(snapshot_with("streams", "{},", 500'000)); },
+              ThrowsMessage<SnapshotError>(HasSubstr("too many rows that hold nothing")));
+  EXPECT_THAT([&] { parse(snapshot_with("streams", "\n\n\n\n\n", 1'000'000)); },
+              ThrowsMessage<SnapshotError>(HasSubstr("more than 4.0 MiB")));
+  EXPECT_EQ(parse(snapshot_with("later", "{},", 500'000)).pools.size(), 1U);
+}
+
 TEST(SnapshotFormat, WithTooManyBlocksToReadTheTablesAreWrittenAlone) {
   Snapshot snapshot = sample();
   snapshot.pools[0].blocks.resize(kMostSnapshotBlocks);
