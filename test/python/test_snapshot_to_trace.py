@@ -6,6 +6,7 @@ import pickle
 import random
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -72,6 +73,55 @@ def test_the_command_replays_a_converted_file(tmp_path):
     assert (results["peak_live_bytes"], results["streams"]) == (max(totals), 3)
 
 
+def command(*words, **options):
+    line = [Path(warmpool.__file__).parent / "bin" / "warmpool", *words]
+    return subprocess.run(line, capture_output=True, text=True, **options)
+
+
+def frames_of(*names):
+    native = {"name": "torch::unwind::unwind()", "filename": "??", "line": 0}
+    return [native] + [{"name": name, "filename": "/src/a, b.py", "line": 7} for name in names]
+
+
+@pytest.mark.parametrize("protocol", [2, 4, 5])
+def test_the_command_opens_a_snapshot_with_all_its_devices(tmp_path, protocol):
+    histories = [history(0), history(1)]
+    traces = [
+        [event | {"time_us": 1_700_000_000_000_000 + at} for at, event in enumerate(events)]
+        for events, _, _ in histories
+    ]
+    (tmp_path / "in").write_bytes(pickle.dumps({"device_traces": traces}, protocol))
+    for device, (_, _, totals) in enumerate(histories):
+        ended = command("replay", "--sim", "--json", f"--trace-device={device}", tmp_path / "in")
+        assert json.loads(ended.stdout)["peak_live_bytes"] == max(totals), ended.stderr
+
+
+def test_stacks_reach_the_report_directly_and_through_a_trace(tmp_path):
+    frames = frames_of("make_cache", "main")
+    events = [
+        {"action": "alloc", "addr": at << 30, "size": 1 << 30, "stream": 0, "frames": frames}
+        for at in (1, 2)
+    ]
+    events.append({"action": "oom", "device_free": 0, "size": 1 << 40, "stream": 0})
+    (tmp_path / "in").write_bytes(pickle.dumps({"device_traces": [events]}))
+    snapshot_to_trace(tmp_path / "in", tmp_path / "csv")
+    assert (tmp_path / "csv").read_text().splitlines()[1:] == [
+        'alloc,0x40000000,1073741824,0x0,0,"make_cache (/src/a, b.py:7);main (/src/a, b.py:7)"',
+        "alloc,0x80000000,1073741824,0x0,0,",
+        "oom,0x0,1099511627776,0x0,,",
+    ]
+    for name in ("in", "csv"):
+        ended = command("report", tmp_path / name, "-o", tmp_path / "page.html")
+        assert ended.returncode == 0, ended.stderr
+        assert "make_cache" in (tmp_path / "page.html").read_text()
+
+
+def test_without_python_the_command_says_how_to_convert(tmp_path):
+    (tmp_path / "in").write_bytes(pickle.dumps({"device_traces": [[ALLOCATION]]}))
+    ended = command("report", tmp_path / "in", env={"PATH": str(tmp_path)})
+    assert (ended.returncode, "snapshot_to_trace(" in ended.stderr) == (2, True)
+
+
 class MakesAFolder:
     def __reduce__(self):
         return os.mkdir, ("made",)
@@ -102,6 +152,25 @@ def test_a_bad_snapshot_is_named_and_changes_nothing(tmp_path, monkeypatch, cont
         snapshot_to_trace("in", "out", device=0)
     assert {path.name for path in tmp_path.iterdir()} == {"in", "out"}
     assert (tmp_path / "out").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        (pickle.dumps(MakesAFolder()), "would run 'posix.mkdir'"),
+        (pickle.dumps({"device_traces": [[ALLOCATION]]})[:-9], "not a memory snapshot"),
+        (pickle.dumps({"device_traces": [[]]}), "_record_memory_history"),
+        # It stores a value at place 2**27 of the unpickler's table, which then takes 2 GiB.
+        (b"\x80\x02Nr\x00\x00\x00\x08.", "MemoryError"),
+    ],
+    ids=range(4),
+)
+def test_the_command_runs_nothing_from_a_bad_snapshot(tmp_path, content, text):
+    (tmp_path / "in").write_bytes(content)
+    (tmp_path / "pickle.py").write_text("import os; os.mkdir('made')")
+    ended = command("report", "in", cwd=tmp_path)
+    assert (ended.returncode, text in ended.stderr) == (2, True), ended.stderr
+    assert not (tmp_path / "made").exists()
 
 
 def test_a_trace_never_replaces_its_snapshot(tmp_path):

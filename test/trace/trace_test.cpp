@@ -17,6 +17,7 @@
 namespace warmpool {
 namespace {
 
+using testing::ElementsAre;
 using testing::HasSubstr;
 using Op = RecordedEvent::Op;
 
@@ -96,6 +97,10 @@ TEST_F(TraceReader, TheWayAFileIsSavedDoesNotChangeItsEvents) {
       "Allocations on a 12\" wafer, run 3\n\n" + kSample,
       "# " + kSample,
       "Stream,BYTES,Id,Op\n5,4096,7,ALLOC\n2,100,9,Alloc\n2,4096,7,Free\n5,0,7,alloc\n",
+      "Event,Ptr,Size (bytes),Stream "
+      "ID\nmalloc,7,4096,5\nallocate,9,100,2\ndealloc,7,0,2\nnew,7,0,5\n",
+      "op,id,size,stream_id\nalloc,7,4096,5\nalloc,9,100,2\nfree,0x0,0,8\nfree,(nil),0,8\nfree,7,0,"
+      "2\nalloc,7,0,5\n",
       kHeader + "alloc,7.0,4096.0,5\nalloc,9,+100,2.0\nfree,7,,2\nalloc,7,0.00,5\n",
       kHeader + "alloc,0xa0,4096,main\nalloc,0xb0,100,io\nfree,0xa0,0,io\nalloc,0xa0,0,main\n",
       std::string(R"("op","note","id","bytes","stream")") + "\n" + R"("alloc","a ""b"", c)" + "\n" +
@@ -112,6 +117,64 @@ TEST_F(TraceReader, TheWayAFileIsSavedDoesNotChangeItsEvents) {
 
 TEST_F(TraceReader, WithoutAStreamColumnThereIsOneStream) {
   EXPECT_EQ(read("op,id,bytes\nalloc,1,8\nalloc,2,8\n").streams, 1U);
+}
+
+TEST_F(TraceReader, EachDeviceHasItsOwnPoolIdsAndStreams) {
+  const Recording trace = read(
+      "op,id,bytes,stream,gpu\nalloc,a,8,0,cuda:1\nalloc,a,16,0,GPU-3f2a\nalloc,b,32,0,cpu\n"
+      "alloc,c,64,0,0\nfree,a,8,0,1\nfree,a,16,0,\n");
+  EXPECT_TRUE(is_consistent(trace));
+  ASSERT_EQ(trace.pools.size(), 3U);
+  EXPECT_EQ(trace.pools[0].device, 1);
+  EXPECT_EQ(trace.pools[1].device, 2);
+  EXPECT_EQ(trace.pools[1].device_name, "GPU-3f2a");
+  EXPECT_EQ(trace.pools[2].device, 0);
+  ASSERT_EQ(trace.events.size(), 5U);
+  EXPECT_EQ(trace.events[3].pool, 0);
+  EXPECT_EQ(trace.events[4].pool, 1);
+  EXPECT_EQ(trace.streams, 3U);
+  EXPECT_THAT(trace.notes, ElementsAre("left out 1 row about the host's memory"));
+}
+
+TEST_F(TraceReader, TagsStacksTimesAndFailuresCountAndOtherColumnsAreNamed) {
+  const Recording trace = read(
+      "op,id,bytes,tag,stack_id,stack,time_us,dtype\n"
+      "alloc,1,8,\"the \"\"best\"\"\",7,load (a.py:3);main (a.py:9),1700000000000000,f16\n"
+      "alloc,2,8,kv,7,,1700000000000002.5,f16\nalloc,3,8,,,,,\nfree,1,,,,,1,\noom,,99,kv,7,,,\n");
+  EXPECT_TRUE(is_consistent(trace));
+  const std::vector<std::string> stack = {"load (a.py:3)", "main (a.py:9)"};
+  EXPECT_EQ(trace.labels, (std::vector<Label>{{}, {"the \"best\"", stack}, {"kv", stack}}));
+  ASSERT_EQ(trace.events.size(), 5U);
+  EXPECT_EQ(trace.events[2].label, 0U);
+  EXPECT_EQ(trace.events[4],
+            (RecordedEvent{.nanoseconds = 2500, .bytes = 99, .label = 2, .op = Op::failure}));
+  EXPECT_TRUE(trace.has_times);
+  EXPECT_THAT(trace.notes, ElementsAre(R"(these columns are ignored: "dtype")"));
+}
+
+TEST_F(TraceReader, ARowThatIsCutAnywhereIsNeverGivenAnotherSize) {
+  for (const auto& [start, row] : std::vector<std::pair<std::string, std::string>>{
+           {"op,id,bytes\nalloc,1,4096\n", "alloc,2,16777216"},
+           {"op,id,bytes,tag\nalloc,1,4096,a\n", "alloc,2,16777216,"},
+           {kHeader + "alloc,1,4096,0\n", "alloc,2,16777216,0"},
+           {kHeader + "alloc,1,4096,0\n", R"("alloc","2","16777216","0")"}}) {
+    for (std::size_t size = 1; size < row.size(); ++size) {
+      const Recording trace = read(start + row.substr(0, size));
+      EXPECT_EQ(trace.peak_live_bytes, 4096U) << row.substr(0, size);
+      EXPECT_TRUE(trace.cut_off);
+      EXPECT_THAT(trace.notes, ElementsAre(HasSubstr("left out line 3")));
+    }
+    EXPECT_EQ(read(start + row + "\n").peak_live_bytes, 4096U + 16777216U);
+  }
+}
+
+TEST_F(TraceReader, ALastRowWithoutALineEndCountsIfNoSizeIsInDoubt) {
+  EXPECT_THAT(read(kHeader + "alloc,1,8,0\nalloc,2,8,0").notes, ElementsAre());
+  EXPECT_EQ(read("op,id,bytes\nalloc,1,80\nfree,1,80").events.size(), 2U);
+  EXPECT_TRUE(read("op,id,bytes\nalloc,1,80\nfree,1,8").cut_off);
+  EXPECT_THAT(read(kHeader + "alloc,1,8,12\nalloc,2,8,1").notes,
+              ElementsAre(HasSubstr("cut short")));
+  EXPECT_THAT(error(kHeader + "alloc,1,8,0\nalloc,2,-8,0"), HasSubstr("is negative"));
 }
 
 TEST_F(TraceReader, ABadRowNamesFileLineAndCause) {
@@ -131,13 +194,13 @@ TEST_F(TraceReader, ABadRowNamesFileLineAndCause) {
       {"alloc,2,,0", "the size is missing"},
       {"alloc,,8,0", "the id is missing"},
       {"alloc,2,8", "the stream is missing"},
-      {"realloc,2,8,0", R"(the op "realloc" is neither alloc nor free)"},
+      {"realloc,2,8,0", R"(the op "realloc" is not alloc, free or oom)"},
       {R"(alloc,"2,8,0)", "a quote is not closed"},
       {std::string(kMaxTraceRowBytes + 1, 'x'), "the row is longer than the limit of 64 KiB"},
   };
   const std::string start = kHeader + "alloc,1,8,0\r\n\n";
   for (const auto& [row, cause] : cases) {
-    EXPECT_THAT(error(start + row), HasSubstr("/t.csv:4: " + cause));
+    EXPECT_THAT(error(start + row + "\n"), HasSubstr("/t.csv:4: " + cause));
   }
 }
 
@@ -263,9 +326,22 @@ TEST_F(TraceReader, AnRmmLogCutInItsLastRowOpensUpToThatRow) {
   EXPECT_EQ(read(kRmmLog.substr(0, kRmmLog.size() - 2)).events.size(), 4U);
 }
 
+TEST_F(TraceReader, ALogBegunMidRunHasItsEarlierBlocksLiveFromTheStart) {
+  for (const std::string header : {"Action,Pointer,Size\n", "op,id,bytes\n"}) {
+    const std::string start = header + "allocate,0x10,100\nfree,0x10,100\nfree,0x20,7\n";
+    const Recording log = read(start + "allocate,0x20,3\nfree,0x30,20\n");
+    EXPECT_TRUE(is_consistent(log));
+    ASSERT_EQ(log.events.size(), 7U);
+    EXPECT_EQ(log.events[1].bytes, 20U);
+    EXPECT_EQ(log.peak_live_bytes, 127U);
+    EXPECT_THAT(log.notes, ElementsAre(HasSubstr("mid-run: from line 4 on it frees 2 blocks")));
+    EXPECT_THAT(error(start + "free,0x10,100\n"), HasSubstr(":5: free of the unknown"));
+    EXPECT_THAT(error(start + "free,0x20,7\n"), HasSubstr(":5: free of the unknown"));
+  }
+}
+
 TEST_F(TraceReader, ABadRmmRowNamesFileLineAndCause) {
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {"1,0.5,free,0x20,8,0", R"(free of the unknown pointer "0x20")"},
       {"1,0.5,allocate,0x10,8,0", R"(the pointer "0x10" is still live from line 2)"},
       {"1,0.5,allocate,0x20,-8,0", R"(the size "-8" is negative)"},
       {"1,0.5,allocate,1.4E+14,8,0", R"(the pointer "1.4E+14" is not like 0x)"},

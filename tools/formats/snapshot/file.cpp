@@ -2,6 +2,7 @@
 
 #include <array>
 #include <fstream>
+#include <new>
 
 #include "base/files.hpp"
 #include "base/text_decoder.hpp"
@@ -14,6 +15,8 @@ Snapshot read_snapshot(const std::filesystem::path& path) {
     return parse_snapshot(read_file(path, kLargestFile), path.native());
   } catch (const std::invalid_argument& error) {
     throw SnapshotError(path.native(), error.what());
+  } catch (const std::bad_alloc&) {
+    throw SnapshotError(path.native(), "this process has too little memory for it");
   }
 }
 

@@ -6,6 +6,7 @@
 #include "base/printable.hpp"
 #include "base/text.hpp"
 #include "formats/trace/fault.hpp"
+#include "formats/trace/rows.hpp"
 #include "formats/trace/trace.hpp"
 
 namespace warmpool {
@@ -22,6 +23,22 @@ std::string_view parse_name(std::string_view text, const char* what) {
   if (text.empty()) throw TraceFault{0, std::string("the ") + what + " is missing"};
   return without_zero_fraction(text);
 }
+
+RecordedEvent::Op parse_op(std::string_view text, const char* what) {
+  if (is_any_word(text, {"alloc", "allocate", "allocation", "malloc", "new", "cudamalloc",
+                         "cudamallocasync"})) {
+    return RecordedEvent::Op::allocate;
+  }
+  if (is_any_word(text, {"free", "dealloc", "deallocate", "deallocation", "delete", "cudafree",
+                         "cudafreeasync"})) {
+    return RecordedEvent::Op::free;
+  }
+  if (is_any_word(text, {"oom", "failure", "allocate failure"})) return RecordedEvent::Op::failure;
+  throw TraceFault{0, formatted("the {} {} is not alloc, free or oom, nor a usual word for one",
+                                what, excerpt(text))};
+}
+
+bool is_null(std::string_view text) { return is_any_word(text, {"(nil)", "nullptr", "null"}); }
 
 std::optional<std::uint64_t> parse_number(std::string_view text) {
   const char* const end = text.data() + text.size();
@@ -76,6 +93,14 @@ std::uint64_t parse_time(std::string_view text) {
   }
   if (at != end) throw fault();
   return nanoseconds;
+}
+
+double parse_microseconds(std::string_view text) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error == std::errc() && end == text.data() + text.size() && number >= 0 && number < 1e16)
+    return number;
+  throw TraceFault{0, "the time " + excerpt(text) + " is not a number of microseconds"};
 }
 
 }  // namespace warmpool

@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "base/text_decoder.hpp"
 #include "formats/trace/fault.hpp"
+#include "formats/trace/torch_snapshot.hpp"
 #include "formats/trace/trace.hpp"
 
 namespace warmpool {
@@ -171,7 +172,7 @@ std::unique_ptr<TraceInput> open_trace(const std::filesystem::path& path) {
   if (start.starts_with("\x1f\x8b") || start.starts_with("PK\x03\x04")) {
     throw TraceFault{0, "it is a gzip, zip or spreadsheet file; unpack it, or save it as CSV"};
   }
-  return input;
+  return is_pickle(start) ? convert_torch_snapshot(*input) : std::move(input);
 }
 
 std::unique_ptr<TraceInput> as_utf8(std::unique_ptr<TraceInput> input) {

@@ -49,7 +49,7 @@ class TraceInput {
   Defect defect_;
 };
 
-// Decompresses what is compressed with zstd.
+// Decompresses what is compressed with zstd, and turns PyTorch's memory snapshot into CSV.
 std::unique_ptr<TraceInput> open_trace(const std::filesystem::path& path);
 
 // Passes the bytes through a TextDecoder.

@@ -1,7 +1,12 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "base/printable.hpp"
+#include "base/text.hpp"
+#include "formats/trace/cells.hpp"
+#include "formats/trace/columns.hpp"
 #include "formats/trace/row_checker.hpp"
 #include "formats/trace/tables.hpp"
 
@@ -12,56 +17,33 @@ using Op = RecordedEvent::Op;
 
 class RmmLog {
  public:
-  explicit RmmLog(const TraceRows& rows) : rows_(rows) {}
+  explicit RmmLog(TraceRows& rows) : rows_(rows) {}
 
-  void add_row() {
-    // RMM buffers its log, so a killed process leaves it in the middle of a row.
-    cut_off_ = rows_.lacks_line_end() && (rows_.last_cell().empty() || rows_.last_cell() == "0x");
-    if (cut_off_) return;
-    RecordedEvent event;
-    event.op = op_of(rows_.cell(action_));
-    if (thread_) event.thread = threads_(parse_thread(rows_.cell(*thread_)));
-    if (time_) event.nanoseconds = elapsed(parse_time(rows_.cell(*time_)));
-    event.stream = stream_of(event.thread);
-    const std::string_view size = rows_.cell(size_);
-    if (event.op != Op::free) event.bytes = parse_size(size, event.op == Op::failure);
-    if (event.op == Op::failure) return checker_.builder().add(event);
-
-    const std::string_view pointer = rows_.cell(pointer_);
-    event.address = parse_pointer(pointer, "pointer");
-    if (event.address == 0 && event.bytes != 0) {
-      event.op = Op::failure;
-      return checker_.builder().add(event);
-    }
-    // Allocating zero bytes gives null, and freeing that does nothing.
-    if (event.address == 0) return;
-    event.op == Op::free ? checker_.free(event, pointer, size) : checker_.allocate(event, pointer);
-  }
-
-  Recording finish() {
-    Recording recording;
-    checker_.builder().finish(recording);
-    // Streams and threads are numbered afresh, since rows that gave no event may have named some.
-    Numbering<std::uint32_t> streams("streams");
+  Recording read(const ProgressCallback& progress) {
+    Recording recording = checker_.read([this] { add_row(); }, progress);
+    // Threads are numbered afresh, since rows that gave no event may have named some.
     Numbering<std::uint32_t> threads("threads");
-    for (RecordedEvent& event : recording.events) {
-      event.stream = streams(event.stream);
-      event.thread = threads(event.thread);
-    }
-    recording.streams = streams.size();
+    for (RecordedEvent& event : recording.events) event.thread = threads(event.thread);
     recording.threads = threads.size();
     recording.has_times = time_.has_value();
-    recording.cut_off = cut_off_;
     return recording;
   }
 
  private:
-  static Op op_of(std::string_view action) {
-    if (is_word(action, "allocate")) return Op::allocate;
-    if (is_word(action, "free") || is_word(action, "deallocate")) return Op::free;
-    if (is_word(action, "allocate failure")) return Op::failure;
-    throw TraceFault{
-        0, "the action " + excerpt(action) + " is not allocate, free or allocate failure"};
+  void add_row() {
+    RecordedEvent event;
+    event.op = parse_op(rows_.cell(action_), "action");
+    if (thread_) event.thread = threads_(parse_thread(rows_.cell(*thread_)));
+    if (time_) event.nanoseconds = elapsed(parse_time(rows_.cell(*time_)));
+    event.stream = stream_of(event.thread);
+    if (event.op != Op::free) event.bytes = parse_size(rows_.cell(size_), event.op == Op::failure);
+    if (event.op == Op::failure) return checker_.fail(event);
+
+    event.address = parse_pointer(rows_.cell(pointer_), "pointer");
+    if (event.address == 0 && event.bytes != 0) return checker_.fail(event);
+    // Allocating zero bytes gives null, and freeing that does nothing.
+    if (event.address == 0) return;
+    event.op == Op::free ? checker_.free(event, true) : checker_.allocate(event);
   }
 
   static std::uint64_t parse_thread(std::string_view text) {
@@ -71,16 +53,21 @@ class RmmLog {
 
   static std::uint64_t parse_pointer(std::string_view text, const char* what) {
     if (const auto number = parse_number(parse_name(text, what))) return *number;
-    if (is_word(text, "(nil)")) return 0;
+    if (is_null(text)) return 0;
     throw TraceFault{
         0, std::string("the ") + what + " " + excerpt(text) + " is not like 0x7f8a40000000"};
   }
 
   std::uint32_t stream_of(std::uint32_t thread) {
-    // cudaStreamPerThread is another stream in each thread. No handle is this high.
+    // cudaStreamPerThread is another stream in each thread.
     constexpr std::uint64_t kPerThread = 2;
     const std::uint64_t handle = stream_ ? parse_pointer(rows_.cell(*stream_), "stream") : 0;
-    return streams_(handle == kPerThread ? ~std::uint64_t{thread} : handle);
+    if (handle == kPerThread) return checker_.stream_named(formatted("per-thread {}", thread));
+    const std::uint32_t number = handles_(handle);
+    if (number == stream_of_handle_.size()) {
+      stream_of_handle_.push_back(checker_.stream_named(formatted("{:#x}", handle)));
+    }
+    return stream_of_handle_[number];
   }
 
   // The log has no date, and threads read the clock before they take their turn to write.
@@ -101,29 +88,30 @@ class RmmLog {
     return elapsed_ += std::min(step, UINT64_MAX - elapsed_);
   }
 
-  const TraceRows& rows_;
-  std::size_t action_ = rows_.column("action").value_or(0);
-  std::size_t pointer_ = rows_.column("pointer").value_or(0);
-  std::size_t size_ = rows_.column("size").value_or(0);
-  std::optional<std::size_t> thread_ = rows_.column("thread");
-  std::optional<std::size_t> time_ = rows_.column("time");
-  std::optional<std::size_t> stream_ = rows_.column("stream");
-  RowChecker checker_{rows_, "pointer"};
+  TraceRows& rows_;
+  std::size_t action_ = rows_.column(columns::names("action")).value_or(0);
+  std::size_t pointer_ = rows_.column(columns::names("pointer")).value_or(0);
+  std::size_t size_ = rows_.column(columns::names("size")).value_or(0);
+  std::optional<std::size_t> thread_ = rows_.column(columns::names("thread"));
+  std::optional<std::size_t> time_ = rows_.column(columns::names("time"));
+  std::optional<std::size_t> stream_ = rows_.column(columns::kStream);
+  RowChecker checker_{rows_, {action_, pointer_, size_}, "pointer"};
   Numbering<std::uint64_t> threads_{"threads"};
-  Numbering<std::uint64_t> streams_{"streams"};
+  Numbering<std::uint64_t> handles_{"streams"};
+  std::vector<std::uint32_t> stream_of_handle_;
   std::optional<std::uint64_t> latest_;
   std::uint64_t elapsed_ = 0;
-  bool cut_off_ = false;
 };
 
 }  // namespace
 
 bool is_rmm_log(const TraceRows& rows) {
-  return rows.has_column("action") && rows.has_column("pointer") && rows.has_column("size");
+  return rows.has_column(columns::names("action")) && rows.has_column(columns::names("pointer")) &&
+         rows.has_column(columns::names("size"));
 }
 
 Recording read_rmm_log(TraceRows& rows, const ProgressCallback& progress) {
-  return read_rows<RmmLog>(rows, progress);
+  return RmmLog(rows).read(progress);
 }
 
 }  // namespace warmpool

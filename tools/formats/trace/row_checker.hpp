@@ -2,12 +2,14 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <string>
+#include <vector>
 
-#include "base/printable.hpp"
-#include "base/text.hpp"
 #include "formats/trace/builder.hpp"
-#include "formats/trace/cells.hpp"
+#include "formats/trace/earlier_blocks.hpp"
+#include "formats/trace/row_devices.hpp"
+#include "formats/trace/row_labels.hpp"
 #include "formats/trace/rows.hpp"
 
 namespace warmpool {
@@ -15,58 +17,51 @@ namespace warmpool {
 // Checks each row against those before it. An event's address stands for the name of its block.
 class RowChecker {
  public:
-  // `noun` is what the table calls that name.
-  RowChecker(const TraceRows& rows, const char* noun) : rows_(rows), noun_(noun) {}
+  struct Columns {
+    std::size_t op;
+    std::size_t name;
+    std::size_t size;
+  };
 
-  TraceBuilder& builder() { return builder_; }
+  // `noun` is what the table calls a block's name.
+  RowChecker(TraceRows& rows, Columns columns, const char* noun)
+      : rows_(rows), columns_(columns), noun_(noun), devices_(rows), labels_(rows) {}
 
-  void allocate(const RecordedEvent& event, std::string_view name) {
-    if (const RecordedEvent* earlier = builder_.live(0, event.address)) {
-      throw TraceFault{0, formatted("the {} {} is still live from line {}", noun_, excerpt(name),
-                                    lines_[earlier->block])};
-    }
-    builder_.allocate(event);
-    lines_.push_back(static_cast<std::uint32_t>(rows_.line()));
-  }
+  [[nodiscard]] bool has_devices() const { return devices_.has_column(); }
 
-  void free(const RecordedEvent& event, std::string_view name, std::string_view size) {
-    const RecordedEvent* allocation = builder_.live(0, event.address);
-    if (allocation == nullptr) {
-      throw TraceFault{0, "free of the unknown " + noun_ + " " + excerpt(name) +
-                              ": it was never allocated, or is already freed"};
-    }
-    // A recorder that does not know the size at the free leaves it empty, or writes 0.
-    const std::uint64_t bytes = size.empty() ? 0 : parse_size(size);
-    if (bytes != 0 && bytes != allocation->bytes) {
-      throw TraceFault{0, formatted("free of {} bytes, but line {} allocated {}", bytes,
-                                    lines_[allocation->block], allocation->bytes)};
-    }
-    builder_.free(event);
-  }
+  // Each of these takes the current row, and gives the event its pool and label. If the block's
+  // name `is_address`, a free of null does nothing, and one of an unknown block is of an earlier
+  // block.
+  void allocate(RecordedEvent event);
+  void free(RecordedEvent event, bool is_address);
+  void fail(RecordedEvent event);
+
+  // Calls `add_row` for each row, which throws its faults without a line. The result's streams are
+  // those of the events, with a number of their own on each device.
+  Recording read(const std::function<void()>& add_row, const ProgressCallback& progress);
+
+  // Numbers a stream by its name, for an event.
+  std::uint32_t stream_named(std::string_view name);
 
  private:
-  const TraceRows& rows_;
-  std::string noun_;
+  [[nodiscard]] std::string_view name() const { return rows_.cell(columns_.name); }
+  [[nodiscard]] std::size_t names_seen() const;
+  [[nodiscard]] bool could_be_cut() const;
+  void require_whole_size() const;
+  bool find_pool(RecordedEvent& event);
+  void add_allocation(RecordedEvent event);
+  void number_streams(Recording& recording) const;
+
+  TraceRows& rows_;
+  Columns columns_;
+  const char* noun_;
+  RowDevices devices_;
+  RowLabels labels_;
+  Numbering<std::string> streams_{"streams"};
+  std::vector<std::string> stream_names_;
+  EarlierBlocks earlier_;
   TraceBuilder builder_;
   std::deque<std::uint32_t> lines_;  // The line of each block's allocation.
 };
-
-// `Table` makes events of rows, and throws its faults without a line.
-template <typename Table>
-Recording read_rows(TraceRows& rows, const ProgressCallback& progress) {
-  Table table(rows);
-  for (std::size_t count = 1; rows.next(); ++count) {
-    try {
-      table.add_row();
-    } catch (TraceFault& fault) {
-      fault.line = rows.line();
-      throw;
-    }
-    if (count % 65536 == 0 && progress) progress(rows.done());
-  }
-  Recording recording = table.finish();
-  if (recording.events.empty()) throw TraceFault{0, "there are no events below the header"};
-  return recording;
-}
 
 }  // namespace warmpool

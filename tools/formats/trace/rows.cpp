@@ -38,6 +38,12 @@ std::string_view trimmed(std::string_view text) {
   }
 }
 
+std::string without_punctuation(std::string name) {
+  std::erase_if(
+      name, [](char c) { return std::string_view(" _-()[]").find(c) != std::string_view::npos; });
+  return name;
+}
+
 // Takes the longest start of `text` whose characters all pass `test`.
 template <typename Test>
 std::string_view take_while(std::string_view& text, Test test) {
@@ -77,6 +83,10 @@ void check_row_size(std::size_t bytes, std::size_t line) {
 bool is_word(std::string_view text, std::string_view word) {
   return std::equal(text.begin(), text.end(), word.begin(), word.end(),
                     [](char c, char wanted) { return lower(c) == wanted; });
+}
+
+bool is_any_word(std::string_view text, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words, [&](std::string_view word) { return is_word(text, word); });
 }
 
 std::string_view TraceRows::Cursor::take_line() {
@@ -137,16 +147,32 @@ TraceRows::TraceRows(TraceInput& input, const std::function<bool(const TraceRows
   throw TraceFault(fault);
 }
 
-bool TraceRows::has_column(std::string_view name) const {
-  return std::ranges::find(header_, name) != header_.end();
+std::optional<std::size_t> TraceRows::find_column(Names names) const {
+  for (const std::string_view name : names) {
+    auto found = std::ranges::find(header_, name);
+    if (found == header_.end()) found = std::ranges::find(header_, name, without_punctuation);
+    if (found != header_.end()) return found - header_.begin();
+  }
+  return std::nullopt;
 }
 
-std::optional<std::size_t> TraceRows::column(std::string_view name) const {
-  if (!has_column(name)) return std::nullopt;
-  if (std::ranges::count(header_, name) > 1) {
-    throw TraceFault{line_, "the header has two columns named " + excerpt(name)};
+std::optional<std::size_t> TraceRows::column(Names names) {
+  const std::optional<std::size_t> found = find_column(names);
+  if (!found) return std::nullopt;
+  if (std::ranges::count(header_, header_[*found]) > 1) {
+    throw TraceFault{line_, "the header has two columns named " + excerpt(header_[*found])};
   }
-  return std::ranges::find(header_, name) - header_.begin();
+  return read_columns_.emplace_back(*found);
+}
+
+std::string TraceRows::unread_columns() const {
+  std::string list;
+  for (std::size_t column = 0; column < header_.size(); ++column) {
+    if (header_[column].empty() || std::ranges::count(read_columns_, column) != 0) continue;
+    if (list.size() > 200) return list + ", and more";
+    list += (list.empty() ? "" : ", ") + excerpt(header_[column]);
+  }
+  return list;
 }
 
 void TraceRows::slide_window() {
@@ -179,7 +205,12 @@ bool TraceRows::next() {
       continue;
     }
     if (!cursor_.take_row(separator_, cells_)) {
-      throw TraceFault{line_, "a quote is not closed at the end of its cell"};
+      std::string_view& rest = cursor_.rest;
+      ends_in_quote_ =
+          last_window_ && rest.starts_with('"') && std::ranges::none_of(rest, is_line_end);
+      if (!ends_in_quote_) throw TraceFault{line_, "a quote is not closed at the end of its cell"};
+      rest.remove_prefix(rest.size());
+      return true;
     }
     if (cells_.empty() || is_header_again()) continue;
     if (cells_.size() > header_.size()) {
