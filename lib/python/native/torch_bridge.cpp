@@ -7,6 +7,7 @@
 #include "python/native/caller.hpp"
 #include "python/native/loans.hpp"
 #include "python/native/private_calls.hpp"
+#include "python/native/regions.hpp"
 #include "warmpool/pool.hpp"
 #include "warmpool/region.hpp"
 #include "warmpool/warmpool.h"
@@ -67,13 +68,20 @@ constinit const Bridge torch_bridge = {
           return on_pool(device,
                          [&](Pool& pool) { deallocate_behind_recorded(pool, block, true); });
         },
-    .current_region = []() noexcept -> const char* { return nullptr; },
-    .check_region = [](const char* /*name*/) noexcept { return 0; },
+    .current_region = current_region,
+    .check_region =
+        [](const char* name) noexcept {
+          return code_of(LogLevel::info, [&] {
+            const Region region(name);
+            require_running_region();
+          });
+        },
     .allocate_finished =
-        [](int device, std::size_t bytes, const char* /*name*/, bool will_retry,
+        [](int device, std::size_t bytes, const char* name, bool will_retry,
            void** block) noexcept {
           return on_pool(device, [&](Pool& pool) {
             const Tag tag("torch graphs");
+            const Region region(name != nullptr ? name : "");
             const Attempt attempt(will_retry);
             *block = pool.allocate(bytes);
           });

@@ -1,5 +1,6 @@
 """Tensors that are filled and read by copies alone."""
 
+import pytest
 import torch
 from programs import MIB
 
@@ -22,3 +23,7 @@ def values(tensor):
 def stall():
     """Keeps the current stream busy for about half a second."""
     torch.cuda._sleep(1 << 30)
+
+
+def needs_release(release):
+    return pytest.mark.skipif(torch.__version__ < release, reason=f"it needs PyTorch {release}")

@@ -37,6 +37,14 @@ def test_cudnn_searches_for_its_algorithm():
     torch.testing.assert_close(result.cpu(), expected, atol=1e-3, rtol=1e-3)
 
 
+def test_cudnns_search_under_a_tight_limit_is_no_failure(one_gib):
+    layer, images = nn.Conv2d(128, 128, 5).cuda(), torch.randn(32, 128, 96, 96, device="cuda")
+    failures = warmpool.stats().failed_allocations
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+        layer(images).sum().backward()
+    assert warmpool.stats().failed_allocations == failures
+
+
 def test_graphed_callables_train_as_eager_ones():
     eager = small_network()
     model = copy.deepcopy(eager)

@@ -75,6 +75,21 @@ def test_a_tensor_outlives_its_external_stream():
     assert warmpool.stats().live_bytes == live - SIZE
 
 
+def test_a_cache_that_is_made_again_has_the_same_addresses():
+    """Otherwise torch.compile records its graphs again for each call of a model's generate."""
+
+    def generate():
+        cache = []
+        for _ in range(12):
+            temporaries = [empty(size) for size in (3000, 200_000, 3 * MIB)]
+            cache += [empty(size) for size in (8, 200_000, 200_000, 2 * MIB)]
+            del temporaries
+        return [tensor.data_ptr() for tensor in cache]
+
+    layouts = [generate() for _ in range(8)]
+    assert all(layout == layouts[2] for layout in layouts[3:])
+
+
 def test_threads_without_a_context_allocate_and_free():
     tensors = [filled(1)]
     for work in (tensors.clear, lambda: tensors.append(empty())):

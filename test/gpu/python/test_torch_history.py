@@ -8,7 +8,7 @@ import time
 import pytest
 import torch
 from programs import GIB, MIB, run
-from tensors import SIZE, empty, filled
+from tensors import SIZE, empty, filled, needs_release
 from torch.cuda import _memory_viz
 
 import warmpool
@@ -128,6 +128,17 @@ def test_the_history_has_each_tensor_with_its_stack_stream_and_time():
         assert (entry["addr"], entry["size"], entry["stream"]) == (address, 1000, side.cuda_stream)
         assert caller in callers(entry)
         assert began - 1 < entry["time_us"] / 1e6 < time.time() + 1
+
+
+@needs_release("2.16")
+def test_a_live_tensor_gives_its_stack_and_takes_a_note():
+    record()
+    tensor = empty()
+    frames = torch.cuda.memory._allocation_traceback(tensor.data_ptr())
+    assert "empty" in callers({"frames": frames})
+    torch.cuda.memory._annotate_tensor(tensor, "saved")
+    notes = [(entry["addr"], entry["user_metadata"]) for entry in entries("annotate")]
+    assert notes == [(tensor.data_ptr(), "saved")]
 
 
 def test_the_historys_options_count():

@@ -5,7 +5,7 @@ import os
 import pytest
 import torch
 from programs import MIB, bytes_by_tag, run
-from tensors import SIZE, empty, filled, stall, values
+from tensors import SIZE, empty, filled, needs_release, stall, values
 
 import warmpool
 
@@ -23,7 +23,7 @@ def pool():
 @pytest.fixture(autouse=True)
 def empty_pool():
     torch.cuda.synchronize()
-    torch._C._host_emptyCache()
+    warmpool.trim(pinned=True)
 
 
 def test_a_tensor_takes_its_own_size_and_is_reused_at_once():
@@ -83,10 +83,11 @@ def test_a_destination_is_not_reused_while_it_is_written():
 def test_a_source_waits_for_each_stream_and_no_longer():
     source, streams = pinned(1), [torch.cuda.Stream() for _ in range(2)]
     address, results = source.data_ptr(), []
-    for stream in streams:
+    for index, stream in enumerate(streams):
         with torch.cuda.stream(stream):
-            results.append(source.cuda(non_blocking=True))
-            stream.synchronize() if stream is streams[0] else stall()
+            results.append(source.chunk(2)[index].cuda(non_blocking=True))
+    with torch.cuda.stream(streams[1]):
+        stall()
     waits = pool().context_waits
     del source
     streams[0].synchronize()
@@ -111,7 +112,10 @@ def test_a_graph_keeps_its_source_until_it_is_gone(made_in_capture):
     assert values(result) == {1}
     del graph, bystander
     torch.cuda.synchronize()
-    torch._C._host_emptyCache()
+    for _ in range(1000):  # The driver reports a graph's end from a thread of its own.
+        torch._C._host_emptyCache()
+        if pool().reserved_bytes == 0:
+            break
     assert pool().reserved_bytes == 0
 
 
@@ -172,3 +176,33 @@ def test_the_pinned_limit_gives_an_error_that_can_be_caught():
         WARMPOOL_PINNED_LIMIT="64M",
     )
     assert output.startswith("warmpool: cannot allocate") and "pinned" in output
+
+
+@needs_release("2.14")
+def test_the_hosts_history_has_each_tensor():
+    torch.cuda.memory._record_memory_history(stacks="python", record_pinned_host_memory=True)
+    try:
+        kept, dropped = pinned(1), pinned(1, 1000).data_ptr()
+        snapshot = torch.cuda.memory._snapshot()
+    finally:
+        torch.cuda.memory._record_memory_history(None)
+    assert [(entry["action"], entry["addr"]) for entry in snapshot["host_traces"]] == [
+        ("alloc", kept.data_ptr()),
+        ("alloc", dropped),
+        ("free_requested", dropped),
+        ("free_completed", dropped),
+    ]
+    assert (
+        sum(segment["total_size"] for segment in snapshot["host_segments"]) == pool().reserved_bytes
+    )
+
+
+@needs_release("2.16")
+def test_a_host_mem_pool_stays_pytorchs():
+    with torch.cuda.use_mem_pool(host_pool := torch.cuda.HostMemPool()):
+        inside = pinned(1)
+    assert pool().live_bytes == 0
+    outside = pinned(2)
+    assert pool().live_bytes == outside.nbytes
+    assert values(inside.cuda(non_blocking=True)) == {1}
+    assert host_pool.use_count() == 1
