@@ -23,15 +23,20 @@ SOURCE = ROOT / "build-guards" / "source"
 BUILD = ROOT / "build-guards" / "build"
 PROGRAMS = ["pool_test", "pool_threads_test", "api_test", "transfer_test", "preload_test"]
 PROGRAMS += ["preload_process_test", "backing_test", "inspect_test"]
+PROGRAMS += ["owner_preload_test", "adapters_test"]
 SECONDS_UNTIL_HUNG = 60
 
 SWITCH = """\
 #pragma once
+#ifndef __cplusplus
+#define warmpool_guard_is_removed(name) 0
+#else
 #include <stdlib.h>
 inline bool warmpool_guard_is_removed(const char* name) {
   static const char* const removed = getenv("REMOVED_GUARD");
   return removed != nullptr && __builtin_strcmp(removed, name) == 0;
 }
+#endif
 """
 
 
@@ -101,10 +106,10 @@ def copy_with_switches(guards: list[Guard]) -> None:
 
 
 def build(jobs: int) -> None:
-    options = [
-        "CMAKE_BUILD_TYPE=Debug",
-        f"CMAKE_CXX_FLAGS_DEBUG=-O0 -w -include {BUILD}/switch.hpp",
-    ]
+    flags = f"-O0 -w -include {BUILD}/switch.hpp"
+    options = ["CMAKE_BUILD_TYPE=Debug"]
+    # C files include redirect.h, which has guards.
+    options += [f"CMAKE_{language}_FLAGS_DEBUG={flags}" for language in ("C", "CXX")]
     options += [f"WARMPOOL_{part}=OFF" for part in ("USE_NVCC", "INSTALL")]
     # Where tools/setup.sh puts them on a machine with no toolkit.
     if (headers := ROOT / ".deps" / "cuda" / "include").exists():
@@ -139,7 +144,10 @@ def passes(command: list[str], removed: str) -> bool:
 
 
 def verdict(guard: Guard) -> str:
-    for case in cases_of(guard.test):
+    cases = cases_of(guard.test)
+    if not cases:
+        return "NOT BUILT"  # Its program is missing from PROGRAMS.
+    for case in cases:
         if not passes(case, guard.name):
             return "caught" if passes(case, "") else "FAILS ANYWAY"
     return "MISSED"

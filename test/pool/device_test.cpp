@@ -101,6 +101,22 @@ TEST_P(Devices, AFreeOnAnotherDevicesStreamWaitsForThatStream) {
   EXPECT_EQ(pool().try_allocate(16 * kMiB, stream), block);
 }
 
+// A fence would make our context wait for that stream, so here a capture is in the fence's way.
+TEST_P(Devices, AWaitForOurDeviceDoesNotFinishAFreeOnAnotherDevicesStream) {
+  CUstream remote = stream_of_device(1);
+  void* block = pool().allocate(16 * kMiB);
+  const Stall stall(remote);
+  sim::fail("cuEventRecord", CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+  pool().deallocate(block, remote);
+  pool().trim();
+  EXPECT_GT(pool().stats().context_waits, 0U);
+  EXPECT_EQ(pool().stats().waiting_bytes, 16 * kMiB);
+  stall.release();
+  pool().deallocate(pool().allocate(512), remote);  // Its fence covers both frees.
+  sim::finish_all();
+  EXPECT_EQ(pool().try_allocate(16 * kMiB, stream), block);
+}
+
 TEST_P(Devices, AFreeOnAnotherDevicesStreamIsFencedEvenWhileThePoolWaits) {
   CUstream remote = stream_of_device(1);
   void* block = pool().allocate(16 * kMiB, remote);
