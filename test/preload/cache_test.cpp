@@ -54,6 +54,13 @@ TEST_F(Cache, ASmallPinnedBlockDoesNotSplitALargeOne) {
   EXPECT_LT(sim::resources().pinned_bytes, 110 * kMiB);
 }
 
+TEST_F(Cache, APinnedBufferThatOutgrowsItsSlabsSpareRoomGetsRoomAgain) {
+  // The second slab has 11 MiB to spare, which the third size passes in one step.
+  for (const Bytes size : {40U, 44U, 56U, 60U, 64U})
+    EXPECT_OK(cuMemFreeHost(allocate_pinned(size * kMiB)));
+  EXPECT_EQ(driver_allocations(), 3U);
+}
+
 TEST_F(Cache, ARandomLoopThatFitsInTheBoundNeverMisses) {
   // All of its blocks are live together, so every order of their frees fits.
   std::mt19937 random(7);

@@ -43,6 +43,8 @@ TEST_P(PredictedHits, AreThoseOfTheCacheInASteadyLoop) {
 
 TEST_P(PredictedHits, AreThoseOfTheCacheForGrowingBlocks) {
   expect_prediction("growing", GetParam());
+  // A thread's cache keeps up to two regions' worth of outgrown pinned blocks from merging.
+  expect_prediction("growing-small", GetParam(), GetParam() == "pinned" ? 2 : 0);
 }
 
 TEST_P(PredictedHits, AreThoseOfTheCacheForBlocksUsedOnce) {

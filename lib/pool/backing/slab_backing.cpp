@@ -107,18 +107,16 @@ class SlabBacking final : public BackingStore {
     if (request.zone() != kLargeZone) return false;
     const Bytes size = request.size;
     const auto shared = shared_.lock();
-    const auto own = stream.lock();
-    const Bytes smallest = smallest_outgrown_by(size);
+    SpanHeap& heap = shared->zones[kLargeZone];
+    // A free slab may lie partly in the stream's heap and partly in the shared one.
+    stream.lock()->surrender(kLargeZone, heap);
     bool found = false;
-    for (const ZoneHeaps* zones : {&shared->zones, &own->zones}) {
-      std::size_t compared = 0;
-      (*zones)[kLargeZone].visit_from(smallest, [&](const Span& span) {
-        found = span.extent.size < size && slabs_.slab_around(span.extent.begin) == span.extent;
-        return !found && ++compared < kSpansCompared;
-      });
-      if (found) return true;
-    }
-    return false;
+    std::size_t compared = 0;
+    heap.visit_from(smallest_outgrown_by(size), [&](const Span& span) {
+      found = span.extent.size < size && slabs_.slab_around(span.extent.begin) == span.extent;
+      return !found && ++compared < kSpansCompared;
+    });
+    return found;
   }
 
   // The smallest first.

@@ -22,7 +22,7 @@ Extent ModelHeap::take(const Request& request) {
 Extent ModelHeap::grow(Bytes slab_size, Bytes size) {
   const Address begin = next_slab_;
   next_slab_ = begin + slab_size + kUnit;  // Slabs do not touch, so their gaps never merge.
-  slabs_[begin] = {slab_size, slab_size == size};
+  slabs_[begin] = slab_size;
   reserved_ += slab_size;
   if (size < slab_size) add(begin + size, {slab_size - size, frees_, {}});
   return {begin, size};
@@ -63,9 +63,8 @@ void ModelHeap::release_idle_since(Clock::time_point time) {
 }
 
 bool ModelHeap::has_idle_slab_between(Bytes least, Bytes above) const {
-  return std::any_of(idle_by_size_.lower_bound({least, Address::null}),
-                     idle_by_size_.lower_bound({above, Address::null}),
-                     [&](const Ranked& slab) { return slabs_.at(slab.second).was_filled; });
+  const auto slab = idle_by_size_.lower_bound({least, Address::null});
+  return slab != idle_by_size_.end() && slab->first < above;
 }
 
 void ModelHeap::add(Address begin, const Gap& gap) {
@@ -89,7 +88,7 @@ void ModelHeap::release(Address slab) { disown({slab, remove(slab).size}); }
 
 bool ModelHeap::is_slab(Extent extent) const {
   const auto slab = slabs_.find(extent.begin);
-  return slab != slabs_.end() && slab->second.size == extent.size;
+  return slab != slabs_.end() && slab->second == extent.size;
 }
 
 }  // namespace warmpool::preload

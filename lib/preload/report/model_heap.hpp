@@ -29,8 +29,6 @@ class ModelHeap {
   Bytes shrink(Bytes keep);
   void release_idle_since(Clock::time_point time);
 
-  // Only a slab that its first block filled counts. The rest of any other lies in another heap of
-  // the pool, which so does not see the slab as idle.
   [[nodiscard]] bool has_idle_slab_between(Bytes least, Bytes above) const;
   [[nodiscard]] Bytes reserved() const noexcept { return reserved_; }
 
@@ -40,10 +38,6 @@ class ModelHeap {
     std::uint64_t serial;  // Counts up with each free.
     Clock::time_point freed_at;
   };
-  struct Slab {
-    Bytes size;
-    bool was_filled;
-  };
   using Ranked = std::pair<std::uint64_t, Address>;
 
   void add(Address begin, const Gap& gap);
@@ -52,7 +46,7 @@ class ModelHeap {
   [[nodiscard]] bool is_slab(Extent extent) const;
 
   Fit fit_;
-  std::map<Address, Slab> slabs_;
+  std::map<Address, Bytes> slabs_;
   std::map<Address, Gap> gaps_;
   std::set<std::tuple<Bytes, std::uint64_t, Address>>
       gaps_by_size_;  // Of equals, the newest first.

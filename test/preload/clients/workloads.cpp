@@ -79,8 +79,8 @@ void large_and_small() {
   }
 }
 
-void growing() {
-  for (Bytes bytes = 100 * kKiB; bytes < 60 * kMiB; bytes += bytes / 16) use_once(bytes);
+void growing(Bytes from, Bytes to) {
+  for (Bytes bytes = from; bytes < to; bytes += bytes / 16) use_once(bytes);
 }
 
 // No block is large enough for the next request.
@@ -204,7 +204,8 @@ int main(int argc, char** argv) {
       {"steady", steady},
       {"slow-start", steady},
       {"large-and-small", large_and_small},
-      {"growing", growing},
+      {"growing", [] { growing(kMiB + kKiB, 60 * kMiB); }},
+      {"growing-small", [] { growing(100 * kKiB, kMiB); }},
       {"used-once", used_once},
       {"past-the-bound", past_the_bound},
       {"mixed", mixed},
