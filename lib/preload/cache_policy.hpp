@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 
 #include "heap/size_class.hpp"
 
@@ -20,6 +21,16 @@ constexpr Bytes whole_block_for(Bytes bytes) {
 constexpr Bytes slack_allowed(Bytes block, Bytes slack, Bytes device_bytes) {
   constexpr Bytes kShareOfDevice = 100;
   return std::min(block, left_of(device_bytes / kShareOfDevice, slack));
+}
+
+// The request for a managed block of whole pages. Where `spare_is_free`, pages that nobody touches
+// take no memory, so large blocks come in eight sizes to each doubling, as small ones do. A buffer
+// that grows a little then keeps its block. Elsewhere a large block has no page to spare.
+constexpr Request managed_request_for(Bytes bytes, bool spare_is_free) {
+  constexpr Bytes kSizesPerDoubling = 8;
+  if (bytes <= kLargestSmall) return {.size = block_size_for(bytes)};
+  if (!spare_is_free) return {.size = bytes, .most_slack = 0};
+  return {.size = round_up(bytes, std::bit_floor(bytes) / kSizesPerDoubling)};
 }
 
 // How much freed memory of one kind is kept. A program that frees memory may need it back from the

@@ -6,7 +6,7 @@ endif()
 # LD_PRELOAD, in sanitizer builds too.
 warmpool_add_test(preload_test
   SOURCES cache_test.cpp contexts_test.cpp fork_test.cpp opt_in_test.cpp pooling_test.cpp transparency_test.cpp
-    identity_test.cpp wait_test.cpp
+    identity_test.cpp managed_test.cpp wait_test.cpp
     staged_copies_test.cpp
     driver_pool_test.cpp quota_test.cpp
   LIBRARIES warmpool_preload warmpool_static warmpool_sim LABEL concurrent)

@@ -50,6 +50,12 @@ class PreloadFixture : public testing::Test {
     return pointer;
   }
 
+  static CUdeviceptr allocate_managed(Bytes bytes) {
+    CUdeviceptr address = 0;
+    EXPECT_OK(cuMemAllocManaged(&address, bytes, CU_MEM_ATTACH_GLOBAL));
+    return address;
+  }
+
   // Takes device memory by a call that the preload passes on to the driver.
   static CUmemGenericAllocationHandle create_unpooled(Bytes bytes, CUdevice device = 0) {
     CUmemAllocationProp properties{};

@@ -72,6 +72,22 @@ TEST_F(NewerCalls, ABlockWithADmaBufIsNeverReused) {
   EXPECT_EQ(fake().never_reused, kMiB);
 }
 
+TEST_F(NewerCalls, AdviceThatNamesALocationIsSeen) {
+  const auto advise_at = look_up<PFN_cuMemAdvise_v12020>(
+      "cuMemAdvise", 12020, [](auto... /*arguments*/) { return CUDA_SUCCESS; });
+  EXPECT_FALSE(managed_hints::were_given);
+  EXPECT_OK(advise_at(kMiB, kMiB, CU_MEM_ADVISE_SET_READ_MOSTLY, {}));
+  EXPECT_TRUE(managed_hints::were_given);
+}
+
+TEST_F(NewerCalls, AnUnknownWayToAdviseOrAttachIsTakenToBeUsed) {
+  for (const char* name : {"cuMemAdvise", "cuStreamAttachMemAsync"}) {
+    managed_hints::were_given = false;
+    EXPECT_EQ(look_up(name, 14000, &unknown), &unknown);
+    EXPECT_TRUE(managed_hints::were_given) << name;
+  }
+}
+
 TEST_F(NewerCalls, AnUnknownWayToBeginACaptureEndsTheWaitsThatWouldBreakIt) {
   EXPECT_EQ(look_up("cuStreamSomethingElse", 14000, &unknown), &unknown);
   EXPECT_EQ(captures::wait_unless_any(), CUDA_SUCCESS);

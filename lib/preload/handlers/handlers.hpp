@@ -6,6 +6,7 @@
 #include "preload/handlers/unpooled.hpp"
 #include "preload/hook/real.hpp"
 #include "preload/hook/signatures.hpp"
+#include "preload/managed_hints.hpp"
 #include "preload/report/start_up.hpp"
 
 namespace warmpool::preload {
@@ -53,6 +54,12 @@ CUresult export_range(Real<PFN_cuMemGetHandleForAddressRange_v11070> real, void*
                       unsigned long long flags);
 CUresult set_attribute(Real<PFN_cuPointerSetAttribute_v6000> real, const void* value,
                        CUpointer_attribute attribute, CUdeviceptr address);
+
+template <typename Function, typename... Arguments>
+CUresult advise(Real<Function> real, Arguments... arguments) {
+  managed_hints::were_given = true;
+  return real.call(arguments...);
+}
 
 // contexts.cpp
 CUresult destroy_context(Real<PFN_cuCtxDestroy_v4000> real, CUcontext context);

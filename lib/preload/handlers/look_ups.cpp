@@ -21,6 +21,8 @@ constexpr std::array<std::string_view, 5> kMustBeSeen = {"cuMemFree", "cuIpcGetM
 // Stopping here is early enough, since CUDA runtimes look up all their calls before they allocate.
 void note_unknown_call(std::string_view name) {
   if (name.starts_with("cuStreamBegin")) captures::expect_unseen_ones();
+  if (name.starts_with("cuMemAdvise") || name.starts_with("cuStreamAttachMem"))
+    managed_hints::were_given = true;
   if (!serving()) return;
   const auto begins = [&](std::string_view prefix) { return name.starts_with(prefix); };
   if (std::any_of(kMustBeSeen.begin(), kMustBeSeen.end(), begins) && stop_pooling()) {

@@ -92,7 +92,7 @@ CUresult unregister(Real<PFN_cuMemHostUnregister_v4000> real, void* pointer) {
 CUresult attach_managed(Real<PFN_cuStreamAttachMemAsync_v6000> real, CUstream stream,
                         CUdeviceptr address, std::size_t bytes, unsigned flags) {
   const auto block = pooled_block(address);
-  return real.call(stream, address, block && block->bytes == bytes ? 0 : bytes, flags);
+  return advise(real, stream, address, block && block->bytes == bytes ? 0 : bytes, flags);
 }
 
 CUresult export_block(Real<PFN_cuIpcGetMemHandle_v4010> real, CUipcMemHandle* handle,

@@ -73,6 +73,8 @@
   X(cuMemcpyDtoHAsync, _v2, , 3020, copy)                                  \
   X(cuMemcpyDtoHAsync, _v2, _ptsz, 7000, copy)                             \
   X(cuMemAllocManaged, , , 6000, allocate_managed)                         \
+  X(cuMemAdvise, , , 8000, advise)                                         \
+  X(cuMemAdvise, _v2, , 12020, advise)                                     \
   X(cuStreamAttachMemAsync, , , 6000, attach_managed)                      \
   X(cuStreamAttachMemAsync, , _ptsz, 7000, attach_managed)                 \
   X(cuArrayCreate, _v2, , 3020, create_array)                              \

@@ -35,6 +35,7 @@ RealDriver describe(void* library) {
   resolve(driver, "cuCtxGetCurrent", driver.ctx_get_current);
   resolve(driver, "cuCtxSynchronize", driver.ctx_synchronize);
   resolve(driver, "cuCtxGetDevice", driver.ctx_get_device);
+  resolve(driver, "cuDeviceGetAttribute", driver.device_get_attribute);
   resolve(driver, "cuDeviceGetName", driver.device_get_name);
   resolve(driver, "cuDeviceTotalMem_v2", driver.device_total_mem);
   resolve(driver, "cuStreamGetId", driver.stream_get_id);

@@ -29,6 +29,7 @@ struct RealDriver {
   PFN_cuCtxGetCurrent_v4000 ctx_get_current = nullptr;
   PFN_cuCtxSynchronize_v2000 ctx_synchronize = nullptr;
   PFN_cuCtxGetDevice_v2000 ctx_get_device = nullptr;
+  PFN_cuDeviceGetAttribute_v2000 device_get_attribute = nullptr;
   PFN_cuDeviceGetName_v2000 device_get_name = nullptr;
   PFN_cuDeviceTotalMem_v3020 device_total_mem = nullptr;
   PFN_cuStreamGetId_v12000 stream_get_id = nullptr;

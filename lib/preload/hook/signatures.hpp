@@ -17,6 +17,7 @@ using PFN_cuDevicePrimaryCtxReset_v7000 = PFN_cuDevicePrimaryCtxReset_v11000;
 using PFN_cuStreamDestroy_v2000 = PFN_cuStreamDestroy_v4000;
 using PFN_cuIpcOpenMemHandle_v4010 = PFN_cuIpcOpenMemHandle_v11000;
 using PFN_cuMemHostRegister_v4000 = PFN_cuMemHostRegister_v6050;
+using PFN_cuMemAdvise_v12020 = CUresult (*)(CUdeviceptr, std::size_t, CUmem_advise, CUmemLocation);
 using PFN_cuGreenCtxCreate_v12040 = CUresult (*)(void*, void*, CUdevice, unsigned);
 using PFN_cuGreenCtxStreamCreate_v12050 = CUresult (*)(CUstream*, void*, unsigned, int);
 using PFN_cuFuncLoad_v12040 = CUresult (*)(CUfunction);

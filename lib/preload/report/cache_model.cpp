@@ -8,10 +8,11 @@
 
 namespace warmpool::preload {
 
-CacheModel::CacheModel(MemoryKind kind, Bytes device_bytes,
+CacheModel::CacheModel(MemoryKind kind, Bytes device_bytes, bool concurrent_managed_access,
                        std::optional<std::chrono::milliseconds> idle_release)
     : kind_(kind),
       device_bytes_(device_bytes),
+      concurrent_managed_access_(concurrent_managed_access),
       idle_release_(idle_release),
       heap_(kind == MemoryKind::pinned ? Fit::split : Fit::whole) {}
 
@@ -56,9 +57,11 @@ Request CacheModel::request_for(Bytes bytes) const {
     const Bytes size = whole_block_for(bytes);
     return {.size = size, .most_slack = slack_allowed(size, slack_, device_bytes_)};
   }
-  const bool in_pages =
-      kind_ == MemoryKind::managed || (kind_ == MemoryKind::pinned && bytes >= host::page_size());
-  Request request{.size = block_size_for(in_pages ? round_up(bytes, host::page_size()) : bytes)};
+  const Bytes pages = round_up(bytes, host::page_size());
+  const bool in_pages = kind_ == MemoryKind::pinned && bytes >= host::page_size();
+  Request request = kind_ == MemoryKind::managed
+                        ? managed_request_for(pages, concurrent_managed_access_)
+                        : Request{.size = block_size_for(in_pages ? pages : bytes)};
   // A small block waits in a thread cache, where only its own size class finds it.
   if (request.size <= kLargestSmall) request.most_slack = 0;
   return request;

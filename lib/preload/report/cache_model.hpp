@@ -20,7 +20,7 @@ class CacheModel {
     bool hit = false;
   };
 
-  CacheModel(MemoryKind kind, Bytes device_bytes,
+  CacheModel(MemoryKind kind, Bytes device_bytes, bool concurrent_managed_access,
              std::optional<std::chrono::milliseconds> idle_release);
 
   Block allocate(Bytes bytes, Clock::time_point now);
@@ -45,6 +45,7 @@ class CacheModel {
 
   MemoryKind kind_;
   Bytes device_bytes_;
+  bool concurrent_managed_access_;
   std::optional<std::chrono::milliseconds> idle_release_;
   ModelHeap heap_;
   std::array<SmallZone, kSmallZones.size()> small_zones_;

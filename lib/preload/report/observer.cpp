@@ -77,12 +77,16 @@ std::shared_ptr<Site> site_of(const Asked& asked) {
   lock.unlock();
   CUdevice device = 0;
   std::size_t device_bytes = 0;
-  if (real_driver().ctx_get_device(&device) == CUDA_SUCCESS)
+  int concurrent = 0;
+  if (real_driver().ctx_get_device(&device) == CUDA_SUCCESS) {
     real_driver().device_total_mem(&device_bytes, device);
+    real_driver().device_get_attribute(&concurrent, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
+                                       device);
+  }
   observed_trace::start();
   const auto made = std::make_shared<Site>(
       Site{context, asked.kind, observed_trace::journal_for(asked.kind, device, device_bytes),
-           CacheModel(asked.kind, device_bytes, process_settings().idle_release)});
+           CacheModel(asked.kind, device_bytes, concurrent != 0, process_settings().idle_release)});
   lock.lock();
   return seen().sites.try_emplace(key, made).first->second;
 }

@@ -6,9 +6,10 @@
 #include <cstring>
 
 #include "base/log.hpp"
-#include "pool/managed.hpp"
+#include "memory/host.hpp"
 #include "pool/region/named_region.hpp"
 #include "preload/hook/real_driver.hpp"
+#include "preload/managed_hints.hpp"
 #include "preload/mode.hpp"
 #include "preload/service/block_table.hpp"
 
@@ -55,6 +56,25 @@ void* take_device(ServedContext& context, Bytes bytes, Bytes& slack) {
   return block;
 }
 
+void* take_managed(KindPool& pool, Bytes bytes) {
+  if (bytes > kLargestBlock) return pool.allocate(bytes);  // It is refused.
+  // A limit counts every page, and a device without concurrent access backs every page.
+  const bool spare_is_free =
+      !process_settings().limit && !process_settings().managed_limit &&
+      pool.arenas().open().context().has(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
+  void* const block = pool.allocate_as(
+      bytes, managed_request_for(round_up(bytes, host::page_size()), spare_is_free));
+  if (!managed_hints::were_given) return block;
+  Arena& arena = *pool.arenas().latest();
+  try {
+    arena.backing().renew({address_of(block), arena.blocks().at(address_of(block)).size()});
+  } catch (...) {
+    pool.deallocate_unused(block);
+    throw;
+  }
+  return block;
+}
+
 void zero(ServedContext& context, const Entry& entry) {
   if (entry.block.kind == MemoryKind::pinned) {
     std::memset(entry.pointer(), 0, entry.block.bytes);
@@ -82,7 +102,7 @@ void* take(const Served& context, MemoryKind kind, Bytes bytes, unsigned flags) 
       entry.block.pinned_flags = flags | CU_MEMHOSTALLOC_DEVICEMAP;
       break;
     case MemoryKind::managed:
-      block = detail::allocate_managed(pools, bytes, Alignment(kUnit), std::nullopt);
+      block = take_managed(pools[kManagedRow], bytes);
       break;
   }
   entry.block.begin = number(address_of(block));

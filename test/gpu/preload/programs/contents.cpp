@@ -74,8 +74,32 @@ void reused_blocks(const Arguments& /*arguments*/) {
   }
 }
 
+// The buffer grows a little each round, and has advice on a part of it when it is freed.
+void advised_blocks() {
+  for (std::size_t bytes = 5 * kMiB + 100; bytes < 5 * kMiB + 20'000; bytes += 5000) {
+    char* block = nullptr;
+    CUDA_OK(cudaMallocManaged(reinterpret_cast<void**>(&block), bytes));
+    const auto say_advice = [&] {
+      unsigned value = 0;
+      CUDA_OK(cudaMemRangeGetAttribute(&value, sizeof value, cudaMemRangeAttributeReadMostly,
+                                       block + kMiB, kMiB));
+      say("read mostly", value);
+    };
+    say_advice();
+#if CUDART_VERSION >= 13000
+    SHOW(cudaMemAdvise(block + kMiB, kMiB, cudaMemAdviseSetReadMostly,
+                       {cudaMemLocationTypeDevice, 0}));
+#else
+    SHOW(cudaMemAdvise(block + kMiB, kMiB, cudaMemAdviseSetReadMostly, 0));
+#endif
+    say_advice();
+    CUDA_OK(cudaFree(block));
+  }
+}
+
 void managed_blocks(const Arguments& /*arguments*/) {
   load_kernels();
+  advised_blocks();  // First, since an attachment too makes the preload clear advice.
   const OwnedStream stream = make_stream();
   for (const std::size_t bytes : {1000UL, 10 * kMiB - 4}) {
     for (unsigned round = 0; round < 3; ++round) {
