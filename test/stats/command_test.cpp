@@ -59,7 +59,7 @@ TEST_F(StatsCommand, NoProcessesIsNoError) {
 TEST_F(StatsCommand, ItListsAProcessAndShowsItByPidOrFile) {
   ASSERT_TRUE(publication.write(snapshot));
   EXPECT_THAT(run({"stats"}).out, ContainsRegex(pid + " +3 +device 0 +7.0 GiB +7.5 GiB +8.0 GiB"));
-  EXPECT_THAT(run({"top"}).out, ContainsRegex("^ *PID.*kv-cache"));
+  EXPECT_THAT(run({"top"}).out, ContainsRegex("70.0 GiB +80.0 GiB\n.*PID.*kv-cache"));
   for (const std::string& target : {pid, publication.path()}) {
     EXPECT_THAT(run({"stats", target}).out, AllOf(HasSubstr("running"), HasSubstr("kv-cache")));
   }
@@ -80,8 +80,7 @@ TEST_F(StatsCommand, ItWatchesAProcessAndWaitsForTheDriversFigures) {
 
 TEST_F(StatsCommand, ASnapshotOfAFailureShowsTheErrorAndWhatToChange) {
   const Outcome outcome = run_command({"stats", kSample}, {"LD_DEBUG=files"});
-  EXPECT_THAT(outcome.out,
-              ContainsRegex("cannot allocate 2.0 GiB.*kv-cache.*raise WARMPOOL_LIMIT"));
+  EXPECT_THAT(outcome.out, ContainsRegex("cannot allocate 2.0 GiB.*WARMPOOL_LIMIT.*kv-cache"));
   EXPECT_THAT(outcome.err, AllOf(HasSubstr("libc.so"), testing::Not(HasSubstr("libcuda"))));
 }
 
@@ -91,14 +90,33 @@ TEST_F(StatsCommand, ItsJsonAddsUpAndCanBeReadAgain) {
   const json report = json::parse(run({"stats", saved, "--json"}).out);
   EXPECT_EQ(report["pools"][0]["outside_bytes"], 2560LL << 20);
   EXPECT_EQ(report["running"], false);
-  EXPECT_EQ(report["advice"].size(), 2U);
+  EXPECT_THAT(report["advice"].dump(), HasSubstr("WARMPOOL_LIMIT"));
+  EXPECT_EQ(report["pools"][0]["cause"], "limit");
   const std::string before = scratch.read("saved.json");
   expect_refusal({"stats", saved, "-o", saved}, 2, HasSubstr("is the input"));
   EXPECT_EQ(scratch.read("saved.json"), before);
 }
 
+TEST_F(StatsCommand, AllAddsTheTablesAndADashIsStandardOutput) {
+  ASSERT_TRUE(publication.write(snapshot));
+  EXPECT_THAT(run({"stats", pid}).out, testing::Not(HasSubstr("cuMemCreate")));
+  EXPECT_THAT(run({"stats", pid, "--all", "-o", "-"}).out, HasSubstr("cuMemCreate"));
+  EXPECT_THAT(run({"stats", "--all"}).out, ContainsRegex("COMMAND.*cuMemCreate"));
+}
+
+TEST_F(StatsCommand, EachRoundOfWatchBeginsWithTheTime) {
+  ASSERT_TRUE(publication.write(snapshot));
+  const std::jthread process([&] {
+    eventually([&] { return is_watched(publication.path()); });
+    publication.withdraw();
+  });
+  const Outcome outcome = run({"stats", pid, "--watch", "--interval", "10ms"});
+  EXPECT_THAT(outcome.out, ContainsRegex("^20[0-9-]+ [0-9:]{8} [^\n]*\nprocess " + pid));
+  EXPECT_THAT(outcome.err, HasSubstr("the process has ended"));
+}
+
 TEST_F(StatsCommand, WhatItCannotDoIsRefusedWithTheCause) {
-  expect_refusal({"stats", pid}, 2, HasSubstr("publishes nothing in"));
+  expect_refusal({"stats", pid}, 2, AllOf(HasSubstr("publishes nothing"), HasSubstr("--observe")));
   expect_refusal({"top", "99999999999"}, 2, HasSubstr("there is no process 99999999999"));
   expect_refusal({"stats", "none\x1b.json"}, 2, HasSubstr("none\\x1b.json: No such file"));
   expect_refusal({"stats", scratch.write("t.csv", "op,id\n")}, 2, HasSubstr("if it is a trace"));

@@ -21,6 +21,7 @@ inline Snapshot nasty_sample() {
   snapshot.labels[2] = {kNastyText, {kNastyText, kNastyText}};
   PoolSnapshot& pool = snapshot.pools[0];
   pool.device_name = pool.backing = pool.streams[0].name = pool.driver_calls[0].name = kNastyText;
+  pool.device_uuid = pool.device_bus_id = kNastyText;
   return snapshot;
 }
 

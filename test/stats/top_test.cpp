@@ -1,4 +1,6 @@
+// `top` on a real terminal: a pseudo-terminal for its modes and signals, and tmux for its screen.
 #include <fcntl.h>
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <pty.h>
 
@@ -6,13 +8,13 @@
 
 #include "inspect/snapshot/published.hpp"
 #include "stats/child.hpp"
-#include "stats/sample.hpp"
+#include "stats/jobs.hpp"
 #include "trace/scratch_folder.hpp"
 
 namespace warmpool {
 namespace {
 
-constexpr const char* kGivenBack = "\x1b[?25h\x1b[?1049l";
+constexpr const char* kGivenBack = "\x1b[?1049l";
 
 class Top : public testing::Test {
  protected:
@@ -20,6 +22,7 @@ class Top : public testing::Test {
     const winsize size{10, 120, 0, 0};
     if (openpty(&keyboard, &terminal, nullptr, nullptr, &size) != 0) GTEST_SKIP() << "no pty";
     fcntl(keyboard, F_SETFL, O_NONBLOCK);
+    fcntl(keyboard, F_SETFD, FD_CLOEXEC);
     snapshot.reason = "published";
     ASSERT_TRUE(publication.write(snapshot));
   }
@@ -37,11 +40,12 @@ class Top : public testing::Test {
       dup2(terminal, STDIN_FILENO);
       dup2(terminal, STDOUT_FILENO);
       for (const int number : {SIGINT, SIGHUP, SIGTSTP}) std::signal(number, SIG_DFL);
-      setenv("TERM", "xterm", 1);
+      setenv("TERM", kind, 1);
+      setenv("LD_LIBRARY_PATH", NVML_FOLDER, 1);
       return execl(WARMPOOL_COMMAND, "warmpool", "top", "--interval", "20ms", "--publish-folder",
                    folder.path().c_str(), target.empty() ? nullptr : target.c_str(), nullptr);
     });
-    EXPECT_TRUE(shows("q quits"));
+    EXPECT_TRUE(shows("quits"));
     EXPECT_FALSE(echoes());
     return child;
   }
@@ -68,6 +72,7 @@ class Top : public testing::Test {
     return (modes.c_lflag & ECHO) != 0 && (modes.c_lflag & ICANON) != 0;
   }
 
+  const char* kind = "xterm";
   ScratchFolder folder;
   Snapshot snapshot = sample();
   Publication publication{folder.path()};
@@ -77,12 +82,9 @@ class Top : public testing::Test {
   std::optional<Child> top;
 };
 
-TEST_F(Top, ItFollowsTheFiguresAndQGivesTheTerminalBack) {
+TEST_F(Top, QGivesTheTerminalBackEvenIfItsKindIsUnknown) {
+  kind = "no-such-terminal";
   Child& child = start();
-  snapshot.unix_milliseconds += 2000;
-  snapshot.pools[0].stats.allocations += 24690;
-  ASSERT_TRUE(publication.write(snapshot));
-  EXPECT_TRUE(shows(" 12345 "));
   type("q");
   EXPECT_TRUE(shows(kGivenBack));
   EXPECT_EQ(child.wait(), 0);
@@ -105,22 +107,81 @@ TEST_F(Top, WhileItIsStoppedTheShellHasTheTerminal) {
   EXPECT_TRUE(echoes());
   EXPECT_TRUE(shows(kGivenBack));
   kill(child.pid(), SIGCONT);
-  EXPECT_TRUE(shows("q quits"));
+  EXPECT_TRUE(shows("quits"));
   EXPECT_FALSE(echoes());
 }
 
-TEST_F(Top, ItFitsTheScreenScrollsAndEndsWithItsProcess) {
+TEST_F(Top, ItEndsWithTheTerminal) {
+  Child& child = start();
+  close(std::exchange(keyboard, -1));
+  EXPECT_EQ(child.wait(), 0);
+}
+
+TEST_F(Top, ItEndsWithItsProcess) {
   Child& child = start(publication.path());
-  const winsize size{3, 12, 0, 0};
-  ioctl(keyboard, TIOCSWINSZ, &size);
-  kill(child.pid(), SIGWINCH);
-  EXPECT_TRUE(shows("\x1b[Kwarmpool top\r\r\n\x1b[Kprocess 4121\r\r\n\x1b[Krunning; the\x1b[H"));
-  type("j");
-  EXPECT_TRUE(shows("warmpool top\r\r\n\x1b[Krunning; the"));
   publication.withdraw();
   EXPECT_TRUE(shows("the process has ended"));
   EXPECT_EQ(child.wait(), 0);
   EXPECT_TRUE(echoes());
+}
+
+// Each test has a tmux server of its own, whose socket is in its folder.
+class TopInTmux : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (std::system("command -v tmux >/dev/null") != 0) GTEST_SKIP() << "it needs tmux";
+    ASSERT_TRUE(healthy.write(command::job(100, 1).snapshot));
+    ASSERT_TRUE(troubled.write(command::failing(command::job(300, 1)).snapshot));
+  }
+  void TearDown() override { tmux("kill-server"); }
+
+  void tmux(const std::string& arguments) const {
+    const std::string place = "'" + own.path().native() + "'";
+    std::ignore = std::system(("LC_ALL=C.UTF-8 tmux -f /dev/null -S " + place + "/socket " +
+                               arguments + " >" + place + "/output 2>&1")
+                                  .c_str());
+  }
+
+  // `timeout` ends a command that a killed test would leave behind.
+  void start(const std::string& variables) const {
+    tmux("new-session -d -x 80 -y 24 timeout --foreground 300 env -u NO_COLOR " + variables +
+         " LD_LIBRARY_PATH='" NVML_FOLDER "' '" WARMPOOL_COMMAND "' top --interval 100ms" +
+         " --publish-folder '" + folder.path().native() + "'");
+  }
+
+  void expect_screen(const std::string& pattern, const std::string& flags = "") const {
+    const bool seen = eventually([&] {
+      tmux("capture-pane -p " + flags);
+      return testing::Value(own.read("output"), testing::ContainsRegex(pattern));
+    });
+    ASSERT_TRUE(seen) << pattern << " is not in\n" << own.read("output");
+  }
+
+  ScratchFolder own;
+  ScratchFolder folder;
+  Publication healthy{folder.path()};
+  Publication troubled{folder.path()};
+};
+
+TEST_F(TopInTmux, ItShowsEveryGpuInColourAndObeysKeysAndANewSize) {
+  start("LC_ALL=C.UTF-8");
+  expect_screen(
+      "GPU 1  00000000:1B:00.0[^\n]*\n20.0G used █[^\n]*60.0G free of 80.0G\n.*"
+      "GPU 2  00000000:2B:00.0.*COMMAND\n300 +1B:00.0[^\n]*2369 failed");
+  expect_screen("\x1b\\[31m[^ ]*2369 failed", "-e");
+  tmux("send-keys Down Enter");
+  expect_screen("process 100 on node7.*kv-cache");
+  tmux("send-keys Escape");
+  expect_screen("2 of 2");
+  tmux("resize-window -x 180 -y 50");
+  expect_screen("GPU 1 [^\n]*GPU 2 .*ALLOCS/S");
+  tmux("send-keys '?'");
+  expect_screen("open the selected process");
+}
+
+TEST_F(TopInTmux, WithoutAUtf8LocaleItsBarsAreAscii) {
+  start("LC_ALL=C");
+  expect_screen("20.0G used #+\\+*=+\\.+ 60.0G free");
 }
 
 }  // namespace

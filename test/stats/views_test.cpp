@@ -9,20 +9,23 @@
 #include "base/units.hpp"
 #include "inspect/snapshot/published_folder.hpp"
 #include "stats/figures.hpp"
-#include "stats/sample.hpp"
+#include "stats/jobs.hpp"
 #include "term/table.hpp"
 #include "trace/scratch_folder.hpp"
 
 namespace warmpool::command {
 namespace {
 
+using testing::AllOf;
 using testing::ContainsRegex;
-using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Not;
 
 class Views : public testing::Test {
  protected:
-  [[nodiscard]] std::string text() const { return process_text({"s.json", false, snapshot}); }
+  [[nodiscard]] std::string text() const {
+    return process_text({"s.json", false, snapshot}, {true});
+  }
 
   Snapshot snapshot = sample();
   PoolSnapshot& pool = snapshot.pools[0];
@@ -33,23 +36,20 @@ TEST_F(Views, ThePartsAddUpToTheDeviceWithSeveralPoolsOnIt) {
   snapshot.pools[2].stats.reserved_bytes = kGiB;
   snapshot.pools[3].device = 1;
   for (const char* line :
-       {"live +7.0 GiB", "cached +64.0 MiB +largest free span 32.0 MiB", "fences +48.0 MiB",
-        "graphs +400.0 MiB", "= reserved +7.5 GiB.*limit 8.0 GiB", "other pools +1.0 GiB",
-        "outside the pool +1.5 GiB", "free +70.0 GiB", "= device total +80.0 GiB",
-        "outside the pool +unknown", "kv-cache +6.0 GiB +85.7% +2", "thread cache +900 +90.0%",
-        "or new +20 +2.0%", "half within 4.0 us, 99% within 30.0 ms",
-        "cuMemCreate +960 +48.0 ms"}) {
+       {"live +7.0 GiB", "cached +64.0 MiB", "largest free piece is 32.0 MiB", "waiting +48.0 MiB",
+        "graphs +400.0 MiB", "= reserved +7.5 GiB[^\n]*limit is 8.0 GiB", "other pools +1.0 GiB",
+        "outside +1.5 GiB", "free +70.0 GiB +of 80.0 GiB on the device", "free +unknown",
+        "kv-cache +6.0 GiB +85.7% +2", "thread's cache +900 +90.0%", "or new memory +20 +2.0%",
+        "half of them took under 4.0 us, 99% under 30.0 ms", "cuMemCreate +960 +48.0 ms"}) {
     EXPECT_THAT(text(), ContainsRegex(line));
   }
 }
 
 TEST(ManagedViews, ItsPartsAddUpToTheDeviceAndTheHost) {
   const Snapshot snapshot = read_snapshot(kSampleOfVersion2);
-  const std::string text = pool_text(snapshot, snapshot.pools.at(2));
-  for (const char* line :
-       {"pool 0, managed 0 \\(NVIDIA H100\\), backing whole", "= reserved +96.0 GiB",
-        "other pools +7.5 GiB", "outside the pool +4.5 GiB", "free +100.0 GiB",
-        "= device and host total +208.0 GiB"}) {
+  const std::string text = parts_text(snapshot, snapshot.pools.at(2));
+  for (const char* line : {"= reserved +96.0 GiB", "other pools +7.5 GiB", "outside +4.5 GiB",
+                           "free +100.0 GiB +of 208.0 GiB on the device with the host"}) {
     EXPECT_THAT(text, ContainsRegex(line));
   }
   // Managed memory may be on the host, so it is no part of the device's sum.
@@ -60,11 +60,10 @@ TEST(ManagedViews, ItsPartsAddUpToTheDeviceAndTheHost) {
 
 TEST(ManagedViews, AdviceAndMetricsNameItsKind) {
   const Survey survey{{{"s.json", false, read_snapshot(kSampleOfVersion2)}}, 0, {}};
-  EXPECT_THAT(advice_for(survey.processes[0].snapshot).back(),
-              HasSubstr("raise WARMPOOL_MANAGED_LIMIT from 100.0 GiB"));
-  EXPECT_THAT(list_text(survey), ContainsRegex("managed 0 +96.0 GiB"));
+  EXPECT_THAT(process_text(survey.processes[0], {true}), HasSubstr("WARMPOOL_MANAGED_LIMIT"));
+  EXPECT_THAT(list_text(survey), ContainsRegex("managed( 0)? +96.0 GiB"));
   EXPECT_THAT(prometheus_text(survey),
-              HasSubstr(R"(memory="managed",device="0",pool="0"} 103079215104)"));
+              ContainsRegex(R"(memory="managed",device="0",[^ ]*pool="0"\} 103079215104)"));
 }
 
 TEST_F(Views, ALongTableKeepsItsLargestRowsAndStillAddsUp) {
@@ -74,68 +73,63 @@ TEST_F(Views, ALongTableKeepsItsLargestRowsAndStillAddsUp) {
   EXPECT_THAT(text(), ContainsRegex("\\(9 more\\) +45.0 MiB +[0-9.]+% +9\n"));
 }
 
-TEST_F(Views, AdviceNamesTheHolderAndWhatStopsThePool) {
-  const auto holder = HasSubstr(R"(refused 1 allocation: the tag "kv-cache" holds 6.0 GiB)");
-  EXPECT_THAT(
-      advice_for(snapshot),
-      ElementsAre(holder, "raise WARMPOOL_LIMIT from 8.0 GiB: the device has room for 77.5 GiB"));
-  pool.free_bytes = 0;
-  EXPECT_THAT(advice_for(snapshot), ElementsAre(holder, HasSubstr("72.5 GiB is outside")));
-  pool.total_bytes = 8 * kGiB;
-  EXPECT_THAT(advice_for(snapshot), ElementsAre(holder, HasSubstr("ask for less")));
-  pool.stats.graph_bytes = kGiB;
-  pool.stats.cached_bytes = 2 * kGiB;
-  EXPECT_THAT(advice_for(snapshot),
-              ElementsAre(holder, HasSubstr("lower WARMPOOL_PAGE_SIZE"), HasSubstr("graphs hold")));
+TEST(Summary, ItLeadsWithTheDiagnosisAndTheGrowingHolderAndFitsAScreen) {
+  Process process = leaking(failing(job(4121, 1)));
+  Snapshot& snapshot = process.snapshot;
+  for (std::uint32_t i = 0; i < 30; ++i) {
+    const auto label = static_cast<std::uint32_t>(snapshot.labels.size());
+    snapshot.labels.push_back({std::string(100, 'x') + std::to_string(i), {}});
+    snapshot.pools[0].holders.push_back({label, {kMiB, 1}});
+  }
+  const std::string text = process_text(process, {false, 80});
+  EXPECT_LE(lines_of(text).size(), 23U) << text;
+  for (const std::string_view line : lines_of(text)) EXPECT_LE(width_of(line), 80U) << line;
+  EXPECT_THAT(text, ContainsRegex("out of memory 2369 times.*why: .*next: .*= reserved.*HOLDER\n"
+                                  "[^\n]*10.0 MiB a second +kv-cache.*more\\)\n"
+                                  "pinned: 0 B live, 2.0 MiB reserved\n--all"));
+  for (const char* word : {"fence", "backing", "heap", "context-wide", "slab"}) {
+    EXPECT_THAT(text, Not(HasSubstr(word)));
+  }
 }
 
-TEST_F(Views, WithoutTagsAdviceNamesACallSiteOrSaysHowToGetOne) {
-  snapshot.labels[1].tag = snapshot.labels[2].tag = "";
-  pool.holders = {{0, {kGiB / 2, 1}}, {2, {6 * kGiB, 2}}};
-  EXPECT_THAT(advice_for(snapshot).at(0), HasSubstr("call site \"Cache::grow"));
-  snapshot.labels[2].stack.clear();
-  EXPECT_THAT(advice_for(snapshot).at(0),
-              HasSubstr("6.5 GiB has no tag; run with WARMPOOL_STACKS"));
+TEST(Summary, TheUsersLineIsTheHolderAndItsGrowthCountsOnce) {
+  Process process = job(4121, 1);
+  const Label site{"torch",
+                   {"forward (/env/site-packages/torch/nn/modules/linear.py:125)",
+                    "evaluate (/home/me/train.py:88)"}};
+  process.snapshot.labels = {{}, {"torch", {}}, site};
+  PoolSnapshot& pool = process.snapshot.pools[0];
+  pool.holders = {{1, {5 * kGiB, 3}}, {2, {2 * kGiB, 1}}};
+  const diagnosis::Growth growth{kGiB, 1'000'000'000};
+  pool.growing = {{{"torch", {}}, 7 * kGiB, 4, growth}, {site, 2 * kGiB, 1, growth}};
+  EXPECT_THAT(process_text(process),
+              ContainsRegex("HOLDER\n[^\n]*1.0 GiB a second +evaluate \\(train.py:88\\)\n"
+                            " +5.0 GiB +71.4% +3 +torch\n"));
+  EXPECT_THAT(process_text(process, {true}), Not(HasSubstr("linear.py")));
+  EXPECT_THAT(prometheus_text({{process}, 0, {}}),
+              AllOf(ContainsRegex("\nwarmpool_growth_bytes_per_second[^ ]* 1073741824\n"),
+                    ContainsRegex("\nwarmpool_until_full_seconds[^ ]* 70")));
 }
 
-TEST_F(Views, ACallSiteIsNotBlamedWhileMoreWasNotSampled) {
-  snapshot.labels[1].tag = snapshot.labels[2].tag = "";
-  pool.holders = {{0, {5 * kGiB, 100'000}}, {2, {2 * kGiB, 1}}};
-  EXPECT_THAT(advice_for(snapshot).at(0), HasSubstr("5.0 GiB has no tag and was not sampled"));
+TEST(Summary, PausedMemoryIsShownEverywhere) {
+  Survey survey{{job(4121, 1)}, 0, {}};
+  EXPECT_THAT(process_text(survey.processes[0]), Not(HasSubstr("paused")));
+  survey.processes[0].snapshot.pools[0].stats.paused_bytes = 3 * kGiB;
+  EXPECT_THAT(process_text(survey.processes[0]), ContainsRegex("paused +3.0 GiB"));
+  EXPECT_THAT(list_text(survey), ContainsRegex("PAUSED.* 3.0 GiB +paused"));
+  EXPECT_THAT(prometheus_text(survey), ContainsRegex("\nwarmpool_paused_bytes[^ ]* 3221225472\n"));
 }
 
-TEST_F(Views, AdviceNamesTheHeadroomOrAnotherPoolThatIsInTheWay) {
-  pool.limit_bytes.reset();
-  pool.headroom_bytes = 70 * kGiB;
-  EXPECT_EQ(advice_for(snapshot).at(1), "lower WARMPOOL_HEADROOM from 70.0 GiB");
-  pool.headroom_bytes = 0;
-  PoolSnapshot other = pool;
-  other.pool = 5;
-  other.stats.failed_allocations = 0;
-  snapshot.pools.push_back(other);
-  EXPECT_THAT(advice_for(snapshot).at(1),
-              HasSubstr(R"(pool 5, device 0, where the tag "kv-cache" holds)"));
-}
-
-TEST_F(Views, APoolWithRoomGetsNoAdvice) {
-  pool.stats.failed_allocations = 0;
-  EXPECT_THAT(advice_for(snapshot).at(0), HasSubstr("nearly full"));
-  pool.limit_bytes.reset();
-  EXPECT_THAT(advice_for(snapshot), ElementsAre());
-}
-
-TEST_F(Views, MemoryThatWaitsOnFencesIsNoShortage) {
-  pool.stats.waiting_bytes += std::exchange(pool.stats.live_bytes, 0);
-  EXPECT_THAT(advice_for(snapshot), ElementsAre(HasSubstr("refused"), HasSubstr("WARMPOOL_LIMIT")));
-  pool.stats.failed_allocations = 0;
-  EXPECT_THAT(advice_for(snapshot), ElementsAre());
+TEST(Wrapping, ItKeepsEveryWordWhole) {
+  EXPECT_EQ(wrapped("aa bb cc /a/long/path d", 5), "aa bb\n  cc\n  /a/long/path\n  d\n");
 }
 
 TEST_F(Views, TheUsersTextStaysText) {
   const Survey survey{{{kNastyText, true, nasty_sample()}}, 0, {}};
   const Process& process = survey.processes[0];
-  for (const std::string& output : {process_text(process), process_json(process), list_text(survey),
-                                    list_json(survey), prometheus_text(survey)}) {
+  for (const std::string& output :
+       {process_text(process), process_text(process, {true}), process_json(process),
+        list_text(survey), list_json(survey), prometheus_text(survey)}) {
     EXPECT_THAT(output, HasSubstr("</script>"));
     EXPECT_FALSE(can_drive_a_terminal(output));
     EXPECT_THAT(output, testing::Not(HasSubstr("\nb")));

@@ -1,6 +1,7 @@
 #include "stats/figures.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <map>
 #include <numeric>
 
@@ -34,6 +35,13 @@ MemoryUse use_of(const Snapshot& snapshot, const PoolSnapshot& pool) {
   return use;
 }
 
+std::uint64_t age_in_milliseconds(const Snapshot& snapshot) {
+  const auto now = std::chrono::duration_cast<std::chrono::milliseconds>(
+      std::chrono::system_clock::now().time_since_epoch());
+  return left_of(static_cast<std::uint64_t>(now.count()),
+                 static_cast<std::uint64_t>(snapshot.unix_milliseconds));
+}
+
 std::string memory_of(const PoolSnapshot& pool) {
   if (!facts_about(pool.kind).on_device) return std::string(name_of(pool.kind));
   return formatted("{} {}", name_of(pool.kind), pool.device);
@@ -42,7 +50,7 @@ std::string memory_of(const PoolSnapshot& pool) {
 bool was_used(const PoolSnapshot& pool) {
   const Stats& stats = pool.stats;
   return stats.reserved_bytes != 0 || stats.peak_reserved_bytes != 0 ||
-         stats.failed_allocations != 0;
+         stats.failed_allocations != 0 || stats.paused_bytes != 0;
 }
 
 std::vector<Holder> holders_by_tag(const Snapshot& snapshot, const PoolSnapshot& pool) {

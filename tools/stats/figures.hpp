@@ -20,6 +20,9 @@ struct MemoryUse {
 
 MemoryUse use_of(const Snapshot& snapshot, const PoolSnapshot& pool);
 
+// How old the figures are.
+std::uint64_t age_in_milliseconds(const Snapshot& snapshot);
+
 // Returns "device 0", "pinned" or "managed 0".
 std::string memory_of(const PoolSnapshot& pool);
 

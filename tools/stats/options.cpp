@@ -57,15 +57,21 @@ void add_stats_commands(CLI::App& app, StatsOptions& options) {
   CLI::App& stats =
       *app.add_subcommand("stats", "List the pooled processes, or show where one's memory is");
   CLI::Option* json = stats.add_flag("--json", options.json, "Print JSON");
-  stats.add_flag("--prometheus", options.prometheus, "Print Prometheus's text format")
-      ->excludes(json);
+  CLI::Option* prometheus =
+      stats.add_flag("--prometheus", options.prometheus, "Print Prometheus's text format")
+          ->excludes(json);
+  stats.add_flag("-a,--all", options.all, "Print every table of every pool, and not one screen")
+      ->excludes(json)
+      ->excludes(prometheus);
   stats
-      .add_option("-o,--output", options.output, "Replace this file atomically, and print nothing")
+      .add_option("-o,--output", options.output,
+                  "Replace this file atomically (default -, which is standard output)")
       ->type_name("FILE");
   CLI::Option* watch = stats.add_flag("--watch", options.watch, "Repeat until stopped");
   add_shared(stats, options, StatsOptions::Command::stats)->needs(watch);
 
-  CLI::App& top = *app.add_subcommand("top", "Watch the pooled processes, or one; q quits");
+  CLI::App& top =
+      *app.add_subcommand("top", "Watch the GPUs and the pooled processes; ? lists the keys");
   add_shared(top, options, StatsOptions::Command::top);
 }
 

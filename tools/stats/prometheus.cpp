@@ -2,8 +2,11 @@
 #include <array>
 
 #include "inspect/snapshot/published_folder.hpp"
+#include "inspect/snapshot/situation.hpp"
 #include "stats/exposition.hpp"
 #include "stats/figures.hpp"
+#include "stats/gpus.hpp"
+#include "stats/holders.hpp"
 #include "stats/views.hpp"
 #include "term/kinds.hpp"
 
@@ -18,13 +21,14 @@ struct StatMetric {
   std::uint64_t Stats::*field;
 };
 
-constexpr std::array<StatMetric, 16> kStatMetrics{{
+constexpr std::array<StatMetric, 17> kStatMetrics{{
     {{"live_bytes", gauge, "Allocated and not yet freed."}, &Stats::live_bytes},
     {{"live_blocks", gauge, "Blocks allocated and not yet freed."}, &Stats::live_blocks},
     {{"cached_bytes", gauge, "Free, with all work on it finished."}, &Stats::cached_bytes},
     {{"waiting_bytes", gauge, "Freed, but a stream may still use it."}, &Stats::waiting_bytes},
     {{"graph_bytes", gauge, "Freed, but held by graphs."}, &Stats::graph_bytes},
     {{"reserved_bytes", gauge, "Live, cached, waiting and graph bytes."}, &Stats::reserved_bytes},
+    {{"paused_bytes", gauge, "Given back until a region resumes."}, &Stats::paused_bytes},
     {{"peak_live_bytes", gauge, "The most that was live."}, &Stats::peak_live_bytes},
     {{"peak_reserved_bytes", gauge, "The most that was reserved."}, &Stats::peak_reserved_bytes},
     {{"allocations_total", counter, "Blocks allocated."}, &Stats::allocations},
@@ -54,6 +58,11 @@ constexpr Metric kSlow{"slow_path_duration_seconds", histogram, "How long slow p
 constexpr Metric kByTag{"tag_live_bytes", gauge, "Live bytes by tag."};
 constexpr Metric kBySize{"size_class_live_bytes", gauge, "Live bytes by size class."};
 constexpr Metric kByStream{"stream_live_bytes", gauge, "Live bytes by allocating stream."};
+constexpr Metric kGrowth{"growth_bytes_per_second", gauge, "How fast the growing holders grow."};
+constexpr Metric kUntilFull{"until_full_seconds", bound, "When that growth will fill the pool."};
+constexpr Metric kGpuInfo{"gpu_info", bound, "Names the GPU."};
+constexpr Metric kGpuCapacity{"gpu_capacity_bytes", bound, "All of the GPU's memory."};
+constexpr Metric kGpuFree{"gpu_free_bytes", bound, "Free on the GPU."};
 
 double real(std::uint64_t number) { return static_cast<double>(number); }
 double seconds(std::uint64_t nanoseconds) { return real(nanoseconds) / 1e9; }
@@ -89,6 +98,26 @@ void add_latency(Exposition& out, const SeriesLabels& labels, const Latency& lat
   out.add(kSlow, labels, count, "_count");
 }
 
+void add_growth(Exposition& out, const SeriesLabels& labels, const Snapshot& snapshot,
+                const PoolSnapshot& pool) {
+  out.add(kGrowth, labels, 0);
+  if (pool.growing.empty()) return;
+  for (const NamedHolder& holder : named_holders(snapshot, pool)) {
+    out.add(kGrowth, labels, holder.bytes_per_second);
+  }
+  if (const auto left = diagnosis::seconds_until_full(present_situation(snapshot, pool))) {
+    out.add(kUntilFull, labels, *left);
+  }
+}
+
+void add_gpu(Exposition& out, const PhysicalGpu& gpu) {
+  if (gpu.uuid.empty()) return;
+  const SeriesLabels labels = SeriesLabels().with("uuid", gpu.uuid).with("bus_id", gpu.bus_id);
+  out.add(kGpuInfo, labels.with("name", gpu.name), 1);
+  if (gpu.total_bytes != 0) out.add(kGpuCapacity, labels, real(gpu.total_bytes));
+  if (gpu.free_bytes) out.add(kGpuFree, labels, real(*gpu.free_bytes));
+}
+
 void add_pool(Exposition& out, const SeriesLabels& labels, const Snapshot& snapshot,
               const PoolSnapshot& pool) {
   for (const auto& [metric, field] : kStatMetrics) out.add(metric, labels, real(pool.stats.*field));
@@ -101,6 +130,7 @@ void add_pool(Exposition& out, const SeriesLabels& labels, const Snapshot& snaps
     out.add(kCallTime, labels.with("call", row.name), seconds(row.nanoseconds));
   }
   add_latency(out, labels, pool.slow_paths);
+  add_growth(out, labels, snapshot, pool);
   for (const Holder& holder : holders_by_tag(snapshot, pool)) {
     out.add(kByTag, labels.with("tag", holder.label.tag), real(holder.live.bytes));
   }
@@ -118,8 +148,12 @@ void add_process(Exposition& out, const Process& process) {
   out.add(kInfo, labels.with("program", program_of(snapshot)), 1);
   out.add(kUpdated, labels, static_cast<double>(snapshot.unix_milliseconds) / 1e3);
   for (const PoolSnapshot& pool : snapshot.pools) {
-    const std::string device = facts_about(pool.kind).on_device ? to_string(pool.device) : "";
-    const SeriesLabels memory = labels.with("memory", name_of(pool.kind)).with("device", device);
+    SeriesLabels memory = labels.with("memory", name_of(pool.kind));
+    if (facts_about(pool.kind).on_device) {
+      memory = memory.with("device", to_string(pool.device))
+                   .with("uuid", pool.device_uuid)
+                   .with("bus_id", pool.device_bus_id);
+    }
     const MemoryUse use = use_of(snapshot, pool);
     out.add(kCapacity, memory, real(use.total_bytes));
     if (use.free_bytes) out.add(kFree, memory, real(*use.free_bytes));
@@ -134,6 +168,7 @@ std::string prometheus_text(const Survey& survey) {
   Exposition out;
   out.add(kProcesses, {}, real(survey.processes.size()));
   out.add(kUnreadable, {}, real(survey.unreadable));
+  for (const PhysicalGpu& gpu : gpus_in(survey)) add_gpu(out, gpu);
   for (const Process& process : survey.processes) add_process(out, process);
   return out.text();
 }

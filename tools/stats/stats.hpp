@@ -1,4 +1,4 @@
-// `warmpool stats` and `warmpool top`. They only read files, and never load the CUDA driver.
+// `warmpool stats` and `warmpool top`. They only read files, and never start CUDA.
 #pragma once
 
 #include <chrono>
@@ -19,6 +19,7 @@ struct StatsOptions {
   std::string target;  // A PID or a file; empty for all processes.
   std::string folder;
   std::string output;
+  bool all = false;
   bool json = false;
   bool prometheus = false;
   bool watch = false;

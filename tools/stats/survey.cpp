@@ -1,13 +1,8 @@
 #include "stats/survey.hpp"
 
 #include <algorithm>
-#include <cerrno>
-#include <charconv>
-#include <csignal>
 #include <filesystem>
 #include <thread>
-
-#include <unistd.h>
 
 #include "base/printable.hpp"
 #include "base/stopwatch.hpp"
@@ -23,65 +18,8 @@ namespace fs = std::filesystem;
 constexpr std::chrono::milliseconds kLongestWait{1000};
 constexpr std::chrono::milliseconds kBetweenLooks{25};
 
-constexpr const char* kHowToBeAllowed =
-    "run as the same user or as root, or start the program with WARMPOOL_PUBLISH_MODE=0644";
-
-std::vector<PublishedFile> files_in(const std::string& folder) {
-  try {
-    return read_published(folder);
-  } catch (const std::system_error& error) {
-    const bool forbidden = error.code() == std::errc::permission_denied;
-    throw Failure(forbidden ? ExitStatus::failed : ExitStatus::bad_input,
-                  "cannot list the folder " + printable(folder) + ": " + error.code().message());
-  }
-}
-
 bool is_number(const std::string& text) {
   return text.find_first_not_of("0123456789") == std::string::npos;
-}
-
-[[noreturn]] void refuse_unknown(pid_t pid, const std::string& text, const std::string& folder) {
-  const bool exists = pid > 0 && (kill(pid, 0) == 0 || errno == EPERM);
-  throw Failure(
-      ExitStatus::bad_input,
-      exists ? "process " + text + " publishes nothing in " + printable(folder) +
-                   "\n  it has not used a pool, or has WARMPOOL_PUBLISH=off, another folder, or "
-                   "another PID in its container; `warmpool stats` lists those that do"
-             : "there is no process " + text +
-                   "\n  if it ran out of memory, its error names a snapshot: give that file; "
-                   "`warmpool stats` lists the running processes");
-}
-
-std::string describe_process(const Snapshot& snapshot) {
-  return formatted("{} on {} {}", snapshot.pid, printable(snapshot.host),
-                   excerpt(snapshot.command));
-}
-
-[[noreturn]] void refuse_ambiguous(const std::vector<PublishedFile>& files) {
-  std::string text = formatted(
-      "{} files have the PID {}, from different containers or copies of the library; give one of "
-      "them:",
-      files.size(), files.front().pid);
-  for (const PublishedFile& file : files) {
-    text += "\n  " + printable(file.path) + "  " +
-            (file.problem.empty() ? describe_process(file.snapshot) : "(cannot be read)");
-  }
-  throw Failure(ExitStatus::bad_input, text);
-}
-
-Process read_process(const std::string& path) {
-  if (access(path.c_str(), R_OK) != 0 && errno == EACCES) {
-    throw Failure(ExitStatus::failed, "cannot read " + printable(path) + ": Permission denied");
-  }
-  std::error_code error;
-  if (fs::is_regular_file(path, error) && !fs::is_empty(path, error) && !is_snapshot(path)) {
-    throw Failure(ExitStatus::bad_input,
-                  printable(path) + " is not a snapshot; if it is a trace, see `warmpool report`");
-  }
-  Process process{path, false, read_snapshot(path)};
-  const fs::path real = fs::canonical(path, error);
-  process.running = process.snapshot.reason == "published" && !error && !is_abandoned(real);
-  return process;
 }
 
 bool lacks_the_drivers_figures(const Snapshot& snapshot) {
@@ -100,7 +38,9 @@ bool has_answered(const std::string& file) {
 }  // namespace
 
 Surveyor::Surveyor(const StatsOptions& options)
-    : target_(options.target), folder_(options.folder) {}
+    : target_(options.target),
+      folder_(options.folder),
+      must_run_(options.watch || options.prometheus) {}
 
 Survey Surveyor::look() {
   Survey survey = read();
@@ -140,7 +80,11 @@ Survey Surveyor::read() {
   Survey survey;
   std::error_code ignored;
   try {
-    Process process = is_number(target_) ? find_pid() : read_process(target_);
+    Located found = is_number(target_) ? locate_pid(target_, folder_, must_run_)
+                                       : Located{read_process(target_), ""};
+    Process& process = found.process;
+    if (!found.note.empty()) notes_ = {std::move(found.note)};
+    survey.notes = notes_;
     if (was_running_ && !process.running) return survey;
     was_running_ = process.running;
     target_ = process.file;
@@ -154,7 +98,7 @@ Survey Surveyor::read() {
 Survey Surveyor::look_at_all() const {
   Survey survey;
   std::size_t forbidden = 0;
-  for (PublishedFile& file : files_in(folder_)) {
+  for (PublishedFile& file : published_in(folder_)) {
     if (file.problem.empty()) {
       survey.processes.push_back({file.path, true, std::move(file.snapshot)});
       continue;
@@ -168,23 +112,6 @@ Survey Surveyor::look_at_all() const {
                            printable(folder_) + ": " + kHowToBeAllowed);
   }
   return survey;
-}
-
-Process Surveyor::find_pid() const {
-  pid_t pid = -1;
-  std::from_chars(target_.data(), target_.data() + target_.size(), pid);
-  std::vector<PublishedFile> files = files_in(folder_);
-  std::erase_if(files, [pid](const PublishedFile& file) { return file.pid != pid; });
-  if (files.empty()) {
-    std::error_code ignored;
-    if (fs::is_regular_file(target_, ignored)) return read_process("./" + target_);
-    refuse_unknown(pid, target_, folder_);
-  }
-  if (files.size() > 1) refuse_ambiguous(files);
-  PublishedFile& file = files.front();
-  if (file.forbidden) throw Failure(ExitStatus::failed, file.problem + "\n  " + kHowToBeAllowed);
-  if (!file.problem.empty()) throw Failure(ExitStatus::bad_input, file.problem);
-  return {file.path, true, std::move(file.snapshot)};
 }
 
 }  // namespace warmpool::command

@@ -5,21 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "formats/snapshot/published.hpp"
+#include "stats/locate.hpp"
 #include "stats/stats.hpp"
 
 namespace warmpool::command {
 
-struct Process {
-  std::string file;
-  bool running = false;
-  Snapshot snapshot;
-};
-
 struct Survey {
   std::vector<Process> processes;
   std::size_t unreadable = 0;
-  std::vector<std::string> notes;  // Why the unreadable files cannot be read.
+  // Why the unreadable files cannot be read, or why the process is not the one that was named.
+  std::vector<std::string> notes;
 };
 
 // Reads the same target again and again, and watches the running processes in it.
@@ -35,11 +30,12 @@ class Surveyor {
   Survey read();
   std::vector<std::string> watch(const Survey& survey);
   [[nodiscard]] Survey look_at_all() const;
-  [[nodiscard]] Process find_pid() const;
 
   // A PID is replaced by its file's path, since a later process may reuse the PID.
   std::string target_;
   std::string folder_;
+  bool must_run_;  // Old figures must not be repeated, or exported, as if they were current.
+  std::vector<std::string> notes_;
   bool was_running_ = false;
   std::vector<std::string> watched_;
   std::unique_ptr<Watch> watch_;

@@ -2,27 +2,38 @@
 // the format.
 #pragma once
 
-#include <map>
 #include <string>
 
 #include "stats/survey.hpp"
+#include "term/styled.hpp"
+#include "term/table.hpp"
 
 namespace warmpool::command {
 
-// Allocations a second, by the process's file and the pool's place in its snapshot.
-using Rates = std::map<std::pair<std::string, std::size_t>, std::uint64_t>;
+struct TextForm {
+  bool all = false;  // Every table of every pool, and not one screen.
+  std::size_t columns = kAnyWidth;
+};
 
-// Gives a line for each pool. With `rates`, as in `top`, the largest pools come first.
-std::string list_text(const Survey& survey, const Rates* rates = nullptr);
-std::string process_text(const Process& process);
-std::string pool_text(const Snapshot& snapshot, const PoolSnapshot& pool);
+// Lists the GPUs, and gives a line to each pool.
+std::string list_text(const Survey& survey, std::size_t columns = kAnyWidth);
+
+std::string process_text(const Process& process, const TextForm& form = {});
+// The two parts of that text. The first says which process it is and what is wrong with it. The
+// second says where its memory is, and shows fewer holders to keep within `rows` lines.
+StyledLines process_lead(const Process& process, const TextForm& form);
+std::string pools_text(const Process& process, const TextForm& form, std::size_t rows);
+
+// The parts of a pool's text.
+std::string pool_title(const PoolSnapshot& pool, const TextForm& form);
+std::string parts_text(const Snapshot& snapshot, const PoolSnapshot& pool);
+std::string holders_text(const Snapshot& snapshot, const PoolSnapshot& pool, std::size_t most_rows,
+                         std::size_t columns);
+std::string details_text(const Snapshot& snapshot, const PoolSnapshot& pool);
 
 std::string list_json(const Survey& survey);
 std::string process_json(const Process& process);
 
 std::string prometheus_text(const Survey& survey);
-
-// How old the figures are.
-std::uint64_t age_in_milliseconds(const Snapshot& snapshot);
 
 }  // namespace warmpool::command

@@ -1,7 +1,9 @@
 #include "term/table.hpp"
 
 #include <algorithm>
+#include <array>
 #include <clocale>
+#include <ctime>
 #include <cwchar>
 
 #include "base/printable.hpp"
@@ -56,6 +58,8 @@ std::string Table::text(std::string_view indent) const {
   return text;
 }
 
+std::size_t width_of(std::string_view text) { return measure(text).columns; }
+
 std::string_view fit(std::string_view line, std::size_t columns) {
   return line.substr(0, measure(line, columns).bytes);
 }
@@ -64,7 +68,26 @@ std::string shortened(std::string_view text, std::size_t columns) {
   // No character has more than four bytes, and the text may be huge.
   std::string shown = printable(text.substr(0, 4 * columns + 4));
   if (fit(shown, columns).size() == shown.size()) return shown;
-  return std::string(fit(shown, columns - 3)) + "...";
+  return std::string(fit(shown, left_of(columns, 3))) + "...";
+}
+
+std::string wrapped(std::string_view paragraph, std::size_t columns) {
+  std::string text;
+  std::size_t taken = 0;
+  while (!paragraph.empty()) {
+    // A word comes with the spaces before it.
+    std::string_view word =
+        paragraph.substr(0, paragraph.find(' ', paragraph.find_first_not_of(' ')));
+    paragraph.remove_prefix(word.size());
+    if (taken != 0 && taken + width_of(word) > columns) {
+      word.remove_prefix(std::min(word.size(), word.find_first_not_of(' ')));
+      text += "\n  ";
+      taken = 2;
+    }
+    text += word;
+    taken += width_of(word);
+  }
+  return text + '\n';
 }
 
 std::vector<std::string_view> lines_of(std::string_view text) {
@@ -79,6 +102,23 @@ std::vector<std::string_view> lines_of(std::string_view text) {
 std::string percent(std::uint64_t part, std::uint64_t whole) {
   if (whole == 0) return "-";
   return formatted("{:.1f}%", 100 * static_cast<double>(part) / static_cast<double>(whole));
+}
+
+std::string short_size(std::uint64_t bytes) {
+  constexpr std::string_view kUnits = "BKMGTPE";
+  auto value = static_cast<double>(bytes);
+  std::size_t unit = 0;
+  for (; value >= 999.5; ++unit) value /= 1024;
+  return formatted("{:.{}f}{}", value, unit != 0 && value < 99.95 ? 1 : 0, kUnits.at(unit));
+}
+
+std::string clock_text(const char* form) {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  localtime_r(&now, &parts);
+  std::array<char, 64> text{};
+  std::strftime(text.data(), text.size(), form, &parts);
+  return text.data();
 }
 
 std::string duration_text(std::uint64_t nanoseconds) {
