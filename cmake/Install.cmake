@@ -1,6 +1,6 @@
 # The install rules. The components are
 #   warmpool_runtime      the shared library, the simulated driver and the licences
-#   warmpool_command      the command and the preload
+#   warmpool_command      the command, the preload and the manual
 #   warmpool_development  headers, the static library, and the files for CMake and pkg-config
 
 include(CMakePackageConfigHelpers)
@@ -22,6 +22,12 @@ foreach(target warmpool_cli warmpool_preload)
     install(TARGETS ${target} RUNTIME COMPONENT warmpool_command LIBRARY COMPONENT warmpool_command)
   endif()
 endforeach()
+
+# The headers and the messages refer to the pages as docs/NAME.md.
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs
+  DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/warmpool COMPONENT warmpool_command)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+  DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/warmpool COMPONENT warmpool_command)
 
 # The targets depend on no other package, so their file is the whole configuration.
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/warmpool)

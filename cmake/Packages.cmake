@@ -23,6 +23,8 @@ set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# `top` has ncurses compiled in, but reads the descriptions of terminals from this package.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ncurses-base)
 # Written here because CPack's own list would offer the simulated driver as libcuda.
 set(control ${PROJECT_BINARY_DIR}/package)
 file(CONFIGURE OUTPUT ${control}/shlibs CONTENT

@@ -75,6 +75,7 @@ install_build_dependencies() {
     nlohmann-json3-dev:nlohmann/json.hpp \
     rapidjson-dev:rapidjson/encodedstream.h \
     libzstd-dev:zstd.h \
+    libncurses-dev:curses.h \
     libgtest-dev:gtest/gtest.h \
     libgmock-dev:gmock/gmock.h; do
     have_header "${entry#*:}" || missing+=("${entry%%:*}")
@@ -90,13 +91,15 @@ install_build_dependencies() {
 install_test_dependencies() {
   local missing=()
   /usr/bin/python3 -c 'import prometheus_client' 2>/dev/null || missing+=(python3-prometheus-client)
+  have_command tmux || missing+=(tmux)
   # Their tests are skipped without them, so a machine that cannot install them may go on.
   (install_packages "${missing[@]}") || true
 }
 
 # What the Python package is built and tested with. CMake looks for it in .deps/python.
 install_python_environment() {
-  local packages=(nanobind==3.1.0 pytest==9.2.0 numpy cupy-cuda13x==14.2.0 numba-cuda==0.30.4)
+  local packages=(nanobind==3.1.0 pytest==9.2.0 numpy cupy-cuda13x==14.2.0 numba-cuda==0.30.4
+    "rmm-cu13==26.10.*; python_version>='3.11'")
   [[ $(cat .deps/python/installed 2>/dev/null) != "${packages[*]}" ]] || return 0
   python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
   [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ||

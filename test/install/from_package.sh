@@ -23,6 +23,7 @@ lib=$prefix/$libdir
 
 [[ -s $prefix/share/doc/warmpool/LICENSE && -s $prefix/share/doc/warmpool/NOTICE ]] ||
   fail "the licences are missing"
+[[ -s $prefix/share/doc/warmpool/docs/statistics.md ]] || fail "the manual is missing"
 ! compgen -G "$lib/libcuda.*" || fail "the simulated driver would shadow the real one"
 ! grep -rE "boost|Boost|spdlog|nlohmann|CUDA::" "$lib/cmake" "$lib/pkgconfig" "$prefix/include" ||
   fail "users would need these"
@@ -46,6 +47,9 @@ works c-only/c_shared
 export PKG_CONFIG_PATH=$lib/pkgconfig
 pkg-config --cflags --libs warmpool | xargs "${CC:-cc}" consumer/main.c -o shared
 LD_LIBRARY_PATH=$lib works ./shared
+{ pkg-config --cflags --libs warmpool && echo "-Wl,-rpath,$(pkg-config --variable=libdir warmpool)"; } |
+  xargs "${CC:-cc}" consumer/main.c -o with-rpath
+works ./with-rpath
 pkg-config --static --cflags --libs warmpool | sed 's/-lwarmpool/-l:libwarmpool.a/' |
   xargs "${CC:-cc}" consumer/main.c -o static
 WARMPOOL_DRIVER=$lib/warmpool/sim/libcuda.so.1 works ./static
