@@ -55,7 +55,7 @@ def load(file: IO[bytes]) -> Any:
 def _number(value: Any) -> int:
     if type(value) is not int or not 0 <= value < 2**64:
         shown = repr(value)[:40] if isinstance(value, (str, float)) else "a value in it"
-        raise TypeError(f"{shown} is no address, size, stream or time")
+        raise TypeError(f"{shown} is no address, size or stream")
     return value
 
 
@@ -97,7 +97,7 @@ class _History:
             _number(size),
             _number(stream),
             self._device,
-            None if time is None else _number(time),
+            time if type(time) is int and 0 <= time < 10**16 else None,
             _text(entry.get("user_metadata") or "", _MOST_LETTERS),
             self._stacks[id(frames)],
         )
