@@ -80,7 +80,7 @@ def command(*words, **options):
 
 def frames_of(*names):
     native = {"name": "torch::unwind::unwind()", "filename": "??", "line": 0}
-    return [native] + [{"name": name, "filename": "/src/a, b.py", "line": 7} for name in names]
+    return [native] + [{"name": name, "filename": "/a, b.py", "line": 7} for name in names]
 
 
 @pytest.mark.parametrize("protocol", [2, 4, 5])
@@ -106,9 +106,9 @@ def test_stacks_reach_the_report_directly_and_through_a_trace(tmp_path):
     (tmp_path / "in").write_bytes(pickle.dumps({"device_traces": [events]}))
     snapshot_to_trace(tmp_path / "in", tmp_path / "csv")
     assert (tmp_path / "csv").read_text().splitlines()[1:] == [
-        'alloc,0x40000000,1073741824,0x0,0,"make_cache (/src/a, b.py:7);main (/src/a, b.py:7)"',
-        "alloc,0x80000000,1073741824,0x0,0,",
-        "oom,0x0,1099511627776,0x0,,",
+        'alloc,0x40000000,1073741824,0x0,torch,0,"make_cache (/a, b.py:7);main (/a, b.py:7)"',
+        "alloc,0x80000000,1073741824,0x0,torch,0,",
+        "oom,0x0,1099511627776,0x0,torch,,",
     ]
     for name in ("in", "csv"):
         ended = command("report", tmp_path / name, "-o", tmp_path / "page.html")

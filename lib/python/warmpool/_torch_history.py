@@ -15,6 +15,7 @@ from collections.abc import Iterable
 from typing import IO, Any, NamedTuple
 
 _REFUSED = 3  # The exit status that tells the command that the snapshot is bad.
+_TAG = "torch"  # As the pool tags PyTorch's blocks. The report then advises in Python.
 _MOST_FRAMES = 64
 _MOST_LETTERS = 240  # So that a stack, at up to four bytes a letter, fits in a trace's row.
 _RECORDER_FRAMES = ("unwind::", "CapturedTraceback::", "gather_with_cpp", "CUDACachingAllocator::")
@@ -91,6 +92,7 @@ class _History:
         frames, time = entry.get("frames") or (), entry.get("time_us")
         if id(frames) not in self._stacks:
             self._stacks[id(frames)] = sys.intern(_stack(frames))
+        note = _text(entry.get("user_metadata") or "", _MOST_LETTERS)
         return Row(
             op,
             _number(address),
@@ -98,7 +100,7 @@ class _History:
             _number(stream),
             self._device,
             time if type(time) is int and 0 <= time < 10**16 else None,
-            _text(entry.get("user_metadata") or "", _MOST_LETTERS),
+            f"{_TAG}/{note}" if note else _TAG,
             self._stacks[id(frames)],
         )
 
@@ -170,11 +172,11 @@ def _merged(rows: list[Row]) -> list[Row]:
     return [rows[index] for index in sorted(range(len(rows)), key=times.__getitem__)]
 
 
-def write(rows: list[Row], file: IO[str], *, with_device: bool) -> None:
-    """Writes only the columns that have something to say, and each stack only once."""
-    names = ["op", "id", "bytes", "stream"] + ["device"] * with_device
+def write(rows: list[Row], file: IO[str], *, for_command: bool) -> None:
+    """Writes each stack only once. A plain history of one device needs only four columns."""
+    names = ["op", "id", "bytes", "stream"] + ["device"] * for_command
     names += ["time_us"] * any(row.time_us is not None for row in rows)
-    names += ["tag"] * any(row.tag for row in rows)
+    names += ["tag"] * (for_command or any(row.stack or row.tag not in ("", _TAG) for row in rows))
     names += ["stack_id", "stack"] * any(row.stack for row in rows)
     writer = csv.DictWriter(file, names, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
@@ -205,7 +207,7 @@ def _main() -> None:
         print(str(error) or "it needs too much memory", file=sys.stderr)
         sys.exit(_REFUSED)
     with open(1, "w", encoding="utf-8", errors="replace") as output:
-        write(rows, output, with_device=True)
+        write(rows, output, for_command=True)
 
 
 if __name__ == "__main__":

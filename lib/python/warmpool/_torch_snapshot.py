@@ -39,7 +39,7 @@ def snapshot_to_trace(
     partial = target.with_name(f"{target.name}.{os.urandom(4).hex()}.partial")
     try:
         with partial.open("x", encoding="utf-8", errors="replace") as file:
-            _torch_history.write(rows, file, with_device=False)
+            _torch_history.write(rows, file, for_command=False)
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
