@@ -158,7 +158,8 @@ WARMPOOL_SIM_API CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
   return locked_call("cuDeviceGetUuid", [&] {
     const int index = find_device(device).physical_index;
     std::memcpy(required(uuid).bytes, "warmpool-sim-gpu", sizeof(CUuuid));
-    uuid->bytes[sizeof(CUuuid) - 1] = static_cast<char>(index);
+    // The index comes early, because a UUID is abbreviated to its first four bytes.
+    uuid->bytes[3] = static_cast<char>(index);
   });
 }
 
