@@ -194,38 +194,54 @@ TEST_F(Pause, WaitsForAnotherDeviceAndLetsItInAgain) {
   EXPECT_OK(cuStreamSynchronize(remote));
 }
 
-TEST_F(Pause, WaitsForTheCurrentContext) {
-  void* block = in_region(kMiB);
-  EXPECT_OK(cuStreamSynchronize(stream));
-  CUcontext created = nullptr;
-  EXPECT_OK(cuCtxCreate_v2(&created, 0, 0));
-  sim::use(new_stream(), block, kMiB);
+// A block with work pending on a stream of a context that the program has created.
+class PauseBesideAContext : public RegionTest {
+ protected:
+  void SetUp() override {
+    RegionTest::SetUp();
+    block = in_region(4 * kMiB);
+    EXPECT_OK(cuStreamSynchronize(stream));
+    EXPECT_OK(cuCtxCreate_v2(&created_, 0, 0));
+    foreign = new_stream();
+    sim::use(foreign, block, 4 * kMiB);
+  }
+
+  void TearDown() override {
+    RegionTest::TearDown();
+    EXPECT_OK(cuCtxDestroy_v2(created_));
+  }
+
+  void* block = nullptr;
+  CUstream foreign = nullptr;
+
+ private:
+  CUcontext created_ = nullptr;
+};
+
+TEST_F(PauseBesideAContext, WaitsForItIfItIsCurrent) {
   pause(name, Contents::drop);
   EXPECT_NO_VIOLATION();
-  EXPECT_OK(cuCtxDestroy_v2(created));
-  enter_device(0);
 }
 
-TEST_F(Pause, WaitsForARecordedStreamOfAnotherContext) {
-  void* live = in_region(4 * kMiB);
-  void* freed = in_region(4 * kMiB);
-  EXPECT_OK(cuStreamSynchronize(stream));
-  std::array<CUcontext, 2> contexts{};
-  std::array<CUstream, 2> foreign{};
-  for (std::size_t i = 0; i < contexts.size(); ++i) {
-    EXPECT_OK(cuCtxCreate_v2(&contexts.at(i), 0, 0));
-    foreign.at(i) = new_stream();
-  }
+TEST_F(PauseBesideAContext, WaitsForItsRecordedStream) {
   enter_device(0);
-  sim::use(foreign[0], live, 4 * kMiB);
-  pool().record_use(live, foreign[0]);
-  sim::use(foreign[1], freed, 4 * kMiB);
-  pool().deallocate(freed, foreign[1]);
+  pool().record_use(block, foreign);
   pause(name, Contents::drop);
   EXPECT_NO_VIOLATION();
-  pool().deallocate(live);
-  destroy_pool();
-  for (CUcontext context : contexts) EXPECT_OK(cuCtxDestroy_v2(context));
+}
+
+TEST_F(PauseBesideAContext, WaitsForABlockThatWasFreedOnItsStream) {
+  enter_device(0);
+  const Stall stall(foreign);
+  pool().deallocate(block, foreign);
+  int polls = 0;
+  sim::on_call("cuEventQuery", [&] {
+    if (++polls == 50) stall.release();
+  });
+  pause(name, Contents::drop);
+  sim::on_call("cuEventQuery", {});
+  EXPECT_GE(polls, 50);
+  EXPECT_NO_VIOLATION();
 }
 
 TEST_F(Pause, APoolMayBeDestroyedWhileItsRegionIsPaused) {

@@ -153,6 +153,7 @@ TEST_F(RegionReset, TakesThePagesOfARunningRegionWithThePools) {
 }
 
 TEST_F(RegionReset, LeavesAPausedRegionEmpty) {
+  boot({.host_register = false});  // The driver then gives the saved contents' address out again.
   void* block = in_region(4 * kMiB);
   pause(name, Contents::keep);
   reset_device();
