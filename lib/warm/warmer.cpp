@@ -102,7 +102,11 @@ WarmUpReport Warmer::run(const WarmUp& plan) {
   const Clock::time_point begin = Clock::now();
   Steps steps;
   run_steps(plan, steps);
-  for (const auto& [pool, arena] : open_arenas()) arena->reserver.end_warm_up();
+  for (KindPool& pool : pools_) {
+    pool.visit_arenas([](Arenas& each) {
+      if (Arena* arena = each.latest()) arena->reserver.end_warm_up();
+    });
+  }
   steps.report.total = Clock::now() - begin;
   return std::move(steps.report);
 }

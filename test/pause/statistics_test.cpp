@@ -41,6 +41,15 @@ TEST_F(RegionFigures, ThePeakCountsOnlyWhatWasOnTheDeviceAtOnce) {
   pool().deallocate(turn, stream);
 }
 
+TEST_F(RegionFigures, PagesFromBeforeAWarmUpDoNotCountAsLater) {
+  const Region region(name);
+  static_cast<void>(pool().allocate(4 * kMiB));
+  static_cast<void>(pool().warm_up({.copies = true}));
+  EXPECT_EQ(pool().stats().driver_allocations_since_warm_up, 0U);
+  pause(name, Contents::drop);
+  EXPECT_NO_THROW(pool().warm_up({.copies = true}));
+}
+
 TEST_F(RegionFigures, ASnapshotHasTheBlocksOfARunningRegionAndTheContentsOfAPausedOne) {
   const ScratchFolder folder;
   const auto take = [&] {
