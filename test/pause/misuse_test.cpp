@@ -153,12 +153,14 @@ TEST_F(RegionReset, TakesThePagesOfARunningRegionWithThePools) {
 }
 
 TEST_F(RegionReset, LeavesAPausedRegionEmpty) {
-  boot({.host_register = false});  // The driver then gives the saved contents' address out again.
+  settings.log_level = LogLevel::warn;
   void* block = in_region(4 * kMiB);
   pause(name, Contents::keep);
   reset_device();
   void* pinned = pool().allocate_pinned(4 * kMiB);
+  testing::internal::CaptureStderr();
   resume(name);
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");  // It has not freed the lost contents.
   EXPECT_TRUE(pool().owns_pinned(pinned));
   EXPECT_EQ(pool().stats().reserved_bytes + pool().stats().paused_bytes, 0U);
   EXPECT_REFUSED(pool().deallocate(block), "before a device reset");

@@ -22,7 +22,8 @@ void gather_finished(Tiers& tiers) {
   shared->gather_all();
 }
 
-// Waits for all work that can reach the arena's pages.
+// Waits for all work that can reach the arena's pages. The fence of a block that was freed on
+// another context's stream is in the arena's own context, so the last wait covers it.
 void wait_for_every_user(Arena& arena) {
   const ContextWait& wait = arena.finisher.context_wait();
   wait.wait_for_current_sibling();
@@ -30,10 +31,6 @@ void wait_for_every_user(Arena& arena) {
   for (CUcontext context : arena.tiers.uses.other_contexts(arena.context().handle))
     wait.wait_for_foreign(context);
   arena.finisher.wait_for_all_streams();
-  // What is left has been freed on the streams of other contexts.
-  InFlight flight = arena.tiers.shared.lock()->in_flight(nullptr);
-  while (flight.await_progress(InFlight::Duration::max())) {
-  }
 }
 
 // What may have contents of `extents`. Other threads may be freeing, so this subtracts what is
