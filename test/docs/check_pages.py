@@ -50,7 +50,7 @@ class Manual(unittest.TestCase):
             with self.subTest(str(sample)):
                 subprocess.run(["bash", "-n"], input=sample.code, text=True, check=True)
                 lines = re.sub(r"(#| -- |\|).*", "", sample.code.replace("\\\n", " "))
-                for verb, rest in re.findall(r"(?:^| |bin/)warmpool ([a-z]+)(.*)", lines, re.M):
+                for verb, rest in re.findall(r"(?:^| |bin/)warmpool ([a-z]+)( .*|$)", lines, re.M):
                     used = set(re.findall(r"(?<= )--?[a-z][\w-]*", rest))
                     self.assertEqual(used - flags_of(verb), set())
 
