@@ -23,6 +23,8 @@ def _adapter() -> ctypes.CDLL:
         ("install", ctypes.c_char_p, 1),
         ("accept_tensors", None, 1),
         ("lend", None, 2),
+        ("begin_starting_capture", None, 0),
+        ("end_starting_capture", None, 0),
         ("free_what_waits", ctypes.c_char_p, 0),
     ):
         function = getattr(adapter, f"warmpool_torch_{name}")
@@ -38,11 +40,30 @@ def _free_what_waits() -> None:
 def _lend(tensor: Any, stream: int) -> None:
     import torch
 
-    if tensor.is_cuda:
-        address = tensor.untyped_storage().data_ptr()
-        _adapter().warmpool_torch_lend(address, stream)
-        with torch.cuda.device(tensor.device):
-            _dlpack.lend(address, tensor.device.index, stream)
+    if not tensor.is_cuda:
+        return
+    address, device = tensor.untyped_storage().data_ptr(), tensor.get_device()
+    _adapter().warmpool_torch_lend(address, stream)
+    if device == torch._C._cuda_getDevice():
+        _dlpack.lend(address, device, stream)
+    else:
+        with torch.cuda.device(device):
+            _dlpack.lend(address, device, stream)
+
+
+def _watch_captures(graph_type: Any) -> None:
+    """See Note [Emptying the cache for a capture] in the adapter."""
+    enter = graph_type.__enter__
+
+    @functools.wraps(enter)
+    def enter_and_keep_memory(graph: Any) -> Any:
+        try:
+            _adapter().warmpool_torch_begin_starting_capture()
+            return enter(graph)
+        finally:
+            _adapter().warmpool_torch_end_starting_capture()
+
+    graph_type.__enter__ = enter_and_keep_memory
 
 
 @functools.cache
@@ -88,5 +109,6 @@ def install() -> None:
         _transports.keep_tensors_unregistered()
         _shortage.releasers.append(_free_what_waits)
         _dlpack.watch_exports(torch.Tensor, _lend)
+        _watch_captures(torch.cuda.graph)
         _pytorchs_rebuild()
         reductions.rebuild_cuda_tensor = _rebuild_cuda_tensor

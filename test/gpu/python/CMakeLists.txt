@@ -24,8 +24,8 @@ add_framework_test(PytorchPause test_torch_pause.py torch)
 add_framework_test(PytorchProcesses test_torch_processes.py torch)
 add_framework_test(PytorchStartup test_torch_startup.py torch)
 add_framework_test(PytorchRegions test_torch_regions.py torch)
-# It takes most of the device.
-set_tests_properties(gpu.Python.PytorchMemPools PROPERTIES RUN_SERIAL ON)
+# They take most of the device.
+set_tests_properties(gpu.Python.PytorchGraphs gpu.Python.PytorchMemPools PROPERTIES RUN_SERIAL ON)
 add_framework_test(Cupy test_cupy.py cupy)
 add_framework_test(Numba test_numba.py numba_cuda)
 add_framework_test(Rmm test_rmm.py rmm cupy torch)

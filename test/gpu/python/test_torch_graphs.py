@@ -4,7 +4,7 @@ import threading
 
 import pytest
 import torch
-from programs import bytes_by_tag, run
+from programs import GIB, MIB, bytes_by_tag, run
 from tensors import SIZE, empty, filled, values
 
 import warmpool
@@ -129,6 +129,44 @@ def test_out_of_memory_in_a_capture_can_be_caught():
     assert warmpool.stats().failed_allocations == failures + 1
     graph.replay()
     assert values(result) == {1}
+
+
+def test_captures_keep_the_pools_memory_and_later_tensors_addresses():
+    """As a model's generate does, each round makes a new cache, and here always captures."""
+    pool, graphs = torch.cuda.graph_pool_handle(), []
+
+    def generate():
+        cache = []
+        torch.empty(SIZE, dtype=torch.uint8, pin_memory=True)
+        for _ in range(4):
+            temporaries = [empty(size) for size in (3000, 200_000, 4 * MIB, 11 * MIB, 90 * MIB)]
+            cache += [empty(size) for size in (8, 200_000, 4_587_520, 4_587_520)]
+            del temporaries
+        graphs.append(torch.cuda.CUDAGraph())
+        with torch.cuda.graph(graphs[-1], pool=pool):
+            cache[3].copy_(cache[2].clone())
+        return [tensor.data_ptr() for tensor in cache]
+
+    def driver_frees():
+        return [warmpool.stats(pinned=pinned).driver_frees for pinned in (False, True)]
+
+    torch.cuda.empty_cache()
+    before = driver_frees()
+    layouts = [generate() for _ in range(8)]
+    assert all(layout == layouts[2] for layout in layouts[3:])
+    assert driver_frees() == before
+    torch.cuda.empty_cache()
+    assert driver_frees()[0] > before[0]
+
+
+def test_a_capture_on_a_full_device_makes_room_for_the_driver():
+    source, graph = filled(1), torch.cuda.CUDAGraph()
+    torch.cuda.empty_cache()
+    empty(torch.cuda.mem_get_info()[0] - GIB // 2)
+    assert torch.cuda.mem_get_info()[0] < GIB
+    with torch.cuda.graph(graph):
+        source.clone()
+    assert torch.cuda.memory_reserved() < GIB
 
 
 def test_a_failed_capture_holds_up_no_later_free():

@@ -1,5 +1,6 @@
 #include "allocator.hpp"
 
+#include "capture_start.hpp"
 #include "forks.hpp"
 
 namespace warmpool::python {
@@ -156,9 +157,15 @@ void Allocator::emptyCache(MempoolId_t pool) {
   const bool trims = pool == MempoolId_t{0, 0} && !uses_private_pools();
   for (int device = 0; device < device_count(); ++device) {
     if (!of(device).used) continue;
-    if (trims) check(bridge_.trim(device, false));
+    if (trims && !keeps_memory_for_capture(device)) check(bridge_.trim(device, false));
     if (history_.is_on()) tell_history_of_reserved(device);
   }
+}
+
+// See Note [Emptying the cache for a capture].
+bool Allocator::keeps_memory_for_capture(int device) {
+  return is_starting_capture &&
+         getMemoryInfo(static_cast<DeviceIndex>(device)).first >= kRoomForAGraph;
 }
 
 // Frees the tensors that other processes have let go of, and the pools of graphs that are gone.

@@ -106,6 +106,7 @@ class Allocator final : public Importer {
   Device& of(int device);
   [[nodiscard]] int device_count() const { return static_cast<int>(devices_.size()); }
   bool uses_private_pools();
+  bool keeps_memory_for_capture(int device);
   std::optional<Block> find(const void* data);
 
   // These set the block's `data`.

@@ -1,6 +1,7 @@
 // What Python calls. The functions that return text give null for success, or the reason for their
 // failure.
 #include "allocator.hpp"
+#include "capture_start.hpp"
 
 namespace warmpool::python {
 
@@ -30,6 +31,9 @@ extern "C" void warmpool_torch_accept_tensors(const Bridge* bridge) {
 extern "C" void warmpool_torch_lend(void* data, cudaStream_t stream) {
   Allocator::installed->lend(data, stream);
 }
+
+extern "C" void warmpool_torch_begin_starting_capture() { is_starting_capture = true; }
+extern "C" void warmpool_torch_end_starting_capture() { is_starting_capture = false; }
 
 extern "C" const char* warmpool_torch_free_what_waits() {
   static thread_local std::string failure;

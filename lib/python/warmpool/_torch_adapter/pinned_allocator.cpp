@@ -1,5 +1,6 @@
 #include "pinned_allocator.hpp"
 
+#include "capture_start.hpp"
 #include "errors.hpp"
 #include "forks.hpp"
 #include "layout.hpp"
@@ -102,6 +103,7 @@ bool PinnedAllocator::record_event(void* data, void* context, c10::Stream stream
 void PinnedAllocator::empty_cache() {
   if (in_forked_child) return;
   native_.empty_cache();
+  if (is_starting_capture) return;  // See Note [Emptying the cache for a capture].
   std::vector<int> devices;
   // This is the last chance to see a peak.
   sample_pools([&](Pool& /*pool*/, int device) { devices.push_back(device); });
