@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(warmpool VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "A fast, stream-ordered pool of GPU memory")
+project(warmpool VERSION 0.2.0 LANGUAGES C CXX DESCRIPTION "A fast, stream-ordered pool of GPU memory")
 
 option(WARMPOOL_BUILD_TOOLS "Build the warmpool command and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(WARMPOOL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

@@ -52,5 +52,6 @@ def static_cache() -> Rounds:
     """With this cache, transformers compiles the decoding step and runs it as a CUDA graph."""
     reproducible.fix_compiled_kernels()
     generate = generator(2, 256, 256, 24, cache_implementation="static")
-    generate()
+    for _ in range(4):  # The graph is recorded again until the cache's addresses repeat.
+        generate()
     yield from rounds_of(2, generate)

@@ -34,8 +34,9 @@ def _is_pytorchs_stream(handle: int, device: int) -> bool:
     torch = sys.modules.get("torch")
     if torch is None or not torch.cuda.is_initialized():
         return False
-    stream = torch.cuda.current_stream(device)
-    return bool(stream.cuda_stream == handle and stream.stream_id != handle)
+    # torch.cuda.current_stream would take several times as long.
+    is_current = torch._C._cuda_getCurrentRawStream(device) == handle
+    return bool(is_current and torch._C._cuda_getCurrentStream(device)[0] != handle)
 
 
 def lend(address: int, device: int, stream: int) -> None:
