@@ -60,28 +60,26 @@ void start_recording(const std::string& pattern) {
   started->lock()->insert(pattern);
 }
 
-// Takes no lock of the other pools.
-// A region counts as a pool of its own.
-Bytes reserved_by_other_pools(const Inspector& own, const Arena& asker) {
-  Bytes reserved = 0;
+void visit_other_arenas(const Inspector& own, const Arena& asker,
+                        const Refusals::ArenaVisitor& visit) {
   Inspector::visit_all([&](Inspector& pool) {
-    if (&pool == &own && asker.kind().home != Home::device) return;
-    const auto add = [&](Arenas& arenas) {
-      const Arena* arena = arenas.latest();
+    const auto offer = [&](Arenas& arenas) {
+      Arena* const arena = arenas.latest();
       if (arena != nullptr && arena != &asker && arena->kind().kind == asker.kind().kind &&
           arena->context().device == asker.context().device)
-        reserved += arena->footprint().reserved();
+        visit(*arena, &pool == &own);
     };
-    for (detail::KindPool& each : pool.pools) each.visit_arenas(add);
+    for (detail::KindPool& each : pool.pools) each.visit_arenas(offer);
   });
-  return reserved;
 }
 
 Refusals::Surroundings surroundings_of(const Arena& arena, const Inspector& pool) {
   return {.limit_of_settings = arena.tiers.parts.bytes_of(pool.settings.*arena.kind().limit),
           .preloaded = pool.device.embedding.has_value(),
           .has_stacks = pool.settings.stacks.has_value(),
-          .other_pools = [&pool, &arena] { return reserved_by_other_pools(pool, arena); }};
+          .visit_others = [&pool, &arena](const Refusals::ArenaVisitor& visit) {
+            visit_other_arenas(pool, arena, visit);
+          }};
 }
 
 void end_outputs_at_exit() {

@@ -162,8 +162,7 @@ void SnapshotMaker::add(Sum& sum, Device& device, Arenas& arenas, bool may_ask_d
     pool.largest_free_bytes = std::max(pool.largest_free_bytes, free.largest_span);
     pool.free_bytes = known.free_bytes;
     if (purpose_ == For::publishing) arena->refusals.watch.note(*known.census, age_.nanoseconds());
-    for (diagnosis::Holder& holder : arena->refusals.watch.growing())
-      pool.growing.push_back(std::move(holder));
+    add_holders(pool.growing, arena->refusals.watch.growing());
   }
   pool.limit_set_by_call = arena->refusals.is_limit_set_by_call();
   add_failures(pool, arena->refusals.failures());

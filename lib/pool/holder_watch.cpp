@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "record/call_site.hpp"
 #include "record/labels.hpp"
 
 namespace warmpool {
@@ -16,16 +17,6 @@ struct CountedHolder {
   Census::Count live;
   std::optional<diagnosis::Growth> growth{};
 };
-
-// A tag's count includes the blocks of its call sites.
-std::map<LabelId, Census::Count> count_holders(const Census& census) {
-  std::map<LabelId, Census::Count> counts;
-  for (const auto& [label, count] : census.by_label) {
-    counts[labels::without_stack(label)].add(count);
-    if (labels::has_stack(label)) counts[label] = count;
-  }
-  return counts;
-}
 
 // Keeps the `most` largest tags and call sites, the untagged blocks, and the holders that grow.
 void keep_largest_holders(std::vector<CountedHolder>& holders, std::size_t most) {
@@ -59,6 +50,30 @@ std::vector<diagnosis::Holder> describe_holders(const std::vector<CountedHolder>
 
 std::optional<diagnosis::Growth> HolderWatch::Followed::growth() const {
   return growth_at_failure ? growth_at_failure : diagnosis::find_growth(history.levels());
+}
+
+// A tag's count includes the blocks of its call sites.
+std::map<LabelId, Census::Count> HolderWatch::count_holders(const Census& census) {
+  std::vector<LabelId> unseen;
+  {
+    const auto sites = sites_.lock();
+    for (const auto& entry : census.by_label) {
+      if (labels::has_stack(entry.first) && !sites->by_label.contains(entry.first))
+        unseen.push_back(entry.first);
+    }
+  }
+  const std::vector<Label> described = labels::describe(unseen);
+  const auto sites = sites_.lock();
+  for (std::size_t i = 0; i < unseen.size(); ++i) {
+    const std::pair key(labels::without_stack(unseen[i]), call_site(described[i].stack));
+    sites->by_label[unseen[i]] = sites->by_tag_and_line.try_emplace(key, unseen[i]).first->second;
+  }
+  std::map<LabelId, Census::Count> counts;
+  for (const auto& [label, count] : census.by_label) {
+    counts[labels::without_stack(label)].add(count);
+    if (labels::has_stack(label)) counts[sites->by_label.at(label)].add(count);
+  }
+  return counts;
 }
 
 void HolderWatch::note(const Census& census, std::uint64_t nanoseconds) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/guarded.hpp"
@@ -13,6 +14,7 @@ namespace warmpool {
 // Follows an arena's largest tags and call sites over time, to find those that keep growing. It
 // sees only the censuses that the publishing thread takes anyway, so it costs the program's calls
 // nothing.
+// Call it with no lock held, since it may read symbols.
 class HolderWatch {
  public:
   void note(const Census& census, std::uint64_t nanoseconds);
@@ -21,7 +23,7 @@ class HolderWatch {
   // for as long as they keep their memory.
   void note_failure();
 
-  // Both put the largest holder first. Call them with no lock held: they may read symbols.
+  // Both put the largest holder first.
   std::vector<diagnosis::Holder> largest(const Census& census);
   std::vector<diagnosis::Holder> growing();
 
@@ -35,6 +37,15 @@ class HolderWatch {
     Bytes bytes_at_failure = 0;
   };
 
+  // One line of source may be in many stacks. The first of their labels stands for them all.
+  struct Sites {
+    std::map<LabelId, LabelId> by_label;
+    std::map<std::pair<LabelId, std::string>, LabelId> by_tag_and_line;
+  };
+
+  std::map<LabelId, Census::Count> count_holders(const Census& census);
+
+  Guarded<Sites> sites_;                           // A leaf.
   Guarded<std::map<LabelId, Followed>> followed_;  // A leaf.
 };
 

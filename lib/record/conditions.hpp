@@ -8,8 +8,7 @@ namespace warmpool {
 // What a pool works under, apart from the program's own blocks. Traces and snapshots store it.
 struct Conditions {
   std::optional<std::uint64_t> limit_bytes{};
-  // What counts against that limit beside the pool: the preload's unpooled memory, or pinned memory
-  // of the other sort.
+  // What counts against that limit beside the pool, such as the preload's unpooled memory.
   std::uint64_t beside_bytes = 0;
   std::uint64_t headroom_bytes = 0;
   // What is neither free nor reserved by this pool, of the memory that the pool draws on.

@@ -2,6 +2,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
+#include <cstdio>
+#include <memory>
+#include <sstream>
+
 #include "gpu/fixture.hpp"
 #include "gpu/process.hpp"
 #include "trace/scratch_folder.hpp"
@@ -94,6 +99,39 @@ TEST_P(Publishing, SurvivesResetsThatBeginAtAnyPointOfItsRound) {
       run_child({"reset-while-publishing"},
                 {backing_variable(), "WARMPOOL_PUBLISH_FOLDER=" + publishing().publish_folder});
   EXPECT_EQ(ending.status, 0) << ending.output;
+}
+
+TEST_P(Publishing, NamesTheGpuAsNvidiaSmiDoes) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> list(
+      popen("nvidia-smi --query-gpu=uuid,pci.bus_id --format=csv,noheader", "r"), pclose);
+  ASSERT_NE(list, nullptr);
+  std::array<char, 4096> rows{};
+  if (std::fread(rows.data(), 1, rows.size() - 1, list.get()) == 0) GTEST_SKIP() << "no nvidia-smi";
+  Pool pool(publishing());
+  static_cast<void>(pool.allocate(kMiB));
+  ASSERT_TRUE(shows("device_bus_id"));
+  std::istringstream words(rows.data());
+  bool is_listed = false;
+  for (std::string uuid, bus_id; words >> uuid >> bus_id;) {
+    uuid.pop_back();  // The comma.
+    is_listed |= shows_now('"' + uuid + '"') && shows_now('"' + bus_id + '"');
+  }
+  EXPECT_TRUE(is_listed) << rows.data();
+}
+
+TEST_P(Publishing, TheErrorBlamesMemoryThatIsTakenOutsideThePool) {
+  Pool pool(settings());
+  const std::size_t half = device_memory().free / 2;
+  void* outside = nullptr;
+  CUDA_OK(cudaMalloc(&outside, half));
+  std::string error;
+  try {
+    static_cast<void>(pool.allocate(half + half / 4));
+  } catch (const OutOfMemory& failure) {
+    error = failure.what();
+  }
+  EXPECT_LT(error.find("used outside the pool"), error.find('\n')) << error;
+  CUDA_OK(cudaFree(outside));
 }
 
 ON_BOTH_BACKINGS(Publishing);

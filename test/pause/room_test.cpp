@@ -9,11 +9,11 @@ using RoomForRegions = RegionTest;
 TEST_F(RoomForRegions, TheLimitCoversThemAndAPauseMakesRoom) {
   settings.limit = 64 * kMiB;
   static_cast<void>(in_region(40 * kMiB));
-  EXPECT_OUT_OF_MEMORY(pool().allocate(40 * kMiB), "40.0 MiB more in regions");
+  EXPECT_OUT_OF_MEMORY(pool().allocate(40 * kMiB), "40.0 MiB of the pool is in regions");
   pause(name, Contents::drop);
   pool().deallocate(pool().allocate(60 * kMiB));
   resume(name);
-  EXPECT_OUT_OF_MEMORY(in_region(40 * kMiB), "these figures are those of the region");
+  EXPECT_OUT_OF_MEMORY(in_region(40 * kMiB), "the block was for the region");
   EXPECT_LE(pool().stats().peak_reserved_bytes, 64 * kMiB);
 }
 

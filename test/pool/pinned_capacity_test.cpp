@@ -83,7 +83,7 @@ TEST_F(PinnedCapacity, TheErrorSaysWhereTheMemoryIsAndThePoolStaysUsable) {
                        "8.0 MiB of pinned memory: the limit is 16.0 MiB and 10.0 MiB is live");
   EXPECT_OUT_OF_MEMORY(pool().allocate_pinned(8 * kMiB), "WARMPOOL_PINNED_LIMIT");
   EXPECT_OUT_OF_MEMORY(pool().allocate_pinned(8 * kMiB, CU_MEMHOSTALLOC_WRITECOMBINED),
-                       "10.0 MiB more counts against the limit");
+                       "the limit is 16.0 MiB and 10.0 MiB is live");
   pool().deallocate_pinned(block, stream);
   EXPECT_NE(pool().allocate_pinned(16 * kMiB), nullptr);
 }

@@ -93,7 +93,7 @@ TEST(ReportOutput, ASnapshotGivesItsDiagnosisItsErrorAndAPage) {
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.out, testing::StartsWith("Out of memory: the limit is 4.0 GiB"));
   EXPECT_THAT(outcome.out, HasSubstr("the error was: cannot allocate 2.0 GiB\n"));
-  EXPECT_THAT(outcome.out, HasSubstr("WARMPOOL_LIMIT=19456MiB"));
+  EXPECT_THAT(outcome.out, HasSubstr("WARMPOOL_LIMIT=20480MiB"));
   EXPECT_THAT(folder.read("out.html"), testing::EndsWith("</html>\n"));
 }
 

@@ -68,6 +68,18 @@ void add_replay_flags(CLI::App& command, ReplayOptions& options) {
              "Run the trace this many times on one pool (default 1)");
   add_number(command, "--trace-device", options.trace_device, 0, 1023,
              "Which of the trace's devices to replay (default: its first)");
+  const auto set_outside = [&options](const std::string& text) {
+    try {
+      options.outside_bytes = settings::parse_large_bytes(text);
+    } catch (const std::invalid_argument& error) {
+      throw CLI::ValidationError("--outside", formatted("{}: {}", excerpt(text), error.what()));
+    }
+  };
+  command
+      .add_option_function<std::string>(
+          "--outside", set_outside,
+          "Hold this much of the device outside the pool (default with --sim: as recorded)")
+      ->type_name("SIZE");
   command.add_flag("--verify", options.verify,
                    "Write to both ends of each block, and check them at its free");
 }
@@ -218,7 +230,7 @@ Arguments parse_arguments(int argc, const char* const* argv) {
     if (arguments.run.frameworks != "off") command += " --python";
   } else if (command == "replay" || command == "doctor") {
     arguments.action = command == "replay" ? Arguments::Action::replay : Arguments::Action::doctor;
-    arguments.replay.backing_is_chosen = chooses_backing(flags);
+    for (const auto& flag : flags) arguments.replay.flagged_settings.insert(flag.first);
   } else {
     arguments.action = command == "report" ? Arguments::Action::report : Arguments::Action::stats;
     return arguments;

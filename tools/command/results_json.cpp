@@ -26,6 +26,11 @@ std::string as_json(const ReplayReport& report) {
     json[stem + "_reserved_bytes"] = report.peaks_of(kind).reserved;
   }
   json["failed_allocations"] = report.failed_allocations;
+  json["cause"] = word_for(report.cause);
+  json["recorded_failed_allocations"] = report.recorded_failures;
+  json["recorded_cause"] = word_for(report.recorded_cause);
+  json["limit_bytes"] = report.limit_bytes ? Json(*report.limit_bytes) : Json();
+  json["outside_bytes"] = report.outside_bytes;
   if (report.corrupt_blocks) json["corrupt_blocks"] = *report.corrupt_blocks;
   for (const Pass& pass : report.passes) {
     json["passes"].push_back({{"operations", pass.operations},

@@ -58,8 +58,13 @@ std::string as_text(const ReplayReport& report) {
   table.add({"backing", word_for(report.backing)});
   table.add({"calls from", formatted("{}, on {}", count_of(report.threads, "thread"),
                                      count_of(report.streams, "stream"))});
+  if (report.limit_bytes) table.add({"limit", to_text(*report.limit_bytes)});
+  if (report.outside_bytes != 0) table.add({"outside the pool", to_text(report.outside_bytes)});
   add_peaks(table, report);
-  table.add({"failed allocations", std::to_string(report.failed_allocations)});
+  std::string failures = std::to_string(report.failed_allocations);
+  if (report.recorded_failures != 0)
+    failures += formatted(" (the recorded run had {})", report.recorded_failures);
+  table.add({"failed allocations", failures});
   if (report.corrupt_blocks) table.add({"corrupt blocks", std::to_string(*report.corrupt_blocks)});
   return formatted("{}\n{}", table.text(""), passes_text(report));
 }

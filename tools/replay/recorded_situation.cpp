@@ -1,11 +1,13 @@
 #include "replay/recorded_situation.hpp"
 
 #include <algorithm>
+#include <map>
 #include <span>
 #include <unordered_map>
 #include <utility>
 
 #include "base/units.hpp"
+#include "record/call_site.hpp"
 
 namespace warmpool::command {
 namespace {
@@ -26,11 +28,15 @@ constexpr std::uint64_t kLargestFigure = std::uint64_t{1} << 60;
 class RecordedHolders {
  public:
   RecordedHolders(const Recording& recording, std::uint16_t pool)
-      : recording_(recording), pool_(pool), tag_of_(recording.labels.size()) {
+      : recording_(recording),
+        pool_(pool),
+        tag_of_(recording.labels.size()),
+        site_of_(tag_of_.size()) {
     std::unordered_map<std::string_view, std::uint32_t> tags;
     for (std::uint32_t label = 0; label < tag_of_.size(); ++label) {
       const auto index = static_cast<std::uint32_t>(tag_of_.size() + label);
       tag_of_[label] = tags.try_emplace(recording.labels[label].tag, index).first->second;
+      site_of_[label] = label;
     }
   }
 
@@ -45,6 +51,7 @@ class RecordedHolders {
       sums[event.label].apply(event);
       sums[tag_of_[event.label]].apply(event);
     }
+    join_call_sites(sums);
     std::vector<std::uint32_t> order;
     for (std::uint32_t index = 0; index < sums.size(); ++index) {
       if (is_tag(index)) {
@@ -87,7 +94,8 @@ class RecordedHolders {
       const RecordedEvent& event = recording_.events[index];
       if (event.pool != pool_) continue;
       end_slices_before(when(index));
-      for (const std::size_t place : {place_of_[event.label], place_of_[tag_of_[event.label]]}) {
+      for (const std::size_t place :
+           {place_of_[site_of_[event.label]], place_of_[tag_of_[event.label]]}) {
         if (place == kNotFollowed) continue;
         sums[place].apply(event);
         floors[place] = std::min(floors[place], sums[place].bytes);
@@ -113,6 +121,20 @@ class RecordedHolders {
     }
   };
 
+  // One line of source may be in many stacks. The first of their labels stands for them all.
+  void join_call_sites(std::vector<Sum>& sums) {
+    std::map<std::pair<std::uint32_t, std::string>, std::uint32_t> sites;
+    for (std::uint32_t label = 0; label < site_of_.size(); ++label) {
+      const std::vector<std::string>& stack = recording_.labels[label].stack;
+      if (stack.empty() || sums[label].blocks == 0) continue;
+      const std::uint32_t site = site_of_[label] =
+          sites.try_emplace({tag_of_[label], call_site(stack)}, label).first->second;
+      if (site == label) continue;
+      sums[site] = {sums[site].bytes + sums[label].bytes, sums[site].blocks + sums[label].blocks};
+      sums[label] = {};
+    }
+  }
+
   // A call site has its label's index. A tag has that of its first label, plus the labels' number.
   [[nodiscard]] bool is_tag(std::uint32_t index) const { return index >= tag_of_.size(); }
   [[nodiscard]] std::uint64_t when(std::size_t index) const {
@@ -121,8 +143,9 @@ class RecordedHolders {
 
   const Recording& recording_;
   std::uint16_t pool_;
-  std::vector<std::uint32_t> tag_of_;  // By label.
-  std::vector<std::size_t> place_of_;  // Among the holders, by a call site's or a tag's index.
+  std::vector<std::uint32_t> tag_of_;   // By label.
+  std::vector<std::uint32_t> site_of_;  // Likewise.
+  std::vector<std::size_t> place_of_;   // Among the holders, by a call site's or a tag's index.
 };
 
 // Indexes into the events. Without a failure both are just past the pool's last allocation, since
@@ -161,11 +184,8 @@ Moments moments_of(const Recording& recording, std::uint16_t pool) {
   return moments;
 }
 
-}  // namespace
-
-Situation situation_of(const Recording& recording, std::uint16_t pool) {
+Situation situation_in(const Recording& recording, std::uint16_t pool, const Moments& moments) {
   const RecordedPool& recorded = recording.pools.at(pool);
-  const Moments moments = moments_of(recording, pool);
   Situation situation{.kind = recorded.kind,
                       .device = recorded.device,
                       .backing = recorded.backing,
@@ -185,6 +205,16 @@ Situation situation_of(const Recording& recording, std::uint16_t pool) {
   situation.reserved_bytes =
       std::clamp(situation.reserved_bytes, situation.live_bytes, kLargestFigure);
   return situation;
+}
+
+}  // namespace
+
+Situation situation_of(const Recording& recording, std::uint16_t pool) {
+  return situation_in(recording, pool, moments_of(recording, pool));
+}
+
+Situation situation_at(const Recording& recording, std::size_t event) {
+  return situation_in(recording, recording.events.at(event).pool, {event, event, true});
 }
 
 }  // namespace warmpool::command

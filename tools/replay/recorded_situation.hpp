@@ -9,4 +9,7 @@ namespace warmpool::command {
 // is judged up to the first failure that found the pool as full, since nothing can grow after that.
 diagnosis::Situation situation_of(const Recording& recording, std::uint16_t pool);
 
+// The pool of an allocation or a failure, as if that event were its first failure.
+diagnosis::Situation situation_at(const Recording& recording, std::size_t event);
+
 }  // namespace warmpool::command

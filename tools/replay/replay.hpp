@@ -5,21 +5,27 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "formats/trace/trace.hpp"
+#include "pool/diagnosis/cause.hpp"
 #include "replay/gpu.hpp"
 #include "warmpool/settings.hpp"
 
 namespace warmpool::command {
 
 struct ReplayOptions {
+  // Whether a flag or a variable gives this setting.
+  [[nodiscard]] bool chooses(const std::string& setting) const;
+
   std::string trace;
   int trace_device = -1;  // A negative number means the trace's first device.
   int passes = 1;
   bool verify = false;
-  bool backing_is_chosen = false;  // If it is not, the replay uses the trace's backing.
+  std::optional<std::size_t> outside_bytes;  // By default the trace's.
+  std::set<std::string> flagged_settings;    // The names of those that flags give.
 };
 
 struct Pass {
@@ -47,7 +53,12 @@ struct ReplayReport {
   std::array<PeakBytes, kMemoryKinds.size()> peaks;  // By kind of memory.
   std::uint64_t failed_allocations = 0;
   std::string first_failure;
-  bool lacks_recorded_blocks = false;  // An allocation failed that had not in the recorded run.
+  diagnosis::Cause cause = diagnosis::Cause::none;  // Of that failure.
+  std::uint64_t recorded_failures = 0;
+  diagnosis::Cause recorded_cause = diagnosis::Cause::none;
+  std::optional<std::size_t> limit_bytes;  // Of device memory.
+  std::size_t outside_bytes = 0;           // What the replay took in the place of others.
+  bool lacks_recorded_blocks = false;      // An allocation failed that had not in the recorded run.
   std::optional<std::uint64_t> corrupt_blocks;  // Set if the blocks were verified.
   std::vector<Pass> passes;
   std::vector<std::string> notes;  // The command prints these on stderr.

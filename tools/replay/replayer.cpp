@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "api/local_pool.hpp"
+#include "record/labels.hpp"
 #include "replay/kind_calls.hpp"
 #include "replay/selection.hpp"
 #include "term/kinds.hpp"
@@ -13,6 +15,8 @@ Replayer::Replayer(const Recording& trace, int device, const Settings& settings,
       blocks_(trace.blocks),
       streams_(std::min(trace.streams, kMostReplayStreams) + 1),
       pool_(device, settings) {
+  tags_.reserve(trace.labels.size());
+  for (const Label& label : trace.labels) tags_.push_back(labels::of_tag(label.tag));
   if (verify) verifier_.emplace(trace.blocks);
   // The first pass should not pay for starting the pool.
   pool_.warm_up();
@@ -54,16 +58,30 @@ Replayer::Block Replayer::take(const RecordedEvent& event) {
   Block block{.stream = event.stream, .kind = trace_.pools[event.pool].kind};
   // Memory that the host can use is allocated without a stream.
   if (facts_about(block.kind).on_host) block.stream = RecordedEvent::kNoStream;
+  // A `Tag` would look its name up in each of the timed calls.
+  labels::current = Stamp(tags_[event.label]);
   try {
     block.pointer = calls_for(block.kind).allocate(pool_, event.bytes, stream_at(block.stream));
+    block.live = true;
   } catch (const OutOfMemory& error) {
-    if (totals_.failed_allocations++ == 0) totals_.first_failure = error.what();
-    return block;
+    note_refusal(event, block.kind, error);
   }
-  block.live = true;
+  labels::current = {};
+  if (!block.live) return block;
   std::size_t& peak = totals_.peak_live_bytes[static_cast<std::size_t>(block.kind)];
   peak = std::max(peak, live_bytes_of(block.kind) += event.bytes);
   return block;
+}
+
+void Replayer::note_refusal(const RecordedEvent& event, MemoryKind kind, const OutOfMemory& error) {
+  if (totals_.failed_allocations++ != 0) return;
+  totals_.first_failure = {&event, error.what(), std::nullopt};
+  for (detail::KindPool& each : detail::LocalPool::of(pool_).pools) {
+    Arena* const arena = each.arenas().latest();
+    if (arena == nullptr || each.traits().kind != kind) continue;
+    if (auto last = arena->refusals.failures().last)
+      totals_.first_failure.situation = std::move(last);
+  }
 }
 
 void Replayer::give_back(const Block& block, std::uint32_t stream) {

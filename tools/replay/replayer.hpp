@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "heap/stamp.hpp"
+#include "pool/diagnosis/situation.hpp"
 #include "record/trace/recording.hpp"
 #include "replay/gpu.hpp"
 #include "replay/verifier.hpp"
@@ -17,11 +19,17 @@ namespace warmpool::command {
 // One thread at a time may call it, and that thread must have the device's context current.
 class Replayer {
  public:
+  struct Refusal {
+    const RecordedEvent* event = nullptr;
+    std::string error;
+    std::optional<diagnosis::Situation> situation;  // Unset for a size that no pool can serve.
+  };
+
   // These figures cover all passes so far.
   struct Totals {
     std::array<std::size_t, kMemoryKinds.size()> peak_live_bytes{};  // As requested, by kind.
     std::uint64_t failed_allocations = 0;
-    std::string first_failure;
+    Refusal first_failure;
     std::uint64_t corrupt_blocks = 0;
   };
 
@@ -57,6 +65,7 @@ class Replayer {
   };
 
   Block take(const RecordedEvent& event);
+  void note_refusal(const RecordedEvent& event, MemoryKind kind, const OutOfMemory& error);
   void give_back(const Block& block, std::uint32_t stream);
   void free_block(std::uint32_t index, std::uint32_t stream);
   std::size_t& live_bytes_of(MemoryKind kind) {
@@ -68,6 +77,7 @@ class Replayer {
   [[nodiscard]] const GpuStream* user_of(const Block& block) const;
 
   const Recording& trace_;
+  std::vector<LabelId> tags_;  // By the trace's label.
   std::vector<Block> blocks_;
   std::array<std::size_t, kMemoryKinds.size()> live_bytes_{};
   Totals totals_;

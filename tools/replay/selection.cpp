@@ -39,33 +39,40 @@ std::string listed(const std::set<int>& devices) {
   return text;
 }
 
+bool is_call(const RecordedEvent& event) {
+  return event.op != Op::reserve && event.op != Op::release;
+}
+
 }  // namespace
 
-std::vector<std::string> select_for_replay(Recording& trace, std::optional<int> device) {
-  const auto device_of = [&](const RecordedEvent& event) { return trace.pools[event.pool].device; };
-  std::erase_if(trace.events, [](const RecordedEvent& event) {
-    return event.op == Op::reserve || event.op == Op::release;
-  });
-  if (trace.events.empty()) throw Failure(ExitStatus::bad_input, "the trace has no allocations");
+int choose_device(const Recording& trace, std::optional<int> wanted,
+                  std::vector<std::string>& notes) {
+  const auto first = std::ranges::find_if(trace.events, is_call);
+  if (first == trace.events.end())
+    throw Failure(ExitStatus::bad_input, "the trace has no allocations");
 
   std::set<int> devices;
-  for (const RecordedEvent& event : trace.events) devices.insert(device_of(event));
-  const int chosen = device.value_or(device_of(trace.events.front()));
+  for (const RecordedEvent& event : trace.events) {
+    if (is_call(event)) devices.insert(trace.pools[event.pool].device);
+  }
+  const int chosen = wanted.value_or(trace.pools[first->pool].device);
   if (!devices.contains(chosen)) {
     throw Failure(
         ExitStatus::bad_input,
         formatted("the trace has no calls for device {}, only for {}", chosen, listed(devices)));
   }
-  std::vector<std::string> notes = trace.notes;
-  if (devices.size() > 1 && !device) {
+  if (devices.size() > 1 && !wanted) {
     notes.push_back(
         formatted("replaying device {} of the trace's {}; --trace-device chooses another", chosen,
                   listed(devices)));
   }
-  if (trace.cut_off) notes.emplace_back("the trace is cut off, so the run went on for longer");
-  std::erase_if(trace.events,
-                [&](const RecordedEvent& event) { return device_of(event) != chosen; });
+  return chosen;
+}
 
+void select_for_replay(Recording& trace, int device, std::vector<std::string>& notes) {
+  std::erase_if(trace.events, [&](const RecordedEvent& event) {
+    return !is_call(event) || trace.pools[event.pool].device != device;
+  });
   Renumbering threads(trace.threads, kMostReplayThreads);
   Renumbering streams(trace.streams, kMostReplayStreams);
   for (RecordedEvent& event : trace.events) {
@@ -74,7 +81,6 @@ std::vector<std::string> select_for_replay(Recording& trace, std::optional<int> 
   }
   trace.threads = threads.count("threads", notes);
   trace.streams = streams.count("streams", notes);
-  return notes;
 }
 
 }  // namespace warmpool::command

@@ -12,9 +12,13 @@ namespace warmpool::command {
 inline constexpr std::size_t kMostReplayThreads = 256;
 inline constexpr std::size_t kMostReplayStreams = 4096;
 
-// Keeps the calls of one device, by default the first in the trace, and numbers its threads and
-// streams afresh. Beyond the limits above, several get one number. Returns notes for the user about
-// what it has changed. Throws Failure if the trace has no calls for the device.
-std::vector<std::string> select_for_replay(Recording& trace, std::optional<int> device);
+// Returns `wanted`, or by default the trace's first device. Throws Failure if the trace has no
+// calls for it.
+int choose_device(const Recording& trace, std::optional<int> wanted,
+                  std::vector<std::string>& notes);
+
+// Keeps the calls of one device, and numbers its threads and streams afresh. Beyond the limits
+// above, several get one number, and a note says so.
+void select_for_replay(Recording& trace, int device, std::vector<std::string>& notes);
 
 }  // namespace warmpool::command

@@ -4,36 +4,56 @@
 
 #include "base/shell_word.hpp"
 #include "base/text.hpp"
+#include "inspect/snapshot/situation.hpp"
 #include "term/kinds.hpp"
 
 namespace warmpool::report {
 namespace {
 
-constexpr const char* kRecordLine = "WARMPOOL_RECORD=app.trace ./app";
+constexpr const char* kProfileLine =
+    "WARMPOOL_WARM_UP=app.profile WARMPOOL_SAVE_PROFILE=app.profile";
 
 using command::facts_about;
+using diagnosis::Cause;
+using diagnosis::Situation;
 
 Bytes mebibytes(Bytes bytes) { return bytes / kMiB + (bytes % kMiB != 0 ? 1 : 0); }
 
-std::string limit_line(MemoryKind kind, Bytes bytes) {
-  return formatted("{}={}MiB", facts_about(kind).limit_variable, mebibytes(bytes));
+// A warm-up that does not fit is an error, and it takes whole pages.
+Bytes largest_warm_up(const Situation& situation) {
+  const Bytes ceiling = ceiling_bytes(situation);
+  return round_down(ceiling - std::min(ceiling / 16, 64 * kMiB), kMiB);
 }
 
-Advice warm_up_advice(const std::string& backing, MemoryKind kind, Bytes bytes, Basis basis) {
+Advice warm_up_advice(const Situation& situation, Bytes wanted, Basis basis) {
+  const Bytes bytes = std::min(wanted, largest_warm_up(situation));
+  const command::KindFacts& facts = facts_about(situation.kind);
+  const bool in_python = !situation.framework.empty();
   Advice advice{"Warm-up", to_text(bytes), "", "", basis};
-  if (backing == "whole") {
-    advice.reason = formatted(
-        "The whole backing warms up block by block. List the blocks in WarmUp::{}, or use a "
-        "profile: the first run saves one, and later runs follow it.",
-        facts_about(kind).warm_up_blocks);
-    advice.line = "WARMPOOL_WARM_UP=app.profile WARMPOOL_SAVE_PROFILE=app.profile";
+  if (situation.backing == "whole") {
+    advice.reason = "Use a profile: the first run saves one, and later runs follow it.";
+    if (!situation.conditions.preloaded && !in_python) {
+      advice.reason += formatted(
+          " Or list the blocks in WarmUp::{}, since the whole backing warms up block by block.",
+          facts.warm_up_blocks);
+    }
+    advice.line = kProfileLine;
     return advice;
   }
-  advice.reason =
-      "With this reserved at the start, the pool need not grow during the run. Under a lower "
-      "limit, warm up to the limit.";
-  advice.line = formatted("pool.warm_up({{{}{}ull << 20}});", facts_about(kind).warm_up_bytes,
-                          mebibytes(bytes));
+  advice.reason = bytes < wanted
+                      ? "This is all that the pool can have at the start; it may still move pages."
+                      : "With this reserved at the start, the pool need not grow during the run.";
+  advice.reason += " Under a lower limit, warm up to the limit.";
+  if (in_python) {
+    advice.line =
+        formatted("warmpool.warm_up({}_bytes={} << 20)", name_of(situation.kind), mebibytes(bytes));
+  } else if (!situation.conditions.preloaded) {
+    advice.line =
+        formatted("pool.warm_up({{{}{}ull << 20}});", facts.warm_up_bytes, mebibytes(bytes));
+  } else {
+    advice.line =
+        facts.on_host ? kProfileLine : formatted("WARMPOOL_WARM_UP={}MiB", mebibytes(bytes));
+  }
   return advice;
 }
 
@@ -52,16 +72,20 @@ Advice compact_advice(const std::string& backing, Bytes plain, Bytes compact, Ba
       basis};
 }
 
-Advice limit_advice(const PoolRun& run, const PoolReport& pool, const Findings& found) {
-  const Bytes limit = found.limit.bytes;
-  Advice advice{"Smallest limit", to_text(limit), "", limit_line(pool.kind, limit)};
+Advice limit_advice(const PoolRun& run, const Situation& situation, const Findings& found) {
+  const Bytes beside = situation.conditions.beside_bytes;
+  const Bytes limit = std::min(found.limit.bytes, obtainable_bytes(situation)) + beside;
+  Advice advice{"Smallest limit", to_text(limit), "", line_for_limit(situation, limit)};
   advice.basis = !is_replayed(run)      ? Basis::recorded
                  : found.limit.replayed ? Basis::replayed
                                         : Basis::estimated;
   if (found.covers_a_failure) {
+    // The diagnosis has the line that is sure to work, unless it does not know the cause.
+    advice.answer = "At least " + advice.answer;
     advice.reason =
-        "This gets past the failed allocation; the program may need more later. With no limit "
-        "set, this much must be free for the pool.";
+        "This gets past the failed allocation, but the trace cannot show what the program needs "
+        "after it. Record a run that succeeds to find the smallest limit.";
+    if (cause_of(situation) != Cause::unknown) advice.line.clear();
   } else if (!is_replayed(run)) {
     advice.topic = "Limit";
     advice.reason = "This was enough. A lower limit, down to " + to_text(run.most_asked()) +
@@ -69,20 +93,31 @@ Advice limit_advice(const PoolRun& run, const PoolReport& pool, const Findings& 
   } else {
     advice.reason = "The live blocks need " + to_text(run.most_asked()) +
                     "; the rest is rounding, partly used pages and a small margin.";
+    if (found.limit.replayed && found.limit_passes > 1)
+      advice.reason += formatted(" It fits {} passes over the run.", found.limit_passes);
     if (run.recording().cut_off)
       advice.reason += " It covers only the part of the run that was recorded.";
+  }
+  if (beside != 0) advice.reason += " It includes " + to_text(beside) + " outside the pool.";
+  if (cause_of(situation) == Cause::leak) {
+    advice.reason += " A longer run needs more, since " + holder_text(*chief_leaker(situation)) +
+                     " keeps growing.";
   }
   return advice;
 }
 
-Advice too_large_advice(const PoolReport& pool, Bytes needed) {
-  const std::string has =
-      pool.total_bytes == 0
-          ? "more than a pool can hold"
-          : formatted("but {} has {}", facts_about(pool.kind).place, to_text(pool.total_bytes));
+Advice too_large_advice(const Situation& situation, Bytes needed) {
+  const Bytes outside = situation.conditions.outside_bytes.value_or(0);
+  std::string has = "more than a pool can hold";
+  if (situation.total_bytes != 0) {
+    has = formatted("but {} has {}", facts_about(situation.kind).place,
+                    to_text(obtainable_bytes(situation)));
+    if (outside >= kMiB)
+      has += " beside the " + to_text(outside) + " that is used outside the pool";
+    has += ", which is " + to_text(left_of(needed, obtainable_bytes(situation))) + " too little";
+  }
   return {"Smallest limit", "None is enough",
-          "The program needs " + to_text(needed) + " at once, " + has +
-              ". Make the largest holders smaller, or free them sooner."};
+          "The program needs " + to_text(needed) + " at once, " + has + "."};
 }
 
 // What the process's other pools had live, in the same memory, at this one's last failure.
@@ -103,15 +138,27 @@ Bytes live_beside(const PoolRun& run) {
 }
 
 std::vector<Advice> settings_advice(const PoolRun& run, const PoolReport& pool,
-                                    const Findings& found, const std::string& path) {
+                                    const Situation& situation, const Findings& found,
+                                    const std::string& path) {
   if (run.most_asked() == 0) return {};
-  if (pool.unplaced_blocks != 0) return {too_large_advice(pool, run.most_asked())};
-  if (pool.failures != 0 && pool.total_bytes != 0 && found.limit.bytes > pool.total_bytes) {
-    return {too_large_advice(pool, found.limit.bytes)};
+  if (pool.unplaced_blocks != 0) return {too_large_advice(situation, run.most_asked())};
+  const Cause cause = found.covers_a_failure ? cause_of(situation) : Cause::none;
+  if (cause == Cause::leak) {
+    return {{"Smallest limit", "None is enough",
+             "A higher limit only puts off the failure, since " +
+                 holder_text(*chief_leaker(situation)) + " keeps growing."}};
   }
-  Advice limit = limit_advice(run, pool, found);
+  if (found.covers_a_failure && found.limit.bytes > obtainable_bytes(situation)) {
+    // Smaller pages or a lower headroom may still let it fit, as the diagnosis then says.
+    if (cause == Cause::scattered || cause == Cause::limit) return {};
+    return {too_large_advice(situation, found.limit.bytes)};
+  }
+  Advice limit = limit_advice(run, situation, found);
+  // Until the failure is cured, the pool has no room for a warm-up and no size to save on.
+  const bool awaits_cure = cause != Cause::none && cause != Cause::unknown;
   if (!is_replayed(run)) {
-    return {limit, warm_up_advice(pool.backing, pool.kind, found.warm_up.bytes, Basis::recorded)};
+    if (awaits_cure) return {limit};
+    return {limit, warm_up_advice(situation, found.warm_up.bytes, Basis::recorded)};
   }
 
   const auto basis = [](const Finding& figure) {
@@ -127,21 +174,20 @@ std::vector<Advice> settings_advice(const PoolRun& run, const PoolReport& pool,
       "warmpool replay " + shell_word(path) + " --sim" +
       (has_other_devices ? formatted(" --trace-device {}", run.pool().device) : "");
   limit.check = formatted("{} --limit {}MiB", replay, mebibytes(found.limit.bytes));
-  compact.check = replay + (pool.backing == "whole" ? " --backing mapped" : "") + " --compact";
-  // A larger warm-up would itself run out of memory.
-  const bool warm_up_fits = pool.total_bytes == 0 || found.warm_up.bytes < pool.total_bytes;
-  const Finding warm_up = warm_up_fits ? found.warm_up : Finding{found.limit.bytes, false};
-  return {limit, warm_up_advice(pool.backing, pool.kind, warm_up.bytes, basis(warm_up)), compact};
+  if (awaits_cure) return {limit};
+  compact.check = replay + (pool.backing == "whole" ? " --backing mapped" : "") +
+                  (situation.conditions.limit_bytes ? " --limit 100%" : "") + " --compact";
+  return {limit, warm_up_advice(situation, found.warm_up.bytes, basis(found.warm_up)), compact};
 }
 
 }  // namespace
 
-std::vector<Advice> advise(const PoolRun& run, const PoolReport& pool, const Findings& found,
-                           const std::string& path) {
+std::vector<Advice> advise(const PoolRun& run, const PoolReport& pool, const Situation& situation,
+                           const Findings& found, const std::string& path) {
   if (found.beyond_device != 0 && !found.went_on) {
-    return {too_large_advice(pool, found.beyond_device)};
+    return {too_large_advice(situation, found.beyond_device)};
   }
-  std::vector<Advice> advice = settings_advice(run, pool, found, path);
+  std::vector<Advice> advice = settings_advice(run, pool, situation, found, path);
   if (found.beyond_device != 0) {
     advice.insert(advice.begin(),
                   {"Failed allocation", "Could never fit",
@@ -158,38 +204,23 @@ std::vector<Advice> advise(const PoolRun& run, const PoolReport& pool, const Fin
   return advice;
 }
 
-std::vector<Advice> advise(const PoolSnapshot& pool) {
+std::vector<Advice> advise(const Snapshot& snapshot, const PoolSnapshot& pool) {
   const Stats& stats = pool.stats;
   if (stats.failed_allocations != 0) {
-    std::vector<Advice> advice;
-    const Bytes free = left_of(pool.free_bytes.value_or(0), pool.headroom_bytes);
-    if (pool.limit_bytes && stats.reserved_bytes + free > *pool.limit_bytes + 64 * kMiB) {
-      const Bytes most = round_down(stats.reserved_bytes + free - free / 16, kMiB);
-      advice.push_back({"Limit", "Can rise to " + to_text(most),
-                        "The limit is " + to_text(*pool.limit_bytes) + ", and " + to_text(free) +
-                            " was still free outside the pool.",
-                        limit_line(pool.kind, most), Basis::snapshot});
-    }
-    if (pool.headroom_bytes != 0 && advice.empty()) {
-      advice.push_back({"Headroom", "Keeps " + to_text(pool.headroom_bytes) + " free",
-                        "The pool leaves this much of the device to others. Lower it if they "
-                        "need less.",
-                        formatted("WARMPOOL_HEADROOM={}MiB", mebibytes(pool.headroom_bytes / 2)),
-                        Basis::snapshot});
-    }
-    advice.push_back({"Smallest limit", "Needs a trace",
-                      "A snapshot has one moment. Record the run, and its report works out the "
-                      "limit and the warm-up.",
-                      kRecordLine});
-    return advice;
+    return {{"Smallest limit", "Needs a trace",
+             "A snapshot has one moment. Record a run that succeeds, and its report works out the "
+             "limit and the warm-up.",
+             "WARMPOOL_RECORD=app.trace"}};
   }
-  if (stats.peak_reserved_bytes == 0) return {};
+  const Situation situation = present_situation(snapshot, pool);
+  // What has been enough for a pool that keeps growing will not stay so.
+  if (stats.peak_reserved_bytes == 0 || cause_of(situation) == Cause::leak) return {};
   std::vector<Advice> advice = {
       {"Limit", to_text(stats.peak_reserved_bytes),
        "This has been enough. The smallest lies between it and the peak of " +
            to_text(stats.peak_live_bytes) + " live; the report of a trace finds it.",
-       limit_line(pool.kind, stats.peak_reserved_bytes), Basis::snapshot},
-      warm_up_advice(pool.backing, pool.kind, stats.peak_reserved_bytes, Basis::snapshot)};
+       line_for_limit(situation, stats.peak_reserved_bytes), Basis::snapshot},
+      warm_up_advice(situation, stats.peak_reserved_bytes, Basis::snapshot)};
   if (pool.kind != MemoryKind::device) return advice;
   advice.push_back(compact_advice(
       pool.backing, stats.peak_reserved_bytes,

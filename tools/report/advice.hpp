@@ -1,4 +1,5 @@
-// Puts what a run needs into words, with the lines to type.
+// Puts the sizes that a run needs into words, with the lines to type. Why it ran out of memory, and
+// what to do about that, is for the diagnosis to say; nothing here contradicts it.
 #pragma once
 
 #include <string>
@@ -11,9 +12,10 @@
 namespace warmpool::report {
 
 // `path` is the trace's, as the user gave it.
-std::vector<Advice> advise(const PoolRun& run, const PoolReport& pool, const Findings& found,
+std::vector<Advice> advise(const PoolRun& run, const PoolReport& pool,
+                           const diagnosis::Situation& situation, const Findings& found,
                            const std::string& path);
 
-std::vector<Advice> advise(const PoolSnapshot& pool);
+std::vector<Advice> advise(const Snapshot& snapshot, const PoolSnapshot& pool);
 
 }  // namespace warmpool::report

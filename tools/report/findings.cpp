@@ -14,6 +14,7 @@ namespace {
 
 constexpr int kMostAttempts = 6;
 constexpr std::uint32_t kMostEventsToRepeat = 250'000;
+constexpr unsigned kMostPasses = 16;
 // When there is no time to replay, the report assumes that whole blocks waste a seventh of the
 // demand, and that its estimate may be a fiftieth too low. The pool has no such rules.
 constexpr Bytes kWholeWasteDivisor = 7;
@@ -79,11 +80,13 @@ Bytes with_margin(Bytes bytes, const PoolRun& run) {
   return round_up(bytes + bytes / (threads > 1 ? 64 : 256) + threads * kRegion, 4 * kRegion);
 }
 
+// A trace is often part of a longer run, whose later rounds find the pool less tidy.
+unsigned least_passes(const PoolRun& run) { return run.size() <= kMostEventsToRepeat ? 2 : 1; }
+
 // A trial that had to raise its limit ends with a better guess, which must then hold from the
 // start.
 Finding smallest_limit(const PoolRun& run, Trials& trials, Backing backing, Bytes demand) {
-  // A trace is often part of a longer run, whose later rounds find the pool less tidy.
-  const unsigned passes = run.size() <= kMostEventsToRepeat ? 2 : 1;
+  const unsigned passes = least_passes(run);
   Bytes limit = with_margin(demand, run);
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     const auto result =
@@ -93,6 +96,25 @@ Finding smallest_limit(const PoolRun& run, Trials& trials, Backing backing, Byte
     limit = with_margin(result->limit, run);
   }
   return {limit, false};
+}
+
+// Makes more passes if there is time, since a limit that fits two can fail in the third.
+void confirm_limit(const PoolRun& run, Trials& trials, Backing backing, Findings& found) {
+  const unsigned passes = found.limit_passes = least_passes(run);
+  if (run.size() > kMostEventsToRepeat) return;
+  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+    const auto result = trials.run("checking the limit", {.backing = backing,
+                                                          .limit = found.limit.bytes,
+                                                          .passes = passes,
+                                                          .spare_passes = kMostPasses - passes});
+    if (!result) return;
+    found.limit.replayed = result->limit == found.limit.bytes;
+    if (found.limit.replayed) {
+      found.limit_passes = result->passes;
+      return;
+    }
+    found.limit.bytes = with_margin(result->limit, run);
+  }
 }
 
 // A warm pool places blocks differently, so what a cold one reserved may not be enough. The search
@@ -153,6 +175,7 @@ Findings examine(const PoolRun& run, Bytes peak_reserved, Simulator& simulator, 
   }
   found.warm_up =
       backing == Backing::whole ? found.plain : enough_warm_up(trials, found.plain.bytes);
+  if (found.limit.replayed) confirm_limit(run, trials, backing, found);
   return found;
 }
 

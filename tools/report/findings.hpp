@@ -16,6 +16,7 @@ struct Findings {
   bool went_on = false;     // An allocation succeeded after that failure.
   bool covers_a_failure = false;
   Finding limit;
+  unsigned limit_passes = 0;  // How many passes over the run have fitted in that limit.
   Finding warm_up;
   Finding plain;    // Reserved with no limit.
   Finding compact;  // The same with `compact` and the mapped backing.

@@ -57,7 +57,7 @@ void sum_live_blocks(const PoolRun& run, const FreePositions& freed, const CallC
 }
 
 PoolReport describe(const PoolRun& run, const FreePositions& freed, const Holders& holders,
-                    std::size_t pools) {
+                    const diagnosis::Situation& situation, std::size_t pools) {
   command::Progress progress("finding the holders");
   const RecordedPool& source = run.pool();
   PoolReport pool;
@@ -80,7 +80,6 @@ PoolReport describe(const PoolRun& run, const FreePositions& freed, const Holder
   progress.show(0.2);
   Names names(holders, pool, kPageBytesForText / pools);
   add_colours(run, names, pool);
-  const diagnosis::Situation situation = command::situation_of(run.recording(), run.number());
   pool.diagnosis = diagnosis::diagnose(situation);
   add_growers(situation, names, pool);
 
@@ -143,10 +142,11 @@ Report Analysis::report(const std::string& path, double replay_seconds) {
   report.pools_left_out = pools_left_out_;
 
   for (const PoolRun& run : runs_) {
-    PoolReport pool = describe(run, freed_, holders_, runs_.size());
+    const diagnosis::Situation situation = command::situation_of(recording_, run.number());
+    PoolReport pool = describe(run, freed_, holders_, situation, runs_.size());
     pool.unplaced_blocks = unplaced_[report.pools.size()];
     const Findings found = examine(run, pool.peak_reserved, simulator_, replay_seconds);
-    pool.advice = advise(run, pool, found, path);
+    pool.advice = advise(run, pool, situation, found, path);
     report.pools.push_back(std::move(pool));
   }
   number_namesakes(report.pools);

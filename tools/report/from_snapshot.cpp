@@ -124,7 +124,7 @@ PoolReport describe(const Snapshot& snapshot, const PoolSnapshot& source, const 
   pool.diagnosis = diagnose(snapshot, source);
   add_growers(situation, names, pool);
   pool.map = address_map(layout_of(source), names, pools);
-  pool.advice = advise(source);
+  pool.advice = advise(snapshot, source);
   return pool;
 }
 

@@ -50,12 +50,17 @@ std::optional<TrialResult> Trials::replay(const char* stage, const Trial& trial,
   command::Progress progress(stage);
   Bytes live = 0;
   const std::uint32_t steps = run_.size() * trial.passes;
-  for (std::uint32_t step = 0, position = 0; step < steps; ++step, ++position) {
+  const std::uint32_t most_steps = steps + run_.size() * trial.spare_passes;
+  std::uint32_t step = 0;
+  for (std::uint32_t position = 0; step < most_steps; ++step, ++position) {
+    if (step >= steps && limit != trial.limit) break;
     if (step % kClockStep == 0) {
-      progress.show(static_cast<double>(step) / steps);
+      progress.show(static_cast<double>(step) / most_steps);
       const double taken = processor_seconds() - start;
+      // Half of the time stays for the trials that follow.
+      if (step >= steps && taken > seconds_ / 2) break;
       const double foreseen = taken > kSecondsToJudgePace ? taken * steps / (step + 1) : 0;
-      if (taken > seconds_ || foreseen > 2 * seconds_) return std::nullopt;
+      if (taken > seconds_ || (step < steps && foreseen > 2 * seconds_)) return std::nullopt;
     }
     if (position == run_.size()) {
       replayer.end_pass();
@@ -73,7 +78,7 @@ std::optional<TrialResult> Trials::replay(const char* stage, const Trial& trial,
       if (!make_room_for([&] { return replayer.retry_failure(event); })) return {};
     }
   }
-  return TrialResult{replayer.pool().stats(), limit};
+  return TrialResult{replayer.pool().stats(), limit, step / run_.size()};
 }
 
 }  // namespace warmpool::report

@@ -13,11 +13,14 @@ struct Trial {
   Bytes limit = 0;  // If set, it is raised whenever a block does not fit.
   Bytes warm_up = 0;
   unsigned passes = 1;
+  // These passes follow within half of the time, and until the limit has to be raised.
+  unsigned spare_passes = 0;
 };
 
 struct TrialResult {
   Stats stats;
   Bytes limit = 0;
+  unsigned passes = 0;  // Those that were completed.
 };
 
 class Trials {

@@ -1,6 +1,7 @@
 #include "pool/arena/refusals.hpp"
 
 #include "base/text.hpp"
+#include "pool/arena/arena.hpp"
 #include "pool/arena/census_taker.hpp"
 #include "pool/diagnosis/diagnosis.hpp"
 #include "record/retry.hpp"
@@ -18,9 +19,9 @@ std::string Refusals::explain(Bytes bytes) {
   const bool is_failure = !retry::is_expected();
   if (is_failure) count_.fetch_add(1, std::memory_order_relaxed);
   const std::string what =
-      parts_.kind.home == Home::device
-          ? formatted("cannot allocate {} on device {}: ", to_text(bytes), parts_.context.device)
-          : formatted("cannot allocate {} of {}: ", to_text(bytes), parts_.kind.words.memory);
+      diagnosis::request_text(
+          {.kind = parts_.kind.kind, .device = parts_.context.device, .asked_bytes = bytes}) +
+      ": ";
   if (bytes > kLargestBlock) {
     return formatted("{}the largest block is {}\n  check the size for a negative number", what,
                      to_text(kLargestBlock));
@@ -77,13 +78,35 @@ diagnosis::Situation Refusals::situation_for(Bytes bytes) {
                                  .conditions = conditions(parts_.footprint.device_free()),
                                  .holders = largest_holders()};
   situation.framework = diagnosis::framework_of(labels::tag_text(labels::current.label()));
-  if (surroundings_.other_pools)
-    situation.conditions.other_pools_bytes = surroundings_.other_pools();
+  if (!surroundings_.visit_others) return situation;
+  surroundings_.visit_others([&](Arena& other, bool is_of_same_pool) {
+    if (is_of_same_pool) return add_arena(situation, other);
+    situation.conditions.other_pools_bytes += other.footprint().reserved();
+  });
   return situation;
+}
+
+// Users see one pool, as its statistics and its trace show it.
+void Refusals::add_arena(diagnosis::Situation& situation, Arena& other) {
+  const Stats stats = other.stats();
+  situation.live_bytes += stats.live_bytes;
+  situation.live_blocks += stats.live_blocks;
+  situation.graph_bytes += stats.graph_bytes;
+  situation.graphs += stats.graphs;
+  situation.reserved_bytes += stats.reserved_bytes;
+  Conditions& conditions = situation.conditions;
+  conditions.beside_bytes = left_of(conditions.beside_bytes, stats.reserved_bytes);
+  conditions.outside_bytes = left_of(conditions.outside_bytes.value_or(0), stats.reserved_bytes);
+  if (stats.live_bytes != 0) add_holders(situation.holders, other.refusals.largest_holders());
 }
 
 void Refusals::remember(const diagnosis::Situation& situation) {
   watch.note_failure();
+  if (surroundings_.visit_others) {
+    surroundings_.visit_others([](Arena& other, bool is_of_same_pool) {
+      if (is_of_same_pool) other.refusals.watch.note_failure();
+    });
+  }
   bool has_news = false;
   {
     const auto failures = failures_.lock();

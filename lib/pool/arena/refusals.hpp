@@ -9,15 +9,20 @@
 
 namespace warmpool {
 
+class Arena;
+
 // Gathers the facts of a shortage for the diagnosis, and remembers the arena's failures.
 class Refusals {
  public:
+  using ArenaVisitor = std::function<void(Arena& other, bool is_of_same_pool)>;
+
   // What the arena cannot know of itself.
   struct Surroundings {
     Bytes limit_of_settings = Footprint::kNoLimit;
     bool preloaded = false;
     bool has_stacks = false;
-    std::function<Bytes()> other_pools{};  // What they reserve of the same memory.
+    // Visits the process's other arenas of the same kind and device, such as those of regions.
+    std::function<void(const ArenaVisitor&)> visit_others{};
   };
 
   struct Failures {
@@ -34,7 +39,7 @@ class Refusals {
   // Gives the error's text. It counts a failure, unless the caller will retry.
   std::string explain(Bytes bytes);
 
-  // Leaves out the other pools, and asks the driver nothing.
+  // Leaves out the other arenas, and asks the driver nothing.
   [[nodiscard]] Conditions conditions(Bytes free_bytes) const;
   [[nodiscard]] bool is_limit_set_by_call() const noexcept {
     return parts_.footprint.limit_as_set() != surroundings_.limit_of_settings;
@@ -56,6 +61,7 @@ class Refusals {
 
   std::vector<diagnosis::Holder> largest_holders();
   diagnosis::Situation situation_for(Bytes bytes);
+  static void add_arena(diagnosis::Situation& situation, Arena& other);
   void remember(const diagnosis::Situation& situation);
 
   Tiers& tiers_;

@@ -96,7 +96,7 @@ std::string pace_text(const Situation& situation, const Holder& holder) {
 }
 
 std::string leak_headline(const Situation& situation) {
-  const Holder& holder = *leaking_holders(situation).front();
+  const Holder& holder = *chief_leaker(situation);
   std::string text =
       formatted("{} keeps growing, like a leak: it holds {} and gains {}", holder_text(holder),
                 to_text(holder.live_bytes), pace_text(situation, holder));
@@ -106,10 +106,13 @@ std::string leak_headline(const Situation& situation) {
 }
 
 void add_growth_facts(const Situation& situation, std::vector<std::string>& facts) {
-  const Holder* const first = leaking_holders(situation).front();
+  const Holder* const first = chief_leaker(situation);
   for (const bool call_sites : {true, false}) {
     std::vector<const Holder*> growing = growing_holders(situation, call_sites);
-    std::erase(growing, first);
+    // The tag of a call site that is blamed would only repeat its figures.
+    std::erase_if(growing, [&](const Holder* holder) {
+      return holder == first || (!call_sites && holder->label.tag == first->label.tag);
+    });
     growing.resize(std::min(growing.size(), kMostNamed - 1));
     for (const Holder* holder : growing) {
       facts.push_back(formatted("{} holds {} and gains {}", holder_text(*holder),
@@ -119,16 +122,16 @@ void add_growth_facts(const Situation& situation, std::vector<std::string>& fact
 }
 
 std::string too_large_headline(const Situation& situation) {
-  const std::string most = formatted("{} has {} for it", place_text(situation.kind),
-                                     to_text(obtainable_bytes(situation)));
+  const Bytes obtainable = obtainable_bytes(situation);
+  const std::string most =
+      formatted("the {} that {} has for it", to_text(obtainable), place_text(situation.kind));
   if (situation.asked_bytes == 0) {
-    return formatted("the job {}: {} is live, and {}",
+    return formatted("the job {}: {} is live, of {}",
                      situation.failed ? "is too large" : "barely fits",
                      to_text(situation.live_bytes), most);
   }
-  const std::string needs =
-      formatted("the job is too large: it needs {} at once", to_text(wanted_bytes(situation)));
-  return situation.total_bytes == 0 ? needs : needs + ", and " + most;
+  return formatted("the job is too large: it needs at least {} more than {}",
+                   to_text(left_of(wanted_bytes(situation), obtainable)), most);
 }
 
 std::string headline_for(const Situation& situation, Cause cause) {
@@ -170,12 +173,9 @@ Diagnosis diagnose(const Situation& situation) {
   facts.push_back(holdings_text(situation));
   facts.push_back(tags_text(situation));
   if (cause != Cause::leak) facts.push_back(call_site_text(situation));
-  if (conditions.beside_bytes != 0) {
-    const bool is_pinned = situation.kind == MemoryKind::pinned;
-    facts.push_back(
-        formatted("{} more counts against the limit, {}", to_text(conditions.beside_bytes),
-                  is_pinned ? "which plain and write-combined memory share" : "outside the pool"));
-  }
+  if (conditions.beside_bytes != 0)
+    facts.push_back(to_text(conditions.beside_bytes) +
+                    " more counts against the limit outside the pool");
   if (cause != Cause::outside && situation.kind == MemoryKind::device && conditions.outside_bytes)
     facts.push_back(to_text(*conditions.outside_bytes) + " of the device is used outside the pool");
   std::erase(facts, std::string());

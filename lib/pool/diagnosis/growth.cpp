@@ -46,17 +46,17 @@ std::optional<Growth> growth_in_windows_of(std::uint64_t window, std::span<const
     if (!floor || (i != 0 && *floor >= floors[i - 1])) return std::nullopt;
     floors[i] = *floor;
   }
-  const Growth growth{floors.front() - floors.back(), (kWindows - 1) * window};
-  if (growth.bytes < kLeastGrowth || levels.size() - earlier.size() < kFewestLevels)
-    return std::nullopt;
-  const std::uint64_t mean = growth.bytes / (kWindows - 1);
+  const std::uint64_t rise = floors.front() - floors.back();
+  if (rise < kLeastGrowth || levels.size() - earlier.size() < kFewestLevels) return std::nullopt;
+  const std::uint64_t mean = rise / (kWindows - 1);
   for (std::size_t i = 1; i < kWindows; ++i) {
     const std::uint64_t step = floors[i - 1] - floors[i];
     if (step < mean / kMostUnevenness || step > mean * (kMostUnevenness - 1)) return std::nullopt;
   }
   // A cache that fills and is emptied again rises steadily too, but only to where it has been.
   if (left_of(floors.front(), highest_floor(earlier, window)) < 2 * mean) return std::nullopt;
-  return growth;
+  // The oldest window may reach back before the rise began, or into the program's start.
+  return Growth{floors.front() - floors[kWindows - 2], (kWindows - 2) * window};
 }
 
 }  // namespace

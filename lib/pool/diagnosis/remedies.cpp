@@ -68,7 +68,10 @@ class Remedies {
                     "hold {}",
                     to_text(conditions_.other_pools_bytes)));
     } else {
-      add(formatted("see with {} and `warmpool top` who else uses {}, and free at least {} there",
+      add(
+          formatted("see with {} and `warmpool top` who else uses {}, and make room: this "
+                    "allocation lacks {}, "
+                    "and later ones may need more",
                     traits().home == Home::host ? "top" : "nvidia-smi", place(),
                     to_text(left_of(wanted_bytes(situation_), obtainable_bytes(situation_)))));
     }

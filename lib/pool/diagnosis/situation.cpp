@@ -25,6 +25,21 @@ std::uint64_t ceiling_bytes(const Situation& situation) {
   return std::min(ceiling, left_of(*conditions.limit_bytes, conditions.beside_bytes));
 }
 
+void add_holders(std::vector<Holder>& holders, std::vector<Holder> more) {
+  for (Holder& holder : more) {
+    const auto same = std::ranges::find(holders, holder.label, &Holder::label);
+    if (same == holders.end()) {
+      holders.push_back(std::move(holder));
+      continue;
+    }
+    same->live_bytes += holder.live_bytes;
+    same->live_blocks += holder.live_blocks;
+    if (holder.growth.value_or(Growth{}).bytes > same->growth.value_or(Growth{}).bytes)
+      same->growth = holder.growth;
+  }
+  std::ranges::stable_sort(holders, std::greater(), &Holder::live_bytes);
+}
+
 std::vector<const Holder*> growing_holders(const Situation& situation, bool call_sites) {
   std::vector<const Holder*> growing;
   for (const Holder& holder : situation.holders) {
@@ -38,6 +53,20 @@ std::vector<const Holder*> growing_holders(const Situation& situation, bool call
 std::vector<const Holder*> leaking_holders(const Situation& situation) {
   const std::vector<const Holder*> tags = growing_holders(situation, false);
   return tags.empty() ? growing_holders(situation, true) : tags;
+}
+
+const Holder* chief_leaker(const Situation& situation) {
+  const std::vector<const Holder*> leaking = leaking_holders(situation);
+  if (leaking.empty()) return nullptr;
+  const Holder* const first = leaking.front();
+  if (!first->label.tag.empty() && !is_frameworks_tag(first->label.tag)) return first;
+  for (const Holder* site : growing_holders(situation, true)) {
+    if (site->label.tag == first->label.tag &&
+        site->growth->bytes_per_second() > first->growth->bytes_per_second() / 2) {
+      return site;
+    }
+  }
+  return first;
 }
 
 std::optional<double> seconds_until_full(const Situation& situation) {

@@ -50,10 +50,17 @@ std::string_view framework_of(std::string_view tag);
 std::uint64_t obtainable_bytes(const Situation& situation);
 std::uint64_t ceiling_bytes(const Situation& situation);
 
+// Adds the holders of another arena. Two with the same label become one.
+void add_holders(std::vector<Holder>& holders, std::vector<Holder> more);
+
 // The tags or the call sites that grow, those that have grown most first.
 std::vector<const Holder*> growing_holders(const Situation& situation, bool call_sites);
 // The tags that grow or, if none does, the call sites. So no block counts twice.
 std::vector<const Holder*> leaking_holders(const Situation& situation);
+
+// The holder to blame, or null: the first of those or, if the program did not give that tag, the
+// call site that accounts for most of its growth.
+const Holder* chief_leaker(const Situation& situation);
 
 // How long until the pool is full, if the holders that grow keep their rates.
 std::optional<double> seconds_until_full(const Situation& situation);

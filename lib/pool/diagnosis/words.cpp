@@ -44,6 +44,13 @@ std::string duration_text(double seconds) {
   return formatted("{:.0f} days", seconds / kDay);
 }
 
+std::string request_text(const Situation& situation) {
+  const std::string bytes = to_text(situation.asked_bytes);
+  return situation.kind == MemoryKind::device
+             ? formatted("cannot allocate {} on device {}", bytes, situation.device)
+             : formatted("cannot allocate {} of {} memory", bytes, name_of(situation.kind));
+}
+
 std::string_view place_text(MemoryKind kind) {
   constexpr std::array<std::string_view, kMemoryKinds.size()> kPlaces = {
       "the device", "the host", "the device with the host"};

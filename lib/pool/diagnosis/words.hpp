@@ -13,6 +13,8 @@ std::string holder_text(const Holder& holder);
 std::string rate_text(const Growth& growth);
 // "40 s", "12 min", "3.5 h", "6 days"
 std::string duration_text(double seconds);
+// "cannot allocate 2.0 GiB on device 0"
+std::string request_text(const Situation& situation);
 // "the device", "the host" or "the device with the host"
 std::string_view place_text(MemoryKind kind);
 

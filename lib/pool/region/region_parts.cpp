@@ -71,15 +71,14 @@ std::string RegionParts::describe_others(const Arena& arena) const {
     if (each == &arena) its_region = &part->region;
     if (each != nullptr && each != &arena) in_regions += each->footprint().reserved();
   }
+  std::string text;
   if (its_region != nullptr) {
-    const Arena* own = pools_[kDeviceRow].arenas().latest();
-    return formatted("\n  these figures are those of {}; the pool holds {} more outside it",
-                     its_region->title(),
-                     to_text(in_regions + (own != nullptr ? own->footprint().reserved() : 0)));
+    text = formatted("\n  the block was for {}, which holds {}", its_region->title(),
+                     to_text(arena.footprint().reserved()));
   }
-  if (in_regions == 0) return {};
-  return formatted("\n  the pool holds {} more in regions, which a pause would give back",
-                   to_text(in_regions));
+  if (in_regions == 0) return text;
+  return text + formatted("\n  {} of the pool is in {}regions, which a pause would give back",
+                          to_text(in_regions), its_region != nullptr ? "other " : "");
 }
 
 }  // namespace warmpool

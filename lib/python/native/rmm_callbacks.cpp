@@ -1,6 +1,7 @@
 #include "python/native/rmm_callbacks.hpp"
 
 #include "api/default_pools.hpp"
+#include "python/native/attempt.hpp"
 #include "python/native/caller.hpp"
 #include "python/native/gil.hpp"
 #include "python/native/loans.hpp"
@@ -31,8 +32,9 @@ CUstream_st* handle_of_rmm_stream(nb::handle stream) {
 }
 
 // The GIL is dropped because a miss may wait for a stream whose host function needs it.
-std::uintptr_t try_for_rmm(std::size_t bytes, CUstream_st* stream) {
+std::uintptr_t try_for_rmm(std::size_t bytes, CUstream_st* stream, bool will_retry) {
   const WithoutGil unlocked;
+  const Attempt attempt(will_retry);
   const FrameworkTag tag("rmm");
   const PythonStacks stacks;
   return reinterpret_cast<std::uintptr_t>(default_pool().allocate(bytes, stream));
@@ -41,7 +43,7 @@ std::uintptr_t try_for_rmm(std::size_t bytes, CUstream_st* stream) {
 std::uintptr_t allocate_for_rmm(std::size_t bytes, nb::handle stream) {
   CUstream_st* const handle = handle_of_rmm_stream(stream);
   try {
-    return try_for_rmm(bytes, handle);
+    return try_for_rmm(bytes, handle, may_call_python());
   } catch (const OutOfMemory&) {
     if (!may_call_python()) throw;
   }
@@ -49,7 +51,7 @@ std::uintptr_t allocate_for_rmm(std::size_t bytes, nb::handle stream) {
     const WithoutCollector no_collection;
     nb::module_::import_("warmpool._shortage").attr("release_kept_blocks")();
   });
-  return try_for_rmm(bytes, handle);
+  return try_for_rmm(bytes, handle, false);
 }
 
 // RMM frees in destructors, and would leave an exception pending for unrelated code to find.
