@@ -31,10 +31,12 @@ Extent aligned_in(Extent padded, Bytes step) {
 
 }  // namespace
 
-Slabs::Slabs(const driver::Context& context, Footprint& footprint, bool write_combined)
+Slabs::Slabs(const driver::Context& context, Footprint& footprint, bool write_combined,
+             bool for_children)
     : context_(context),
       footprint_(footprint),
       write_combined_(write_combined),
+      for_children_(for_children),
       can_register_(!write_combined_ && can_register(context)),
       node_(host::node_of(context)) {}
 
@@ -73,7 +75,7 @@ Slabs::Slab Slabs::register_own(Bytes size) {
   const Extent padded = host::reserve(size + kRegion);
   if (!padded) return {};
   const Extent extent = aligned_in(padded, kRegion);
-  const bool shared = host::is_shared_with_children();
+  const bool shared = for_children_ && host::is_shared_with_children();
   const CUresult result =
       host::populate(extent, shared, node_)
           ? footprint_.times.call(

@@ -12,7 +12,9 @@ namespace warmpool {
 // so no span merges across two: the driver refuses a copy that does.
 class Slabs {
  public:
-  Slabs(const driver::Context& context, Footprint& footprint, bool write_combined);
+  // Without `for_children`, no forked child will get any of the memory.
+  Slabs(const driver::Context& context, Footprint& footprint, bool write_combined,
+        bool for_children);
 
   // `size` is in whole pages. Gives an empty extent if the limit or the host has no room. Memory
   // that the driver allocates may not begin at a region's edge, so with `in_regions` such a slab is
@@ -56,6 +58,7 @@ class Slabs {
   const driver::Context& context_;
   Footprint& footprint_;
   const bool write_combined_;
+  const bool for_children_;
   std::atomic<bool> can_register_;  // Relaxed: it is a hint.
   const std::optional<int> node_;
 

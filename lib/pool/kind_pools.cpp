@@ -134,8 +134,13 @@ bool KindPools::make_room(Arena& arena, Bytes bytes) {
     if (other.traits().kind == arena.kind().kind) {
       const Stats own = arena.stats();
       // `stats` also notices a reset, which by itself may make enough room.
-      if (own.live_bytes + other.stats().live_bytes + bytes > limit) continue;
-      other.trim(left_of(limit, own.reserved_bytes + bytes + 2 * kRegion));
+      const Stats its = other.stats();
+      if (own.live_bytes + its.live_bytes + bytes > limit) continue;
+      const Footprint& footprint = arena.footprint();
+      const Bytes wanted = bytes + 2 * kRegion;
+      const Bytes lacking = std::max(left_of(own.reserved_bytes + wanted, footprint.limit()),
+                                     left_of(wanted, footprint.device_room()));
+      other.trim(left_of(its.reserved_bytes, lacking));
       made = true;
     } else if (other.traits().home == Home::both && arena.footprint().device_room() < bytes) {
       made |= other.trim(0) != 0;  // Managed pages stay where they were last used.

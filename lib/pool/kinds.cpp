@@ -46,6 +46,14 @@ constexpr KindTraits pinned_row(const char* name, decltype(KindTraits::make_back
                     .other_row = other_row}};
 }
 
+// Apart from the program's pinned blocks. A child that is forked in a pause would hold them until
+// it ends, and memory that children can share takes several times as long to pin.
+constexpr KindTraits saved_contents_row() {
+  KindTraits traits = pinned_row("saved_contents", make_slab_backing, "pinned by the program");
+  traits.internal = true;
+  return traits;
+}
+
 constexpr KindTraits kManagedMemory{
     .name = "managed",
     .kind = MemoryKind::managed,
@@ -72,6 +80,7 @@ constinit const std::array<KindTraits, kKindRows> kKinds = {
     pinned_row("pinned", make_slab_backing, "pinned with write-combining"),
     kManagedMemory,
     pinned_row("write_combined", make_write_combined_backing, "pinned without write-combining"),
+    saved_contents_row(),
 };
 
 constinit const KindTraits kRegionMemory = in_a_region(kDeviceMemory);

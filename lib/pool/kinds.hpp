@@ -44,6 +44,8 @@ struct KindTraits {
   bool movable = false;
   // The memory is a region's, and loses its pages in a pause.
   bool pausable = false;
+  // Only the library has blocks of it, so no forked child gets them and no profile lists them.
+  bool internal = false;
 
   LeaseRules leases{};
   Bytes most_unfenced = ~Bytes{0};
@@ -52,7 +54,14 @@ struct KindTraits {
 };
 
 // The first row of each `MemoryKind` comes in the order of that type.
-enum KindRow : std::size_t { kDeviceRow, kPinnedRow, kManagedRow, kWriteCombinedRow, kKindRows };
+enum KindRow : std::size_t {
+  kDeviceRow,
+  kPinnedRow,
+  kManagedRow,
+  kWriteCombinedRow,
+  kSavedContentsRow,
+  kKindRows
+};
 
 extern const std::array<KindTraits, kKindRows> kKinds;
 

@@ -62,7 +62,7 @@ Profile profile_in(const json::Document& document) {
   Profile profile{typed(json, "device_name", Value::value_t::string).get<std::string>(),
                   size_in(json, "device_bytes", 1024 * kLargestBlock)};
   for (const KindTraits& kind : kKinds) {
-    if (document.version == 1 && kind.kind == MemoryKind::managed) continue;
+    if (kind.internal || (document.version == 1 && kind.kind == MemoryKind::managed)) continue;
     profile.needs[row_of(kind)] = needs_in(member(json, kind.name));
   }
   profile.streams = number(json, "streams", Profile::kMostStreams);
@@ -94,7 +94,9 @@ void write_profile(const std::string& path, const Profile& profile) {
             {"version", Profile::kVersion},
             {"device_name", profile.device_name},
             {"device_bytes", profile.device_bytes}};
-  for (const KindTraits& kind : kKinds) json[kind.name] = to_json(profile.needs[row_of(kind)]);
+  for (const KindTraits& kind : kKinds) {
+    if (!kind.internal) json[kind.name] = to_json(profile.needs[row_of(kind)]);
+  }
   json["streams"] = profile.streams;
   json["copies"] = profile.copies;
   try {

@@ -264,6 +264,7 @@ std::vector<std::pair<KindPool*, Arena*>> Warmer::open_arenas() {
 std::optional<Profile> Warmer::profile() {
   Profile profile;
   for (KindPool& pool : pools_) {
+    if (pool.traits().internal) continue;
     const std::shared_ptr<Arena> arena = pool.arenas().last_opened();
     if (!arena) continue;
     profile.needs[row_of(pool.traits())] = arena->reserver.needs();

@@ -131,6 +131,22 @@ TEST_F(RegionMisuse, AForkedChildChangesNothing) {
   EXPECT_TRUE(is_filled(block, kMiB, 1));
 }
 
+TEST_F(RegionMisuse, AChildThatIsForkedInAPauseHoldsNoneOfTheSavedContents) {
+  warmpool_host_share_with_children();
+  static_cast<void>(in_region(8 * kMiB));
+  pause(name, Contents::keep);
+  std::array<int, 2> life{};
+  ASSERT_EQ(pipe(life.data()), 0);
+  const pid_t child = fork();
+  char byte = 0;
+  if (child == 0) _exit(read(life[0], &byte, 1) == 1 ? 0 : 1);
+  resume(name);
+  EXPECT_EQ(pool().trim_pinned(), 8 * kMiB);
+  EXPECT_EQ(write(life[1], &byte, 1), 1);
+  EXPECT_EQ(waitpid(child, nullptr, 0), child);
+  for (const int end : life) ::close(end);
+}
+
 class RegionReset : public RegionTest {
  protected:
   void reset_device() {

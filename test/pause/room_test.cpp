@@ -92,6 +92,18 @@ TEST_F(RoomForRegions, ContentsThatDoNotFitInPinnedMemoryLeaveTheRegionRunning) 
   pause(name, Contents::drop);
 }
 
+TEST_F(RoomForRegions, SavedContentsAndOtherPinnedMemoryMakeRoomForEachOther) {
+  settings.pinned_limit = 40 * kMiB;
+  static_cast<void>(in_region(16 * kMiB));
+  for (int round = 0; round < 2; ++round) {
+    pause_and_resume(Contents::keep);
+    pool().deallocate_pinned(pool().allocate_pinned(16 * kMiB, CU_MEMHOSTALLOC_WRITECOMBINED));
+    pool().deallocate_pinned(pool().allocate_pinned(18 * kMiB));
+    pool().deallocate_pinned(pool().allocate_pinned(36 * kMiB));
+  }
+  EXPECT_EQ(pool().pinned_stats().failed_allocations, 0U);
+}
+
 TEST_F(RoomForRegions, TheOutOfMemoryCallbackMayPauseOne) {
   settings.limit = 64 * kMiB;
   static_cast<void>(in_region(40 * kMiB));

@@ -62,7 +62,7 @@ inline constexpr std::array kKindsUnderTest = {
                   &Pool::trim_managed, &Pool::set_managed_limit, &Pool::managed_stats,
                   &WarmUp::managed_blocks},
 };
-// Device memory has two backings.
-static_assert(kKindsUnderTest.size() == kKindRows + 1);
+// Device memory has two backings, and no call allocates in the row of saved contents.
+static_assert(kKindsUnderTest.size() == kKindRows);
 
 }  // namespace warmpool

@@ -34,7 +34,7 @@ void Arena::open(const std::optional<std::string>& transport) {
   tiers.shared.lock()->set_fit(parts_.fit);
   tiers.hits.turn(backing().traits.keeps_blocks);
   tiers.review_budget();
-  if (kind().home == Home::host)
+  if (kind().home == Home::host && !kind().internal)
     tiers.inheritance.emplace(parts_.blocks, tiers.uses, tiers.graphs, backing());
 }
 

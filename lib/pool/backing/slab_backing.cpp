@@ -20,7 +20,7 @@ class SlabBacking final : public BackingStore {
  public:
   SlabBacking(const BackingSite& site, bool write_combined)
       : BackingStore(site, {.name = "slabs"}),
-        slabs_(parts_.context, parts_.footprint, write_combined) {
+        slabs_(parts_.context, parts_.footprint, write_combined, !parts_.kind.internal) {
     parts_.blocks.expect_sparse();
   }
 

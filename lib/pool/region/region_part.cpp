@@ -89,7 +89,7 @@ RegionPart::RegionPart(NamedRegion& its_region, detail::KindPools& pools, Region
       older(its_older),
       arenas(pools.device(), kRegionMemory),
       pools_(pools),
-      saved_(pools[kPinnedRow]) {}
+      saved_(pools[kSavedContentsRow]) {}
 
 Arena* RegionPart::living_arena() {
   pools_[kDeviceRow].arenas().living();  // After a reset, this closes the regions' arenas too.
@@ -128,7 +128,7 @@ void RegionPart::prepare_pause(Contents contents) {
 
 void RegionPart::save(Arena& arena) {
   const std::vector<Extent> extents = with_contents(arena.tiers, arena.footprint().ranges.list());
-  detail::KindPool& pinned = pools_[kPinnedRow];
+  detail::KindPool& pinned = pools_[kSavedContentsRow];
   const Bytes pinned_before = pinned.stats().reserved_bytes;
   const Labelled labelled("paused/" + region.name());
   try {

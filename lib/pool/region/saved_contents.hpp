@@ -12,9 +12,9 @@ namespace detail {
 class KindPool;
 }
 
-// The bytes of a paused region, packed into blocks of the pinned pool. The blocks are ordinary
-// ones, so they count in that pool's figures and against its limit, and serve the next pause once
-// they are freed. Every list of extents is a result of `without`.
+// The bytes of a paused region, packed into pinned blocks. The blocks count in the figures of
+// pinned memory and against its limit, and serve the next pause once they are freed. Every list of
+// extents is a result of `without`.
 class SavedContents {
  public:
   explicit SavedContents(detail::KindPool& pinned) : pinned_(pinned) {}
