@@ -59,6 +59,14 @@ TEST(ReportAnalysis, CallSitesBehindOneWrapperAreToldApart) {
               ElementsAre(std::pair("load", 3 * kMiB), std::pair("grow", 3 * kMiB)));
 }
 
+TEST(ReportAnalysis, AWrapperOfAnyNameThatIsInEveryStackDoesNotMakeThemOneHolder) {
+  Script script;
+  script.allocate(0, 3 * kMiB, script.label("", {"get", "load", "main"}));
+  script.allocate(4 * kMiB, 2 * kMiB, script.label("", {"get", "grow", "main"}));
+  EXPECT_THAT(script.report().pools.at(0).holders,
+              ElementsAre("load through get", "grow through get"));
+}
+
 TEST(ReportAnalysis, AFrameworksBlocksWithNoStackAreToldApartBySize) {
   Script script;
   const std::uint32_t torch = script.label("torch");

@@ -25,6 +25,28 @@ std::string_view name_at(std::span<const std::string> names, std::uint32_t index
   return index < names.size() ? std::string_view(names[index]) : std::string_view();
 }
 
+// Returns the call site and its callers, if the call site is what names the label's holder.
+std::span<const std::string> naming_frames(const Label& label) {
+  if (label.stack.empty() || !(label.tag.empty() || is_frameworks_tag(label.tag))) return {};
+  return std::span(label.stack).subspan(own_frame(label.stack));
+}
+
+// A program that allocates through one function of its own has that call site in every stack.
+// Returns how many frames all the stacks then share, or 0 if no frame tells them apart.
+std::size_t wrapper_depth(const std::vector<Label>& labels) {
+  std::span<const std::string> first;
+  std::size_t depth = SIZE_MAX;
+  for (const Label& label : labels) {
+    const std::span<const std::string> frames = naming_frames(label);
+    if (first.empty()) first = frames;
+    const auto [mine, theirs] = std::ranges::mismatch(frames, first);
+    if (mine == frames.end() || theirs == first.end()) continue;
+    depth = std::min(depth, static_cast<std::size_t>(mine - frames.begin()));
+    if (depth == 0) break;
+  }
+  return depth == SIZE_MAX ? 0 : depth;
+}
+
 }  // namespace
 
 std::string clipped(std::string_view text, std::size_t most) {
@@ -48,18 +70,29 @@ std::string thread_name(const Recording& recording, std::uint32_t thread) {
 
 Holders::Holders(const std::vector<Label>& labels, bool by_stream,
                  std::span<const std::string> stream_names)
-    : labels_(labels), frameworks_(1), by_stream_(by_stream), stream_names_(stream_names) {
+    : labels_(labels),
+      frameworks_(1),
+      by_stream_(by_stream),
+      stream_names_(stream_names),
+      wrapper_depth_(wrapper_depth(labels)) {
   key_by_name_[""] = HolderKey{kUnnamed};
   key_of_label_.reserve(labels.size());
   for (const Label& label : labels) {
     const auto [entry, is_new] =
-        key_by_name_.try_emplace(holder_name(label), HolderKey{key_of_label_.size()});
+        key_by_name_.try_emplace(name_for(label), HolderKey{key_of_label_.size()});
     if (is_new && is_frameworks_tag(entry->first)) {
       entry->second = HolderKey{kUnnamed | frameworks_.size() << kFrameworkShift};
       frameworks_.push_back(entry->first);
     }
     key_of_label_.push_back(entry->second);
   }
+}
+
+std::string Holders::name_for(const Label& label) const {
+  if (wrapper_depth_ == 0) return holder_name(label);
+  const std::span<const std::string> frames = naming_frames(label);
+  if (frames.size() <= wrapper_depth_) return holder_name(label);
+  return call_site(frames.subspan(wrapper_depth_)) + " through " + short_frame(frames[0]);
 }
 
 HolderKey Holders::key_of(const Origin& block) const {
@@ -70,13 +103,13 @@ HolderKey Holders::key_of(const Origin& block) const {
 }
 
 std::optional<HolderKey> Holders::key_of(const Label& label) const {
-  const auto found = key_by_name_.find(holder_name(label));
+  const auto found = key_by_name_.find(name_for(label));
   return found != key_by_name_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 std::string Holders::name_of(HolderKey key) const {
   const auto bits = static_cast<std::uint64_t>(key);
-  if ((bits & kUnnamed) == 0) return clipped(holder_name(labels_[bits]));
+  if ((bits & kUnnamed) == 0) return clipped(name_for(labels_[bits]));
   const std::string& framework = frameworks_[(bits ^ kUnnamed) >> kFrameworkShift];
   std::string name = !framework.empty()   ? framework + " blocks"
                      : labels_.size() > 1 ? "untagged blocks"

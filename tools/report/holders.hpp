@@ -51,12 +51,15 @@ class Holders {
   }
 
  private:
+  [[nodiscard]] std::string name_for(const Label& label) const;
+
   const std::vector<Label>& labels_;
   std::unordered_map<std::string, HolderKey> key_by_name_;
   std::vector<HolderKey> key_of_label_;
   std::vector<std::string> frameworks_;  // The first is empty, for blocks with no label at all.
   bool by_stream_;
   std::span<const std::string> stream_names_;
+  std::size_t wrapper_depth_;
 };
 
 }  // namespace warmpool::report

@@ -22,6 +22,7 @@ add_framework_test(PytorchMemPools test_torch_mem_pools.py torch)
 add_framework_test(PytorchPinned test_torch_pinned.py torch)
 add_framework_test(PytorchPause test_torch_pause.py torch)
 add_framework_test(PytorchProcesses test_torch_processes.py torch)
+add_framework_test(PytorchStacks test_training_stacks.py torch)
 add_framework_test(PytorchStartup test_torch_startup.py torch)
 add_framework_test(PytorchRegions test_torch_regions.py torch)
 # They take most of the device.

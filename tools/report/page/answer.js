@@ -41,11 +41,17 @@ function largestHolder(pool) {
       `, with ${size(bytes)} (${percent(bytes, all.bytes[moment])}).`);
 }
 
+/** Sets what is between backticks as code. @param {string} text */
+function withCode(text) {
+  return text.split(/`([^`]+)`/).map((piece, at) => at % 2 ? element('code', {}, piece) : piece);
+}
+
 /** @param {Pool} pool */
 function diagnosisCard({diagnosis: {cause, headline, facts, remedies}, failures}) {
   const steps = remedies.map(
-      ({text, line}) =>
-          element('li', {}, `${capitalised(text)}${line ? ':' : '.'}`, !!line && codeLine(line)));
+      ({text, line}) => element(
+          'li', {}, ...withCode(`${capitalised(text)}${line ? ':' : '.'}`),
+          !!line && codeLine(line)));
   const points = facts.map(fact => element('li', {}, `${capitalised(fact)}.`));
   return element(
       'div', {id: 'diagnosis', class: `card ${failures > 0 ? 'failed' : 'warned'}`},

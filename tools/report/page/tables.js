@@ -59,5 +59,5 @@ function slowSection(pool, show) {
   return foldedSection(
       'slow', 'Slowest calls',
       note(report.modelled ? 'This kind of trace does not say how long calls took.' : `${slow}.`),
-      rows.length > 0 && table(['For', 'Call', 'Took', 'Thread', 'When'], rows));
+      rows.length > 0 && table(['For', 'Call', 'Took', 'Thread', 'When'], rows, 8));
 }

@@ -21,7 +21,8 @@ function boundsOf({limit, outside, total_bytes, peak_live, peak_reserved, failur
   if (limit !== null) bounds.push([limit, `limit ${size(limit)}`]);
   const room = total_bytes - (outside ?? 0);
   if (room > 0 && room < (limit ?? Infinity)) {
-    bounds.push([room, outside ? `${size(room)} left by others` : `all ${size(room)}`]);
+    const others = outside && outside > total_bytes / 100 ? `; others hold ${size(outside)}` : '';
+    bounds.push([room, `full at ${size(room)}${others}`]);
   }
   const reach = (failures > 0 ? 4 : 2) * Math.max(peak_live, peak_reserved);
   return bounds.filter(([bytes]) => bytes <= reach);
