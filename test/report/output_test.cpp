@@ -129,6 +129,15 @@ TEST(ReportOutput, TheJsonAndTheSummaryLeadWithTheDiagnosisAndNameTheGpu) {
   EXPECT_THAT(to_summary(report), HasSubstr("GPU-5fd4, bus 00000000:1B:00.0"));
 }
 
+TEST(ReportOutput, TheSummaryNamesEveryPool) {
+  Script script;
+  script.recording.pools.push_back({MemoryKind::device, 1, "", "mapped", 80 * kGiB});
+  script.allocate(0, 2 * kGiB);
+  script.pool = 1;
+  script.allocate(0, kGiB);
+  EXPECT_THAT(to_summary(script.report()), HasSubstr("Device 1: at most 1.0 GiB live"));
+}
+
 TEST(ReportOutput, HostileTagsStayTextInTheSummaryAndInThePagesSource) {
   const Report report = with_hostile_tags().report();
   EXPECT_THAT(to_summary(report), HasSubstr("Largest holder: \\x1b[2Jescape"));

@@ -13,7 +13,7 @@ std::string to_page(const Report& report);
 // docs/report.md lists its fields.
 std::string to_json_text(const Report& report);
 
-// The answer for the first pool.
+// The answer for the first pool, and the figures of the others.
 std::string to_summary(const Report& report);
 
 // The build joins the files of page/ into one text, and splits that where the data goes.

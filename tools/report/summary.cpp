@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <span>
 
 #include "base/text.hpp"
 #include "report/page.hpp"
@@ -64,6 +65,10 @@ std::string to_summary(const Report& report) {
       text += "\n    " + advice.reason;
     }
     text += (advice.line.empty() ? "" : "\n    " + advice.line) + "\n";
+  }
+  for (const PoolReport& other : std::span(report.pools).subspan(1)) {
+    text += figure_lines(report, other);
+    if (!other.diagnosis.headline.empty()) text += "  " + other.diagnosis.headline + "\n";
   }
   return text;
 }
