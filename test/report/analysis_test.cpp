@@ -84,7 +84,7 @@ TEST(ReportAnalysis, ALeakHasItsLineItsRateAndTheTimeUntilThePoolIsFull) {
   EXPECT_NEAR(pool.growing[0].growth.bytes_per_second() / kMiB, 100, 5);
   // 3,144 MiB are left, of which a step needs 1,024.
   EXPECT_THAT(pool.seconds_until_full,
-              testing::Optional(testing::AllOf(testing::Gt(15), testing::Lt(34))));
+              testing::Optional(testing::AllOf(testing::Gt(19), testing::Lt(34))));
 }
 
 TEST(ReportAnalysis, TheChartStacksSteadyHoldersFirstAndGivesTinyOnesNoColour) {

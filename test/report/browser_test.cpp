@@ -92,7 +92,8 @@ TEST_F(ReportInBrowser, ShowsTheFiguresAndTheMapFollowsTheChosenMoment) {
 
 TEST_F(ReportInBrowser, ALeakShowsInTheHeadlineTheChartTheTablesAndTheFlameGraph) {
   Json seen = open(leaking_job(250).report());
-  EXPECT_THAT(std::string(seen["headline"]), HasSubstr("keeps growing"));
+  EXPECT_THAT(std::string(seen["headline"]),
+              HasSubstr(R"x("evaluate (train.py:88)" keeps growing)x"));
   EXPECT_THAT(std::string(seen["text"]), HasSubstr("GPU-5fd4 · bus 00000000:1B:00.0"));
   EXPECT_THAT(Rows(seen["growing"]),
               ElementsAre(testing::AllOf(testing::StartsWith("evaluate (train.py:88)"),

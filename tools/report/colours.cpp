@@ -65,7 +65,7 @@ std::vector<std::uint32_t> choose_coloured(const std::vector<HolderLife>& lives,
     const HolderLife& life = lives[number];
     const auto most = static_cast<double>(life.most);
     const bool is_steady = life.freed < 1.5 * most;
-    return std::tuple(!is_steady, is_steady ? 0 : -life.mean / most, number);
+    return std::tuple(!is_steady, is_steady ? 0 : -life.mean, number);
   });
   return chosen;
 }
