@@ -91,7 +91,9 @@ Census take_census(Tiers& tiers, bool list_blocks) {
   }
   taker.fill_in_sizes_and_labels();
   const auto shared = tiers.shared.lock();
-  shared->streams.slots.recycle(before, taker.fill_in_streams(shared->streams.slots));
+  const std::bitset<kStreamSlots> in_use = taker.fill_in_streams(shared->streams.slots);
+  // A pause hides a region's blocks from the walk, and an unnamed free trusts its block's slot.
+  if (!parts.kind.pausable) shared->streams.slots.recycle(before, in_use);
   return census;
 }
 
