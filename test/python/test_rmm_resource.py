@@ -65,6 +65,23 @@ def test_running_out_is_a_memory_error_and_collects_no_garbage(resource):
     assert not collections and gc.isenabled()
 
 
+def test_only_a_shortage_that_reaches_rmm_counts_as_a_failure():
+    code = """
+        import pytest, rmm, warmpool
+        from warmpool import _shortage
+        warmpool.rmm.install()
+        resource, size = rmm.mr.get_per_device_resource(0), 700 << 20
+        kept = [warmpool.lib._native.Block("test", size, 0)]
+        _shortage.releasers.append(kept.clear)
+        resource.allocate(size)
+        assert warmpool.stats().failed_allocations == 0
+        with pytest.raises(MemoryError):
+            resource.allocate(size)
+        assert warmpool.stats().failed_allocations == 1
+    """
+    run(code, WARMPOOL_LIMIT="1GiB")
+
+
 def test_a_failure_callback_can_make_room():
     code = """
         import pytest, rmm, warmpool
