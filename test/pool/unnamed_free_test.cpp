@@ -54,6 +54,20 @@ TEST_P(UnnamedFrees, BorrowersThatNeverComeBackDoNotTakeThePoolPastItsBound) {
   EXPECT_LE(pool().stats().peak_reserved_bytes, kBound);
 }
 
+TEST_P(UnnamedFrees, ALastingBlockKeepsFewOfItsBorrowersAndStillWaitsForAll) {
+  void* block = pool().allocate(kSize, stream);
+  for (Bytes turn = 0; turn < 1000; ++turn) {
+    CUstream borrower = nullptr;
+    EXPECT_OK(cuStreamCreate(&borrower, CU_STREAM_NON_BLOCKING));
+    memory().lend(block, borrower);
+    sim::use(borrower, static_cast<char*>(block) + turn * kUnit, kUnit);
+    EXPECT_OK(cuStreamDestroy(borrower));
+  }
+  EXPECT_LE(pool().stats().streams, 100U);
+  pool().deallocate(block, stream);
+  EXPECT_NE(busy_block(kSize, stream), block);
+}
+
 TEST_P(UnnamedFrees, ALoanToTheBlocksOwnStreamDoesNotDelayItsReuse) {
   void* block = lent_block(stream);
   pool().deallocate(block, stream);

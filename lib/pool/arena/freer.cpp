@@ -8,6 +8,10 @@
 namespace warmpool {
 namespace {
 
+// A block that lasts may be lent to any number of brief streams. Beyond this many, it waits for all
+// streams instead of keeping the heap of each.
+constexpr std::size_t kMostBorrowers = 32;
+
 Holds holds_of(const Seized& seized) {
   Holds holds = seized.uses ? seized.uses->holds : Holds();
   holds.any_left();
@@ -254,12 +258,22 @@ bool Freer::lend(Address address, const StreamRef& stream) {
   // The block's own stream needs no loan, which would keep that stream from reusing it at once.
   if (!point && heap->kind == StreamKind::native && heap == own_stream_of(address).heap)
     return true;
-  return tiers_.uses.update(address, [&](BlockUses& uses) {
-    if (std::ranges::find(uses.borrowers, heap) == uses.borrowers.end()) {
-      uses.borrowers.push_back(heap);
+  bool is_crowded = false;
+  const auto add_borrower = [&](BlockUses& uses) {
+    auto& borrowers = uses.borrowers;
+    const bool waits_for_all = !borrowers.empty() && borrowers.front()->kind == StreamKind::orphans;
+    if (heap->kind == StreamKind::orphans) {
+      borrowers = {heap};
+    } else if (!waits_for_all && std::ranges::find(borrowers, heap) == borrowers.end()) {
+      borrowers.push_back(heap);
     }
+    is_crowded = borrowers.size() > kMostBorrowers;
     if (point) uses.holds.of(point->capture);
-  });
+  };
+  if (!tiers_.uses.update(address, add_borrower)) return false;
+  if (!is_crowded) return true;
+  heap = any_stream().heap;
+  return tiers_.uses.update(address, add_borrower);
 }
 
 after::UnnamedStream Freer::own_stream_of(Address address) {

@@ -15,6 +15,9 @@ namespace {
 
 namespace nb = nanobind;
 
+// A block that lasts may be lent to any number of brief streams, and keeps only this many alive.
+constexpr std::size_t kMostOwners = 32;
+
 // Each pointer is a reference. They are kept in lists, which are joined without allocating.
 struct Loans {
   std::mutex mutex;  // Nothing else is locked, and no Python code runs, while it is held.
@@ -31,14 +34,17 @@ Loans& all_loans() {
 // Spares other frees the lock. Relaxed: whoever frees a block is ordered after its loan.
 constinit std::atomic<std::size_t> lent_blocks = 0;
 
-void keep_until_freed(const void* block, nb::handle owner) {
+// False if the block keeps too many owners already.
+bool keep_until_freed(const void* block, nb::handle owner) {
   Loans& loans = all_loans();
   const std::lock_guard lock(loans.mutex);
   std::list<PyObject*>& owners = loans.owners_by_block[block];
   lent_blocks.store(loans.owners_by_block.size(), std::memory_order_relaxed);
-  if (std::ranges::find(owners, owner.ptr()) != owners.end()) return;
+  if (std::ranges::find(owners, owner.ptr()) != owners.end()) return true;
+  if (owners.size() == kMostOwners) return false;
   owners.push_back(owner.ptr());
   owner.inc_ref();
+  return true;
 }
 
 void drop_ended_loans() {
@@ -57,7 +63,7 @@ void lend(std::uintptr_t address, int device, std::uintptr_t handle, bool lasts,
   auto* const stream = reinterpret_cast<CUstream_st*>(handle);  // NOLINT(performance-no-int-to-ptr)
   if (warmpool_owns(block) == 0) return;
   Pool& pool = default_pool(device);
-  if (!owner.is_none()) keep_until_freed(block, owner);
+  if (!owner.is_none() && !keep_until_freed(block, owner)) lasts = false;
   const WithoutGil unlocked;
   lasts ? pool.record_use(block, stream) : lend_to(pool, block, stream);
 }
