@@ -51,6 +51,9 @@ class TorchBlockTracker : public sim::Simulated, public Runtime {
     EXPECT_OK(cuStreamIsCapturing(stream, &status));
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
   }
+  std::uint64_t id_of(CUstream stream) override {
+    return static_cast<std::uint64_t>(python::id_of(stream));
+  }
   void record_use(const Block& block, CUstream stream) override {
     default_pool(0).record_use(block.data, stream);
   }
@@ -87,6 +90,17 @@ TEST_F(TorchBlockTracker, ABlockOutlivesAnExternalStreamWithoutAWait) {
   EXPECT_NE(allocate(new_stream()), first);
   sim::release(ticket);
   EXPECT_EQ(live_blocks(), 1U);
+}
+
+TEST_F(TorchBlockTracker, ANewStreamWithTheHandleOfABlocksExternalStreamIsNotTakenForIt) {
+  void* const first = allocate(here, true);
+  EXPECT_OK(cuStreamDestroy(here));
+  ASSERT_EQ(new_stream(), here);
+  drop(first);
+  void* const second = allocate(here, true);
+  EXPECT_NE(second, first);
+  drop(second);
+  EXPECT_EQ(allocate(here, true), second);
 }
 
 TEST_F(TorchBlockTracker, AGraphKeepsATensorThatIsDroppedInItsCapture) {

@@ -66,6 +66,37 @@ def test_a_loan_keeps_the_borrowers_stream_until_the_block_is_freed():
     assert alive() is None
 
 
+def test_a_lasting_block_keeps_few_of_its_borrowers_alive_and_still_waits_for_all():
+    own, alive = Stream(), weakref.WeakSet()
+    block = Block("test", SIZE, 0, False, own.ptr, own)
+    address = block.address
+    for turn in range(200):
+        alive.add(borrower := Stream())
+        lend(address, 0, borrower.ptr, True, borrower)
+        borrower.use(address + 512 * turn, 512)
+    del borrower
+    assert len(alive) <= 32
+    del block
+    assert used_block(own).address != address
+
+
+def test_a_new_stream_with_the_handle_of_a_blocks_external_stream_is_not_taken_for_it():
+    current = Stream()
+    block = Block("test", SIZE, 0, False, handle := current.ptr, None, lambda device: current)
+    current.use(address := block.address, SIZE)
+    current = None
+    current = Stream()
+    assert current.ptr == handle
+    del block
+    assert used_block(current).address != address
+
+
+def test_an_external_stream_that_is_still_current_reuses_its_block_at_once():
+    external = Stream()
+    address = used_block(external, external, owned=False).address
+    assert used_block(external).address == address
+
+
 def test_a_block_outlives_an_external_stream():
     external, current = Stream(), Stream()
     block = used_block(external, current, owned=False)

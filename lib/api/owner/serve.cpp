@@ -10,6 +10,7 @@
 #include "inspect/snapshot/json.hpp"
 #include "inspect/snapshot_maker.hpp"
 #include "memory/host.hpp"
+#include "order/identity.hpp"
 #include "pool/managed.hpp"
 #include "record/retry.hpp"
 #include "record/stack_source.hpp"
@@ -58,6 +59,11 @@ int answer(Question question, MemoryKind kind, const void* pointer, Errors error
       case Question::set_retry_source:
         retry::set_source(*static_cast<const retry::Source*>(pointer));
         return 0;
+      case Question::identify_stream: {
+        auto* const stream = static_cast<StreamQuestion*>(const_cast<void*>(pointer));
+        stream->id = static_cast<std::uint64_t>(identify(stream->handle));
+        return 0;
+      }
       case Question::enter_region:
       case Question::leave_region:
       case Question::pause_region_dropping:

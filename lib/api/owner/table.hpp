@@ -77,7 +77,7 @@ enum class Question : std::uint32_t {
   // device memory, so no such kind may be passed until this has succeeded.
   has_kind,
   set_retry_source,  // An order. The pointer is to a `retry::Source`; see record/retry.hpp.
-  // For the rest, the pointer is to a `RegionOrder`.
+  // For those about regions, the pointer is to a `RegionOrder`.
   enter_region,  // Answers with the outer region, which `leave_region` takes.
   leave_region,
   // These three answer 0, and do nothing, if the region is in the new state already.
@@ -87,6 +87,12 @@ enum class Question : std::uint32_t {
   // As in api/regions.hpp. `current_region` sets the name.
   current_region,
   require_running_region,
+  identify_stream,  // The pointer is to a `StreamQuestion`. The owner must have started CUDA.
+};
+
+struct StreamQuestion {
+  CUstream_st* handle = nullptr;
+  std::uint64_t id = UINT64_MAX;  // The answer. It stays as it is if the stream is capturing.
 };
 
 struct RegionOrder {

@@ -37,6 +37,20 @@ OwnedBlock::OwnedBlock(std::string_view framework, std::size_t bytes, std::optio
     return buffer_.data();
   });
   life_ = stream ? detail::Parts::plain(buffer_).arena : life_of_memory(*pool_, data_, pinned_);
+  if (data_ != nullptr && is_stream_external()) external_id_ = id_of(stream_of(*stream).handle());
+}
+
+bool OwnedBlock::is_stream_external() const {
+  return stream_owner_.is_none() && stream_ > kPerThreadStream;
+}
+
+// A new stream gets the handle of a destroyed one at once, while that one's work still runs.
+bool OwnedBlock::is_own_stream(std::uintptr_t handle) const {
+  if (handle != stream_) return false;
+  if (!is_stream_external()) return true;
+  // A free in a capture waits for all streams' earlier work anyway.
+  const StreamId id = id_of(stream_of(handle).handle());
+  return id == external_id_ || id == StreamId::none;
 }
 
 OwnedBlock::~OwnedBlock() {
@@ -66,17 +80,17 @@ void OwnedBlock::free() {
       are_streams_known = false;
     }
   }
-  // The per-thread stream has one handle on all threads, and a capture must hold what it has used.
-  if (here && (here != stream_ || here == kPerThreadStream)) buffer_.record_use(stream_of(*here));
-  const bool may_be_gone = stream_owner_.is_none() && stream_ > kPerThreadStream && here != stream_;
-
   // A buffer notices a reset itself. All that goes by the address must ask first.
-  const bool by_address = !are_streams_known || may_be_gone || any_loans();
+  const bool by_address = !are_streams_known || is_stream_external() || any_loans();
+  if (by_address && life_of_memory(*pool_, data_, pinned_) != life_) return;
+
+  // The per-thread stream has one handle on all threads, and a capture must hold what it has used.
+  const bool is_here = here && is_own_stream(*here);
+  if (here && (!is_here || here == kPerThreadStream)) buffer_.record_use(stream_of(*here));
+  const bool may_be_gone = is_stream_external() && !is_here;
+
   std::optional<LoanEnd> loan_end;
-  if (by_address) {
-    if (life_of_memory(*pool_, data_, pinned_) != life_) return;
-    loan_end.emplace(data_);
-  }
+  if (by_address) loan_end.emplace(data_);
   if (!stream_ && pinned_) {
     // This free waits for the device. Deferring it would pin more memory, which takes longer.
     const WithoutGil unlocked;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string_view>
 
+#include "order/identity.hpp"
 #include "python/native/gil.hpp"
 #include "warmpool/buffer.hpp"
 
@@ -31,12 +32,17 @@ class OwnedBlock {
 
  private:
   void free();
+  // Whether nothing keeps the block's stream alive.
+  [[nodiscard]] bool is_stream_external() const;
+  // Whether a handle that is valid now means the block's stream.
+  [[nodiscard]] bool is_own_stream(std::uintptr_t handle) const;
 
   Pool* pool_ = nullptr;
   bool pinned_;
   void* data_ = nullptr;
   std::uint64_t life_ = 0;
   std::optional<std::uintptr_t> stream_;
+  StreamId external_id_ = StreamId::none;
   KeptObject stream_owner_;  // None if nothing keeps the stream alive.
   KeptObject current_stream_;
   detail::RawBuffer buffer_;

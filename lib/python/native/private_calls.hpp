@@ -4,6 +4,7 @@
 #include "api/owner/crossing.hpp"
 #include "api/owner/election.hpp"
 #include "api/owner/parts.hpp"
+#include "order/identity.hpp"
 
 namespace warmpool::python {
 
@@ -42,6 +43,14 @@ inline void repeat_addresses(const Pool& pool) {
 inline void lend_to(const Pool& pool, void* block, CUstream_st* stream) {
   owner::Operands operands{.pointer = block, .stream = detail::Parts::plain(Stream(stream))};
   owner::ask(owner::table().call, pool.device(), owner::Call::lend, &operands);
+}
+
+// Tells apart the streams that have had one handle in turn. Ask it only once the pool has
+// allocated. Gives `none` for a stream that is capturing.
+inline StreamId id_of(CUstream_st* stream) noexcept {
+  owner::StreamQuestion question{.handle = stream};
+  owner::ask_if_known(owner::table(), owner::Question::identify_stream, &question);
+  return StreamId{question.id};
 }
 
 // A number that changes when a device reset frees the block. Another block may then have the same

@@ -96,6 +96,8 @@ constinit const Bridge torch_bridge = {
           return on_pool(device, [&](Pool& pool) { pool.record_use(block, stream); });
         },
     .owns = [](const void* pointer) noexcept { return warmpool_owns(pointer) != 0; },
+    .stream_id =
+        [](CUstream_st* stream) noexcept { return static_cast<std::uint64_t>(id_of(stream)); },
     .trim =
         [](int device, bool pinned) noexcept {
           return on_pool(device, [&](Pool& pool) { pinned ? pool.trim_pinned() : pool.trim(); });

@@ -75,6 +75,23 @@ def test_a_tensor_outlives_its_external_stream():
     assert warmpool.stats().live_bytes == live - SIZE
 
 
+def test_a_new_external_stream_does_not_reuse_a_tensor_of_a_destroyed_one():
+    def external_stream():
+        handle = ctypes.c_ulonglong()
+        assert int(torch.cuda.cudart().cudaStreamCreate(ctypes.addressof(handle))) == 0
+        return torch.cuda.ExternalStream(handle.value)
+
+    torch.cuda.init()
+    with torch.cuda.stream(first := external_stream()):
+        tensor = filled(1)
+    assert int(torch.cuda.cudart().cudaStreamDestroy(first.cuda_stream)) == 0
+    with torch.cuda.stream(second := external_stream()):  # It usually has the same handle.
+        address = tensor.data_ptr()
+        del tensor
+        assert empty().data_ptr() != address
+    assert int(torch.cuda.cudart().cudaStreamDestroy(second.cuda_stream)) == 0
+
+
 def test_a_cache_that_is_made_again_has_the_same_addresses():
     """Otherwise torch.compile records its graphs again for each call of a model's generate."""
 

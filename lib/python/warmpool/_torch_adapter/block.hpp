@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 struct CUstream_st;
@@ -15,6 +16,7 @@ struct Block {
   CUstream_st* stream = nullptr;
   bool stream_may_end = false;  // PyTorch's own streams are never destroyed, but others' are.
   bool used_elsewhere = false;
+  std::uint64_t stream_id = 0;            // Only of a stream that may end.
   std::shared_ptr<void> stack = nullptr;  // PyTorch's GatheredContext, if the history took one.
 };
 

@@ -21,9 +21,13 @@ namespace warmpool::python {
 // The tracker's calls to CUDA and the pool. None of them throws.
 class Runtime {
  public:
+  static constexpr std::uint64_t kCapturing = UINT64_MAX;
+
   virtual ~Runtime() = default;
   virtual CUstream_st* current_stream(int device) = 0;
   virtual bool is_capturing(CUstream_st* stream) = 0;
+  // Gives `kCapturing` for a stream that cannot be asked now.
+  virtual std::uint64_t id_of(CUstream_st* stream) = 0;
   virtual void record_use(const Block& block, CUstream_st* stream) = 0;
   virtual void free_in_order(const Block& block) = 0;
   // For a stream whose handle may be dead, or means another stream on this thread.
@@ -40,8 +44,9 @@ class BlockTracker {
 
   template <typename Witness>
   void add(const Block& block, Witness witness) {
+    const std::uint64_t stream_id = block.stream_may_end ? runtime_.id_of(block.stream) : 0;
     const std::lock_guard lock(mutex_);
-    blocks_.emplace(block.data, block);
+    blocks_.emplace(block.data, block).first->second.stream_id = stream_id;
     of(block.device).gauges.add(usage_of(block), 1);
     witness(block);
   }
@@ -176,7 +181,12 @@ class BlockTracker {
   bool can_name_stream(const Block& block) {
     constexpr std::uintptr_t kPerThreadStream = 2;  // It means another stream on each thread.
     if (reinterpret_cast<std::uintptr_t>(block.stream) == kPerThreadStream) return false;
-    return !block.stream_may_end || runtime_.current_stream(block.device) == block.stream;
+    if (!block.stream_may_end) return true;
+    if (runtime_.current_stream(block.device) != block.stream) return false;
+    // A new stream gets the handle of a destroyed one at once, while that one's work still runs. A
+    // free in a capture waits for all streams' earlier work anyway.
+    const std::uint64_t id = runtime_.id_of(block.stream);
+    return id == block.stream_id || id == Runtime::kCapturing;
   }
 
   Runtime& runtime_;

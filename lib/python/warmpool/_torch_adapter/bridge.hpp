@@ -49,6 +49,8 @@ struct Bridge {
 
   int (*record_use)(int device, void* block, CUstream_st* stream) noexcept;
   bool (*owns)(const void* pointer) noexcept;
+  // Gives UINT64_MAX for a stream that is capturing. Call it only once the pool has allocated.
+  std::uint64_t (*stream_id)(CUstream_st* stream) noexcept;
   int (*trim)(int device, bool pinned) noexcept;
   int (*set_limit)(int device, std::size_t bytes) noexcept;
   int (*read_figures)(int device, bool pinned, PoolFigures* figures) noexcept;

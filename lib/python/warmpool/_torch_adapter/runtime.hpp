@@ -63,6 +63,8 @@ class DeviceRuntime : public Runtime {
 
   bool is_capturing(cudaStream_t stream) override { return python::is_capturing(stream); }
 
+  std::uint64_t id_of(cudaStream_t stream) override { return bridge_.stream_id(stream); }
+
   void record_use(const Block& block, cudaStream_t stream) override {
     report(bridge_.record_use(block.device, block.data, stream));
   }
