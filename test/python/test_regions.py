@@ -1,6 +1,7 @@
 """Regions, and their pause and resume."""
 
 import threading
+from pathlib import Path
 
 import pytest
 from programs import MIB, run
@@ -59,6 +60,36 @@ def test_regions_may_end_in_any_order():
     second.__exit__(None, None, None)
     blocks.append(block(4 * MIB))
     assert (paused_bytes_of("first"), paused_bytes_of("second")) == (0, 2 * MIB)
+
+
+def test_a_region_nests_inside_one_that_c_has_pushed():
+    library = Path(warmpool.__file__).parents[2] / "lib" / "libwarmpool.so"
+    run(f"""
+        import ctypes, warmpool
+        from warmpool.lib._native import Block
+        c = ctypes.CDLL({str(library)!r})
+        with warmpool.region("outer"):
+            assert c.warmpool_push_region(b"middle") == 0
+            with warmpool.region("inner"):
+                pass
+            block = Block("test", 2 << 20, 0)
+            assert c.warmpool_pop_region() == 0
+        warmpool.pause("middle")
+        assert warmpool.stats().paused_bytes == 2 << 20
+    """)
+
+
+def test_a_region_that_ends_on_another_thread_is_an_error():
+    moved = warmpool.region("moved")
+    thread = threading.Thread(target=moved.__enter__)
+    thread.start()
+    thread.join()
+    with warmpool.region("own"):
+        with pytest.raises(warmpool.Error, match="another thread has entered it"):
+            moved.__exit__(None, None, None)
+        kept = block(2 * MIB)
+    assert paused_bytes_of("own") == 2 * MIB
+    del kept
 
 
 def test_bad_names_and_states_are_errors():

@@ -1,7 +1,6 @@
 """Pausing and resuming device memory."""
 
 import gc
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,23 +9,10 @@ from warmpool._errors import OutOfMemoryError
 from warmpool.lib import _native
 
 
-class _OpenRegions(threading.local):
-    def __init__(self) -> None:
-        # In the order of their start. Generators and tasks may end them in any other.
-        self.names: dict[object, bytes] = {}
-
-
-_open = _OpenRegions()
-
-
 def _encoded(name: str) -> bytes:
     if not isinstance(name, str):
         raise TypeError(f"warmpool: a region's name must be a str, not {name!r}")
     return name.encode(errors="surrogatepass")
-
-
-def _enter_innermost() -> None:
-    _native.set_region(next(reversed(_open.names.values()), b""))
 
 
 @contextmanager
@@ -35,14 +21,11 @@ def region(name: str) -> Iterator[None]:
 
     Use it in a `with` statement or as a decorator. The innermost counts, and "" means none.
     """
-    key, names = object(), _open.names
-    names[key] = _encoded(name)
+    key = _native.enter_region(_encoded(name))
     try:
-        _enter_innermost()
         yield
     finally:
-        del names[key]
-        _enter_innermost()
+        _native.leave_region(key)
 
 
 def pause(name: str, *, keep_contents: bool = True) -> None:
