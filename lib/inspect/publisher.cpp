@@ -76,6 +76,7 @@ milliseconds Publisher::round() {
   if (watched && !was_watched) {
     written_at_ = {};  // A new reader is waiting.
   } else if (std::chrono::steady_clock::now() < rests_until_) {
+    watch_while_resting();
     return kPeriod;
   }
   const auto before = thread_time();
@@ -91,6 +92,14 @@ milliseconds Publisher::round() {
   wanted ? publish(watched) : end_publication();
   rests_until_ = std::chrono::steady_clock::now() + (thread_time() - before) * kRest;
   return kPeriod;
+}
+
+// One costly round, as when it reads a program's symbols, must not hide a leak for long.
+void Publisher::watch_while_resting() {
+  if (std::chrono::steady_clock::now() < watch_rests_until_) return;
+  const auto before = thread_time();
+  maker_.watch_holders();
+  watch_rests_until_ = std::chrono::steady_clock::now() + (thread_time() - before) * 2 * kRest;
 }
 
 void Publisher::publish(bool watched) {

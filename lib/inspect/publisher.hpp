@@ -20,6 +20,7 @@ class Publisher {
 
  private:
   std::chrono::milliseconds round();
+  void watch_while_resting();
   void publish(bool watched);
   void end_publication() noexcept;
 
@@ -28,6 +29,7 @@ class Publisher {
   bool has_begun_ = false;
   bool was_watched_ = false;
   std::chrono::steady_clock::time_point rests_until_;
+  std::chrono::steady_clock::time_point watch_rests_until_;
   std::vector<PoolSnapshot> written_;
   std::chrono::steady_clock::time_point written_at_;
   // An owning pointer, atomic because `withdraw` reads it from another thread. The object is fully

@@ -101,6 +101,18 @@ Snapshot SnapshotMaker::make(const char* reason, bool may_ask_driver) {
   return snapshot;
 }
 
+void SnapshotMaker::watch_holders() {
+  const auto watch = [this](Arenas& arenas) {
+    const std::shared_ptr<Arena> arena = arenas.last_opened();
+    if (!arena || arenas.latest() != arena.get()) return;
+    arena->refusals.watch.note(take_census(arena->tiers, false), age_.nanoseconds(), false);
+  };
+  Inspector::visit_all([&](Inspector& each) {
+    if (!each.settings.publish) return;
+    for (detail::KindPool& kind : each.pools) kind.visit_arenas(watch);
+  });
+}
+
 void SnapshotMaker::ask_driver(Arena& arena, Known& known) {
   arena.finisher.poll();
   const auto now = std::chrono::steady_clock::now();

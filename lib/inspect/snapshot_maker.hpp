@@ -28,6 +28,9 @@ class SnapshotMaker {
   // unknown.
   Snapshot make(const char* reason, bool may_ask_driver = true);
 
+  // Adds to the history in which leaks are found, at much less cost than `make`.
+  void watch_holders();
+
  private:
   // What is kept of an arena from one snapshot to the next, so that an idle pool costs little.
   struct Known {

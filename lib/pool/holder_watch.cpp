@@ -53,9 +53,10 @@ std::optional<diagnosis::Growth> HolderWatch::Followed::growth() const {
 }
 
 // A tag's count includes the blocks of its call sites.
-std::map<LabelId, Census::Count> HolderWatch::count_holders(const Census& census) {
+std::map<LabelId, Census::Count> HolderWatch::count_holders(const Census& census,
+                                                            bool may_read_symbols) {
   std::vector<LabelId> unseen;
-  {
+  if (may_read_symbols) {
     const auto sites = sites_.lock();
     for (const auto& entry : census.by_label) {
       if (labels::has_stack(entry.first) && !sites->by_label.contains(entry.first))
@@ -71,13 +72,14 @@ std::map<LabelId, Census::Count> HolderWatch::count_holders(const Census& census
   std::map<LabelId, Census::Count> counts;
   for (const auto& [label, count] : census.by_label) {
     counts[labels::without_stack(label)].add(count);
-    if (labels::has_stack(label)) counts[sites->by_label.at(label)].add(count);
+    if (const auto site = sites->by_label.find(label); site != sites->by_label.end())
+      counts[site->second].add(count);
   }
   return counts;
 }
 
-void HolderWatch::note(const Census& census, std::uint64_t nanoseconds) {
-  std::map<LabelId, Census::Count> counts = count_holders(census);
+void HolderWatch::note(const Census& census, std::uint64_t nanoseconds, bool may_read_symbols) {
+  std::map<LabelId, Census::Count> counts = count_holders(census, may_read_symbols);
   const auto followed = followed_.lock();
   for (const auto& entry : *followed) counts.try_emplace(entry.first);
   std::vector<CountedHolder> holders;
@@ -107,7 +109,7 @@ void HolderWatch::note_failure() {
 
 std::vector<diagnosis::Holder> HolderWatch::largest(const Census& census) {
   std::vector<CountedHolder> holders;
-  for (const auto& [label, count] : count_holders(census)) holders.push_back({label, count});
+  for (const auto& [label, count] : count_holders(census, true)) holders.push_back({label, count});
   {
     const auto followed = followed_.lock();
     for (CountedHolder& holder : holders) {

@@ -12,12 +12,13 @@
 namespace warmpool {
 
 // Follows an arena's largest tags and call sites over time, to find those that keep growing. It
-// sees only the censuses that the publishing thread takes anyway, so it costs the program's calls
+// sees only the censuses that the publishing thread takes, so it costs the program's calls
 // nothing.
 // Call it with no lock held, since it may read symbols.
 class HolderWatch {
  public:
-  void note(const Census& census, std::uint64_t nanoseconds);
+  // Unless `may_read_symbols`, the blocks of a stack that it has not met count only for their tag.
+  void note(const Census& census, std::uint64_t nanoseconds, bool may_read_symbols = true);
 
   // A holder cannot grow in a full pool. So after this call, those that grow now count as growing
   // for as long as they keep their memory.
@@ -43,7 +44,7 @@ class HolderWatch {
     std::map<std::pair<LabelId, std::string>, LabelId> by_tag_and_line;
   };
 
-  std::map<LabelId, Census::Count> count_holders(const Census& census);
+  std::map<LabelId, Census::Count> count_holders(const Census& census, bool may_read_symbols);
 
   Guarded<Sites> sites_;                           // A leaf.
   Guarded<std::map<LabelId, Followed>> followed_;  // A leaf.

@@ -1,9 +1,22 @@
 #include "replay/failures.hpp"
 
 #include "base/text.hpp"
+#include "formats/program/source_lines.hpp"
 #include "replay/recorded_situation.hpp"
 
 namespace warmpool::command {
+namespace {
+
+diagnosis::Situation with_source_lines(diagnosis::Situation situation) {
+  std::vector<Label> labels;
+  labels.reserve(situation.holders.size());
+  for (const diagnosis::Holder& holder : situation.holders) labels.push_back(holder.label);
+  SourceLines().add_to(labels);
+  for (std::size_t i = 0; i < labels.size(); ++i) situation.holders[i].label = std::move(labels[i]);
+  return situation;
+}
+
+}  // namespace
 
 void report_recorded_failures(const Recording& trace, int device, ReplayReport& report) {
   const RecordedEvent* first = nullptr;
@@ -15,7 +28,7 @@ void report_recorded_failures(const Recording& trace, int device, ReplayReport& 
     last = &event;
   }
   if (last == nullptr) return;
-  const diagnosis::Diagnosis found = diagnose(situation_of(trace, last->pool));
+  const diagnosis::Diagnosis found = diagnose(with_source_lines(situation_of(trace, last->pool)));
   report.recorded_cause = found.cause;
   const double seconds = static_cast<double>(first->nanoseconds) / 1e9;
   report.notes.push_back(formatted(
@@ -31,7 +44,7 @@ void report_first_failure(const Recording& trace, const Replayer::Refusal& refus
   report.first_failure = refusal.error;
   if (!refusal.situation) return;
   const auto index = static_cast<std::size_t>(refusal.event - trace.events.data());
-  const diagnosis::Situation recorded = situation_at(trace, index);
+  const diagnosis::Situation recorded = with_source_lines(situation_at(trace, index));
   diagnosis::Situation situation = *refusal.situation;
   situation.holders = recorded.holders;
   situation.has_times = recorded.has_times;
