@@ -167,6 +167,13 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
   return call(cuGraphExecDestroy, executable);
 }
 
+// Enough of cuBLAS for PyTorch to make a handle and give it a workspace. Zero is success.
+int cublasCreate_v2(void** handle) { return give<void*>(handle, &current_device); }
+int cublasDestroy_v2(void* /*handle*/) { return 0; }
+int cublasSetStream_v2(void* /*handle*/, cudaStream_t /*stream*/) { return 0; }
+int cublasSetWorkspace_v2(void* /*handle*/, void* /*workspace*/, size_t /*bytes*/) { return 0; }
+int cublasSetMathMode(void* /*handle*/, int /*mode*/) { return 0; }
+
 // What nvcc makes of a launch. A result other than zero from the first skips the rest.
 unsigned __cudaPushCallConfiguration(dim3 /*grid*/, dim3 /*block*/, size_t /*shared*/,
                                      cudaStream_t /*stream*/) {

@@ -76,6 +76,17 @@ constinit const Bridge torch_bridge = {
             require_running_region();
           });
         },
+    .allocate_in_no_region =
+        [](int device, std::size_t bytes, CUstream_st* stream, bool will_retry,
+           void** block) noexcept {
+          return on_pool(device, [&](Pool& pool) {
+            const FrameworkTag tag(kFramework);
+            const PythonStacks stacks;
+            const Region none("");
+            const Attempt attempt(will_retry);
+            *block = pool.allocate(bytes, stream);
+          });
+        },
     .allocate_finished =
         [](int device, std::size_t bytes, const char* name, bool will_retry,
            void** block) noexcept {

@@ -73,7 +73,7 @@ def _compile(folder: Path, runtime: Path, output: Path, *options: str) -> None:
         *options,
         *(f"-I{path}" for path in (_SOURCES, folder / "include", *_cuda_headers(runtime))),
         *("-x", "c++", "-", "-x", "none", "-o", str(output), "-Wl,-z,defs", "-pthread"),
-        *(f"-L{folder / 'lib'}", "-lc10", "-lc10_cuda", "-ltorch_cpu", str(runtime)),
+        *(f"-L{folder / 'lib'}", "-lc10", "-lc10_cuda", "-ltorch_cpu", "-ldl", str(runtime)),
     ]
     # As one unit, since PyTorch's headers take most of the time.
     unit = "".join(f'#include "{path.name}"\n' for path in sorted(_SOURCES.glob("*.cpp")))

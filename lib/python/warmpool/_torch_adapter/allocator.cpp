@@ -2,6 +2,7 @@
 
 #include "capture_start.hpp"
 #include "forks.hpp"
+#include "lasting_state.hpp"
 
 namespace warmpool::python {
 namespace {
@@ -104,7 +105,10 @@ void Allocator::take_once(Block& block, bool will_retry) {
     if (block.data != nullptr) return count_private_pools();
     end_failed_captures(block.device);
   }
-  check(bridge_.allocate(block.device, block.bytes, block.stream, will_retry, &block.data));
+  const bool leaves_region =
+      bridge_.current_region() != nullptr && LastingState::is_being_allocated(block.bytes);
+  const auto allocate_block = leaves_region ? bridge_.allocate_in_no_region : bridge_.allocate;
+  check(allocate_block(block.device, block.bytes, block.stream, will_retry, &block.data));
   tracker_->add(block, [&](const Block& added) {
     if (history_.is_on()) history_.allocated(added);
   });

@@ -42,6 +42,9 @@ struct Bridge {
   const char* (*current_region)() noexcept;
   // Fails if the region is paused.
   int (*check_region)(const char* region) noexcept;
+  // As `allocate`, whichever region the thread is in.
+  int (*allocate_in_no_region)(int device, std::size_t bytes, CUstream_st* stream, bool will_retry,
+                               void** block) noexcept;
   // As cudaMalloc and cudaFree. Neither takes the GIL, and `region` may be null.
   int (*allocate_finished)(int device, std::size_t bytes, const char* region, bool will_retry,
                            void** block) noexcept;

@@ -12,6 +12,7 @@
 #include <mutex>
 #include <thread>
 
+#include "lasting_state.hpp"
 #include "region_streams.hpp"
 #include "runtime.hpp"
 #include "segments.hpp"
@@ -111,6 +112,8 @@ class PrivatePools {
   void* allocate(size_t bytes, cudaStream_t stream, bool will_retry) {
     PrivateRequest request{stream, stream, nullptr, will_retry};
     if (!find_route(request)) return nullptr;
+    if (request.region != nullptr && LastingState::is_being_allocated(bytes))
+      request.region = nullptr;
     if (request.region != nullptr) {
       // PyTorch would hand out the free blocks of a paused segment.
       check_call(bridge_, bridge_.check_region(request.region));
