@@ -23,7 +23,7 @@ foreach(target warmpool_cli warmpool_preload)
   endif()
 endforeach()
 
-# The headers and the messages refer to the pages as docs/NAME.md.
+# The headers and the messages refer to the pages by their paths under docs/.
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs
   DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/warmpool COMPONENT warmpool_command)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
@@ -34,7 +34,7 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/warmpool)
 install(EXPORT warmpool NAMESPACE warmpool:: FILE warmpoolConfig.cmake
   DESTINATION ${package_folder} COMPONENT warmpool_development)
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/package/warmpoolConfigVersion.cmake
-  COMPATIBILITY SameMinorVersion)
+  COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/package/warmpoolConfigVersion.cmake
   DESTINATION ${package_folder} COMPONENT warmpool_development)
 

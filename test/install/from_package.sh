@@ -41,7 +41,10 @@ says '\[libwarmpool\.so\.[0-9]' readelf --dynamic both/cxx_shared
 quietly cmake -S consumer -B c-only "${find[@]}" -DLANGUAGES=C
 quietly cmake --build c-only
 works c-only/c_shared
-! cmake -S consumer -B c-only -DWANTED=0.0 >/dev/null 2>&1 || fail "0.0 is not compatible"
+! cmake -S consumer -B c-only -DWANTED=0.99 >/dev/null 2>&1 || fail "0.99 is a later release"
+quietly cmake -S "$here/../../examples/first" -B first "${find[@]}"
+quietly cmake --build first
+says 'last result: 99' first/first
 
 # pkg-config. xargs undoes its escaping of the space.
 export PKG_CONFIG_PATH=$lib/pkgconfig
@@ -59,4 +62,5 @@ unset WARMPOOL_DRIVER
 ln -s "$prefix/$bindir/warmpool" warmpool
 quietly "${CC:-cc}" consumer/unchanged.c -o unchanged -ldl
 says 'device allocations +1 +0' ./warmpool run --sim --summary -- ./unchanged
+says 'the pool works' ./warmpool run --sim -- both/cxx_static
 says 'Simulated GPU' ./warmpool doctor --sim
