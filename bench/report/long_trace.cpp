@@ -1,4 +1,4 @@
-// Writes a long trace, to measure `warmpool report` with. docs/report.md has the commands.
+// Writes a long trace, to measure `warmpool report` with. bench/README.md has the commands.
 //   long-trace FILE EVENTS LIVE_BLOCKS
 // A FILE that ends in .csv is a CSV trace. Any other is a recorded one, with 1,000 labels.
 #include <cmath>

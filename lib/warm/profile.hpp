@@ -1,4 +1,4 @@
-// What a run needed, as a file. docs/warm-up.md describes the format.
+// What a run needed, as a file. docs/formats.md describes the format.
 #pragma once
 
 #include <string>

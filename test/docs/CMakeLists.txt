@@ -20,7 +20,7 @@ endif()
 if(NOT WARMPOOL_BUILD_TOOLS)
   set(no_command WARMPOOL_BUILD_TOOLS)
 endif()
-check(LinksAndCommandsAreTrue "${no_command}" check_pages.py $<TARGET_FILE:warmpool_cli>)
+check(LinksAndCommandsAreTrue "${no_command}" check_pages.py $<TARGET_FILE:warmpool_cli> $<TARGET_FILE:first>)
 
 if(NOT WARMPOOL_HAVE_CUFFT)
   set(no_toolkit "nvcc and cuFFT")

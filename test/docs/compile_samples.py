@@ -25,7 +25,9 @@ def program(chosen, context):
 
 
 def main(kind, *compiler):
-    chosen = [each for each in samples("cpp", "c") if ("rmm::" in each.code) == (kind == "rmm")]
+    # A whole program is a copy of an example, which is built apart.
+    pieces = [each for each in samples("cpp", "c") if "int main(" not in each.code]
+    chosen = [each for each in pieces if ("rmm::" in each.code) == (kind == "rmm")]
     assert chosen, "the manual has no such samples"
     context = ['#include "context.cuh"'] if kind == "cuda" else []
     with tempfile.TemporaryDirectory() as folder:

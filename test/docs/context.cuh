@@ -11,7 +11,8 @@
 #include <warmpool/warmpool.hpp>
 
 extern warmpool::Pool pool;
-extern cudaStream_t stream;
+extern cudaStream_t stream, other;
+extern cudaEvent_t allocated;
 extern cudaGraph_t graph;
 extern std::size_t bytes, frame_bytes;
 extern int n, batch, grid, block, threads;

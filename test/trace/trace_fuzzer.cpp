@@ -1,4 +1,4 @@
-// A libFuzzer target for the trace readers. docs/traces.md says how to run it.
+// A libFuzzer target for the trace readers. docs/testing.md says how to run it.
 #include <sys/mman.h>
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-// `warmpool report`. docs/report.md describes it.
+// `warmpool report`. docs/command.md describes it.
 #pragma once
 
 #include <string>

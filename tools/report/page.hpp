@@ -10,7 +10,7 @@ namespace warmpool::report {
 
 std::string to_page(const Report& report);
 
-// docs/report.md lists its fields.
+// docs/command.md lists its fields.
 std::string to_json_text(const Report& report);
 
 // The answer for the first pool, and the figures of the others.

@@ -1,4 +1,4 @@
-// A recording in Chrome's trace event format, which Perfetto opens. docs/report.md describes it.
+// A recording in Chrome's trace event format, which Perfetto opens. docs/command.md describes it.
 #pragma once
 
 #include "base/files.hpp"

@@ -1,4 +1,4 @@
-// The metrics. Their names and labels are a promise; docs/statistics.md lists them.
+// The metrics. Their names and labels are a promise; docs/command.md lists them.
 #include <array>
 
 #include "inspect/snapshot/published_folder.hpp"

@@ -1,4 +1,4 @@
-// A snapshot as JSON. docs/statistics.md describes the format.
+// A snapshot as JSON. docs/formats.md describes the format.
 #pragma once
 
 #include <cstddef>

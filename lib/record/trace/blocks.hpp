@@ -1,4 +1,4 @@
-// Encodes the blocks of a recorded trace. docs/traces.md describes them.
+// Encodes the blocks of a recorded trace. docs/formats.md describes them.
 #pragma once
 
 #include <cstdint>

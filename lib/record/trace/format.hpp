@@ -1,4 +1,4 @@
-// What the writer and the reader of a recorded trace agree on. docs/traces.md describes it.
+// What the writer and the reader of a recorded trace agree on. docs/formats.md describes it.
 #pragma once
 
 #include <bit>

@@ -1,4 +1,4 @@
-// Writes the process's trace. docs/traces.md describes the file. There is one recording at a time.
+// Writes the process's trace. docs/formats.md describes the file. One recording runs at a time.
 // Every call may come from any thread, also from a static or thread_local destructor, and does
 // nothing while no recording is under way, as in a forked child.
 #pragma once

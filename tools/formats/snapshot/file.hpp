@@ -1,4 +1,4 @@
-// Reads snapshot files. docs/statistics.md describes the format.
+// Reads snapshot files. docs/formats.md describes the format.
 #pragma once
 
 #include <filesystem>

@@ -1,4 +1,4 @@
-// Reads allocation traces. docs/traces.md describes the formats.
+// Reads allocation traces. docs/formats.md describes the formats.
 #pragma once
 
 #include <cstddef>
