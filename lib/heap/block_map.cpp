@@ -47,18 +47,18 @@ void* BlockMap::zeroed(Bytes size) {
 void BlockMap::prepare(Extent extent, Zone zone) {
   if (number(extent.end()) >> kAddressBits != 0) throw std::bad_alloc();
   const std::lock_guard lock(mutex_);
-  for (Address region = round_down(extent.begin, kRegion); region < extent.end();
-       region = region + kRegion) {
-    std::atomic<Branch*>& link = (*root_)[number(region) >> kBranchBits];
+  for (Address tract = round_down(extent.begin, kTract); tract < extent.end();
+       tract = tract + kTract) {
+    std::atomic<Branch*>& link = (*root_)[number(tract) >> kBranchBits];
     if (link.load(std::memory_order_relaxed) == nullptr) {
       link.store(static_cast<Branch*>(zeroed(sizeof(Branch))), std::memory_order_release);
     }
-    Slot*& leaf = leaves_[region][zone];
+    Slot*& leaf = leaves_[tract][zone];
     if (leaf == nullptr) {
-      leaf = static_cast<Slot*>(zeroed((kRegion >> kGrainBits[zone]) * sizeof(Slot)));
+      leaf = static_cast<Slot*>(zeroed((kTract >> kGrainBits[zone]) * sizeof(Slot)));
     }
     Branch& branch = *link.load(std::memory_order_relaxed);
-    branch[(number(region) >> kRegionBits) % kRegionsPerBranch].store(
+    branch[(number(tract) >> kTractBits) % kTractsPerBranch].store(
         reinterpret_cast<std::uintptr_t>(leaf) | kGrainBits[zone], std::memory_order_release);
   }
 }
@@ -71,20 +71,20 @@ void BlockMap::touch(Extent extent) const noexcept {
   }
 }
 
-std::span<const Slot> BlockMap::slots_of(Address region) const noexcept {
-  if (find(region) == nullptr) return {};
-  const Branch& branch = *(*root_)[number(region) >> kBranchBits].load(std::memory_order_acquire);
-  // Read once: the region may be changing its zone.
+std::span<const Slot> BlockMap::slots_of(Address tract) const noexcept {
+  if (find(tract) == nullptr) return {};
+  const Branch& branch = *(*root_)[number(tract) >> kBranchBits].load(std::memory_order_acquire);
+  // Read once: the tract may be changing its zone.
   const std::uintptr_t leaf =
-      branch[(number(region) >> kRegionBits) % kRegionsPerBranch].load(std::memory_order_acquire);
-  return {reinterpret_cast<const Slot*>(leaf & ~kGrainMask), kRegion >> (leaf & kGrainMask)};
+      branch[(number(tract) >> kTractBits) % kTractsPerBranch].load(std::memory_order_acquire);
+  return {reinterpret_cast<const Slot*>(leaf & ~kGrainMask), kTract >> (leaf & kGrainMask)};
 }
 
 template <typename Visit>
-void BlockMap::visit_region(Address region, Visit visit) const {
-  for (const Slot& slot : slots_of(region)) {
+void BlockMap::visit_tract(Address tract, Visit visit) const {
+  for (const Slot& slot : slots_of(tract)) {
     if (const Record record = slot.load(std::memory_order_acquire)) {
-      visit(Extent{region + record.offset_in_region(), record.size()});
+      visit(Extent{tract + record.offset_in_tract(), record.size()});
     }
   }
 }
@@ -92,8 +92,8 @@ void BlockMap::visit_region(Address region, Visit visit) const {
 std::vector<Extent> BlockMap::live_blocks() const {
   const std::lock_guard lock(mutex_);
   std::vector<Extent> blocks;
-  for (const auto& [region, leaves] : leaves_) {
-    if (find(region) != nullptr) visit_region(region, [&](Extent at) { blocks.push_back(at); });
+  for (const auto& [tract, leaves] : leaves_) {
+    if (find(tract) != nullptr) visit_tract(tract, [&](Extent at) { blocks.push_back(at); });
   }
   return blocks;
 }
@@ -101,9 +101,9 @@ std::vector<Extent> BlockMap::live_blocks() const {
 Extent BlockMap::block_around(Address address) const {
   const std::lock_guard lock(mutex_);
   Extent nearest;
-  for (Address region = round_down(address, kRegion); !nearest && find(region) != nullptr;
-       region = region - kRegion) {
-    visit_region(region, [&](Extent block) {
+  for (Address tract = round_down(address, kTract); !nearest && find(tract) != nullptr;
+       tract = tract - kTract) {
+    visit_tract(tract, [&](Extent block) {
       if (block.begin <= address) nearest = block;
     });
   }

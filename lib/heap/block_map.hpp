@@ -22,7 +22,7 @@ class Record {
       : bits_(place_of(block.begin) | (block.size >> kUnitBits) << kSizeShift) {}
 
   [[nodiscard]] constexpr Bytes size() const { return (bits_ >> kSizeShift) << kUnitBits; }
-  [[nodiscard]] constexpr Bytes offset_in_region() const { return bits_ & (kRegion - kUnit); }
+  [[nodiscard]] constexpr Bytes offset_in_tract() const { return bits_ & (kTract - kUnit); }
 
   [[nodiscard]] constexpr Stamp stamp() const {
     return Stamp::of_bits(static_cast<std::uint32_t>(bits_) & Stamp::kMask);
@@ -46,13 +46,13 @@ class Record {
   constexpr explicit operator bool() const { return bits_ != 0; }
 
  private:
-  static constexpr std::uint64_t kLive = kRegion;
+  static constexpr std::uint64_t kLive = kTract;
   static constexpr std::uint64_t kTracked = kLive * 2;
   static constexpr unsigned kSizeShift = 32;
   static_assert(Stamp::kMask == static_cast<std::uint32_t>(~(2 * kTracked - kUnit)));
 
   static constexpr std::uint64_t place_of(Address address) {
-    return (number(address) & (kRegion - 1)) | kLive;
+    return (number(address) & (kTract - 1)) | kLive;
   }
   constexpr explicit Record(std::uint64_t bits) : bits_(bits) {}
 
@@ -64,7 +64,7 @@ using Slot = std::atomic<Record>;
 
 // From pointer to live block: a radix map that is read and written without a lock.
 //
-// A region's slots have the grain of its zone. The grain is at most the zone's smallest block, so
+// A tract's slots have the grain of its zone. The grain is at most the zone's smallest block, so
 // no two live blocks share a slot, and it is coarse enough to keep the map small.
 class BlockMap {
  public:
@@ -73,7 +73,7 @@ class BlockMap {
   BlockMap& operator=(const BlockMap&) = delete;
   ~BlockMap();
 
-  // Lets the regions that `extent` touches hold blocks of `zone`. A region that changes its zone
+  // Lets the tracts that `extent` touches hold blocks of `zone`. A tract that changes its zone
   // has no live block.
   void prepare(Extent extent, Zone zone);
 
@@ -83,16 +83,16 @@ class BlockMap {
   // Says that most slots will never be written, so the map should not use huge pages.
   void expect_sparse() noexcept { sparse_ = true; }
 
-  // Null for an address in no prepared region.
+  // Null for an address in no prepared tract.
   [[nodiscard]] Slot* find(Address address) const noexcept {
     const std::uint64_t at = number(address);
     if (at >> kAddressBits != 0) return nullptr;
     const Branch* branch = (*root_)[at >> kBranchBits].load(std::memory_order_acquire);
     if (branch == nullptr) return nullptr;
     const std::uintptr_t leaf =
-        (*branch)[(at >> kRegionBits) % kRegionsPerBranch].load(std::memory_order_acquire);
+        (*branch)[(at >> kTractBits) % kTractsPerBranch].load(std::memory_order_acquire);
     if (leaf == 0) return nullptr;
-    return reinterpret_cast<Slot*>(leaf & ~kGrainMask) + ((at % kRegion) >> (leaf & kGrainMask));
+    return reinterpret_cast<Slot*>(leaf & ~kGrainMask) + ((at % kTract) >> (leaf & kGrainMask));
   }
 
   void add(Extent block, Stamp stamp) const noexcept {
@@ -107,8 +107,8 @@ class BlockMap {
     return record.starts_at(address) ? record : Record();
   }
 
-  // The slots of the region that begins there; none if it is not prepared. Takes no lock.
-  [[nodiscard]] std::span<const Slot> slots_of(Address region) const noexcept;
+  // The slots of the tract that begins there; none if it is not prepared. Takes no lock.
+  [[nodiscard]] std::span<const Slot> slots_of(Address tract) const noexcept;
 
   // Slow: for error messages and checks.
   [[nodiscard]] std::vector<Extent> live_blocks() const;
@@ -117,23 +117,23 @@ class BlockMap {
  private:
   static constexpr unsigned kAddressBits = 50;
   static constexpr unsigned kBranchBits = 33;
-  static constexpr std::size_t kRegionsPerBranch = std::size_t{1} << (kBranchBits - kRegionBits);
+  static constexpr std::size_t kTractsPerBranch = std::size_t{1} << (kBranchBits - kTractBits);
   static constexpr std::uintptr_t kGrainMask = 63;
 
   // A leaf's address, with the bits of its grain in the low bits. Both levels are stored with
   // release in `prepare`, which pairs with `find`.
-  using Branch = std::array<std::atomic<std::uintptr_t>, kRegionsPerBranch>;
+  using Branch = std::array<std::atomic<std::uintptr_t>, kTractsPerBranch>;
   using Root = std::array<std::atomic<Branch*>, std::size_t{1} << (kAddressBits - kBranchBits)>;
 
   void* zeroed(Bytes size);
   template <typename Visit>
-  void visit_region(Address region, Visit visit) const;
+  void visit_tract(Address tract, Visit visit) const;
 
   Root* root_ = nullptr;
 
   // The members below are for `prepare`, and are kept off the cache line that every call reads.
   alignas(64) mutable std::mutex mutex_;
-  // A region keeps its leaf for each zone, since a bad free may still be reading an old one.
+  // A tract keeps its leaf for each zone, since a bad free may still be reading an old one.
   std::unordered_map<Address, std::array<Slot*, kZones>> leaves_;
   std::vector<std::pair<void*, Bytes>> mappings_;
   char* unused_ = nullptr;

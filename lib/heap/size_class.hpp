@@ -41,9 +41,9 @@ constexpr Zone zone_of(Bytes size) {
                            unsigned{size > kLargestSmall});
 }
 
-// The small zones borrow aligned regions of this size from the large zone.
-inline constexpr unsigned kRegionBits = 21;
-inline constexpr Bytes kRegion = Bytes{1} << kRegionBits;
+// The small zones borrow aligned tracts of this size from the large zone.
+inline constexpr unsigned kTractBits = 21;
+inline constexpr Bytes kTract = Bytes{1} << kTractBits;
 
 struct Request {
   Bytes size = 0;  // As rounded by block_size_for.

@@ -134,15 +134,15 @@ void SnapshotMaker::add(Sum& sum, Device& device, Arenas& arenas, bool may_ask_d
   bool closed = false;
   bool ended = false;
   try {
-    const Pauses::Unpaused unpaused(device.pauses);
+    const Halts::Unhalted unhalted(device.halts);
     closed = arenas.latest() != arena.get();
     if (may_ask_driver && !closed && !process::cuda_is_gone()) {
       // CUDA forbids a call during another thread's reset, and the program knows nothing of the
-      // publishing thread. Only an embedded pool is paused around every reset.
+      // publishing thread. Only an embedded pool is halted around every reset.
       const bool may_call_cuda = purpose_ != For::publishing || device.embedding.has_value();
       if (!may_call_cuda) {
         known.free_bytes = free_bytes_without_cuda(*arena);
-      } else if (unpaused) {
+      } else if (unhalted) {
         ended = has_ended(arena->context());
         if (!ended) ask_driver(*arena, known);
       }

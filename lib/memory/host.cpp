@@ -68,8 +68,8 @@ void touch(Extent part) noexcept {
   std::atomic<Bytes> next = 0;  // Relaxed would do: joining orders the writes.
   const auto work = [&, page = page_size()] {
     auto* const bytes = static_cast<volatile char*>(pointer_to(part.begin));
-    for (Bytes begin = 0; (begin = next.fetch_add(kRegion)) < part.size;) {
-      for (Bytes at = begin; at < std::min(begin + kRegion, part.size); at += page) bytes[at] = 0;
+    for (Bytes begin = 0; (begin = next.fetch_add(kTract)) < part.size;) {
+      for (Bytes at = begin; at < std::min(begin + kTract, part.size); at += page) bytes[at] = 0;
     }
   };
   const Bytes threads =

@@ -40,12 +40,12 @@ Slabs::Slabs(const driver::Context& context, Footprint& footprint, bool write_co
       can_register_(!write_combined_ && can_register(context)),
       node_(host::node_of(context)) {}
 
-Extent Slabs::allocate(Bytes size, bool in_regions) {
+Extent Slabs::allocate(Bytes size, bool in_tracts) {
   const driver::Scope scope(context_.handle);
   if (are_aligned()) {
     if (const Extent slab = add(size, [&] { return register_own(size); })) return slab;
   }
-  if (in_regions) size += kRegion;
+  if (in_tracts) size += kTract;
   return add(size, [&] { return take_from_driver(size); });
 }
 
@@ -72,9 +72,9 @@ Extent Slabs::add(Bytes size, Pin pin) {
 }
 
 Slabs::Slab Slabs::register_own(Bytes size) {
-  const Extent padded = host::reserve(size + kRegion);
+  const Extent padded = host::reserve(size + kTract);
   if (!padded) return {};
-  const Extent extent = aligned_in(padded, kRegion);
+  const Extent extent = aligned_in(padded, kTract);
   const bool shared = for_children_ && host::is_shared_with_children();
   const CUresult result =
       host::populate(extent, shared, node_)

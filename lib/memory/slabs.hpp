@@ -17,9 +17,9 @@ class Slabs {
         bool for_children);
 
   // `size` is in whole pages. Gives an empty extent if the limit or the host has no room. Memory
-  // that the driver allocates may not begin at a region's edge, so with `in_regions` such a slab is
-  // one region larger.
-  Extent allocate(Bytes size, bool in_regions);
+  // that the driver allocates may not begin at a tract's edge, so with `in_tracts` such a slab is
+  // one tract larger.
+  Extent allocate(Bytes size, bool in_tracts);
   [[nodiscard]] bool are_aligned() const noexcept {
     return can_register_.load(std::memory_order_relaxed);
   }

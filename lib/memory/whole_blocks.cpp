@@ -19,7 +19,7 @@ WholeBlocks::Entry WholeBlocks::allocate_bytes(const Request& request, Bytes pad
   const Bytes counted = request.size + padding;
   const Bytes size = request.exact != 0 ? request.exact + padding : counted;
   // The driver takes memory from the device 2 MiB at a time.
-  if (footprint_.headroom() != 0 && footprint_.device_room() < round_up(size, kRegion)) return {};
+  if (footprint_.headroom() != 0 && footprint_.device_room() < round_up(size, kTract)) return {};
   if (!footprint_.claim(counted)) return {};
   CUdeviceptr begin = 0;
   const CUresult result = footprint_.times.call(source_.call, source_.allocate, &begin, size);

@@ -109,7 +109,7 @@ void Arenas::keep_context() {
 }
 
 void Arenas::tend_if_needed() {
-  if (!open_ || kind_.release_waits || device_.pauses.any()) return;
+  if (!open_ || kind_.release_waits || device_.halts.any()) return;
   if (settings_.idle_release || open_->trimmer.is_over_limit() ||
       open_->footprint().headroom() != 0) {
     wake_ticker();

@@ -50,7 +50,7 @@ class Arenas {
   // Makes an embedded pool retain the primary context from now on. Does not start CUDA.
   void keep_context();
 
-  // The background thread runs while the settings or the limit need it, except in a pause.
+  // The background thread runs while the settings or the limit need it, except in a halt.
   void stop_tending();
   void resume_tending();
 

@@ -8,7 +8,7 @@
 #include "memory/account.hpp"
 #include "order/attachments.hpp"
 #include "pool/embedding.hpp"
-#include "pool/pauses.hpp"
+#include "pool/halts.hpp"
 #include "pool/pool_observer.hpp"
 #include "warmpool/settings.hpp"
 
@@ -37,7 +37,7 @@ class Device {
   const Settings settings;
   const std::optional<Embedding> embedding;
   Attachments attachments;
-  Pauses pauses;
+  Halts halts;
 
  private:
   static constexpr int kUndecided = -1;

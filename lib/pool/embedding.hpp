@@ -8,7 +8,7 @@ namespace warmpool {
 // What the preload gives a pool that it runs inside another's program. Such a pool differs in
 // these ways:
 //   - it borrows the program's context, and does not keep it alive;
-//   - it is paused around every call that may end that context;
+//   - it is halted around every call that may end that context;
 //   - forked children get its live pinned blocks, as they get cudaHostAlloc's;
 //   - under a `limit`, it shares a quota with all else that the program takes of the device;
 //   - it logs a shortage, of which the program gets only a code.

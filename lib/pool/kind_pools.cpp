@@ -137,7 +137,7 @@ bool KindPools::make_room(Arena& arena, Bytes bytes) {
       const Stats its = other.stats();
       if (own.live_bytes + its.live_bytes + bytes > limit) continue;
       const Footprint& footprint = arena.footprint();
-      const Bytes wanted = bytes + 2 * kRegion;
+      const Bytes wanted = bytes + 2 * kTract;
       const Bytes lacking = std::max(left_of(own.reserved_bytes + wanted, footprint.limit()),
                                      left_of(wanted, footprint.device_room()));
       other.trim(left_of(its.reserved_bytes, lacking));
@@ -149,18 +149,18 @@ bool KindPools::make_room(Arena& arena, Bytes bytes) {
   const Quota* quota = arena.footprint().quota();
   if (quota == nullptr || bytes > quota->limit()) return made;
   // A block takes whole pages, so the pool may need more than was asked for.
-  const Bytes pages = round_up(bytes, std::max(arena.backing().page_size(), kRegion));
+  const Bytes pages = round_up(bytes, std::max(arena.backing().page_size(), kTract));
   device_.embedding->make_room_in_quota(arena.context().device, std::min(pages, quota->limit()));
   return true;
 }
 
-void KindPools::pause() {
-  device_.pauses.begin();
+void KindPools::halt() {
+  device_.halts.begin();
   for (KindPool& pool : pools_) pool.arenas().stop_tending();
 }
 
-void KindPools::resume() {
-  device_.pauses.end();
+void KindPools::end_halt() {
+  device_.halts.end();
   for (KindPool& pool : pools_) pool.arenas().resume_tending();
 }
 

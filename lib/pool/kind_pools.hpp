@@ -46,8 +46,8 @@ class KindPools {
   bool make_room(Arena& arena, Bytes bytes);
 
   // Around a call that may end the context: the library's threads leave CUDA alone meanwhile.
-  void pause();
-  void resume();
+  void halt();
+  void end_halt();
 
   // Returns whether a block or an attachment that names this pool may still exist.
   bool destroy() noexcept;

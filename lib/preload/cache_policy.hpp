@@ -12,7 +12,7 @@ namespace warmpool::preload {
 // The driver gives each device allocation above 1 MiB whole pages of 2 MiB. A buffer that grows a
 // little so finds its old block large enough.
 constexpr Bytes whole_block_for(Bytes bytes) {
-  return bytes > kLargestSmall ? round_up(bytes, kRegion) : block_size_for(bytes);
+  return bytes > kLargestSmall ? round_up(bytes, kTract) : block_size_for(bytes);
 }
 
 // How much larger than `block` a cached device block may be, when the live ones have `slack` in

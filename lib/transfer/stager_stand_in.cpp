@@ -100,14 +100,14 @@ void Stager::start_in_background() {
   const std::unique_lock lock(starter_mutex_, std::try_to_lock);
   if (!lock || started_.valid()) return;
   // Taken here, where the context is known to be alive. A reset then waits for the thread.
-  auto unpaused = std::make_shared<Pauses::Unpaused>(device_.pauses);
-  if (!*unpaused) return;
+  auto unhalted = std::make_shared<Halts::Unhalted>(device_.halts);
+  if (!*unhalted) return;
   const auto done = std::make_shared<std::promise<void>>();
   std::future<void> started = done->get_future();
   // Detached, because the preload's pools are never closed and nobody would join it.
-  process::start_lasting_thread("stage", [this, done, unpaused = std::move(unpaused)]() mutable {
+  process::start_lasting_thread("stage", [this, done, unhalted = std::move(unhalted)]() mutable {
     start();
-    unpaused.reset();
+    unhalted.reset();
     done->set_value();
   }).detach();
   started_ = std::move(started);

@@ -23,7 +23,8 @@ SOURCE = ROOT / "build-guards" / "source"
 BUILD = ROOT / "build-guards" / "build"
 PROGRAMS = ["pool_test", "pool_threads_test", "api_test", "transfer_test", "preload_test"]
 PROGRAMS += ["preload_process_test", "backing_test", "inspect_test"]
-PROGRAMS += ["owner_preload_test", "adapters_test"]
+PROGRAMS += ["owner_preload_test", "adapters_test", "pause_test", "torch_block_tracker_test"]
+PROGRAMS += ["diagnosis_test"]
 SECONDS_UNTIL_HUNG = 60
 
 SWITCH = """\

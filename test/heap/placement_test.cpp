@@ -43,8 +43,8 @@ TEST(SizeClass, RoundingWastesLessThanAUnitOrAnEighth) {
 
 TEST(BlockMap, KnowsNothingOfAddressesThatWereNotPrepared) {
   BlockMap map;
-  map.prepare({kBase, kRegion}, kTinyZone);
-  for (const Address address : {Address::null, kBase - 1, kBase + kRegion, Address{UINT64_MAX}}) {
+  map.prepare({kBase, kTract}, kTinyZone);
+  for (const Address address : {Address::null, kBase - 1, kBase + kTract, Address{UINT64_MAX}}) {
     EXPECT_EQ(map.find(address), nullptr);
     EXPECT_FALSE(map.at(address));
     EXPECT_FALSE(map.block_around(address));
@@ -52,11 +52,11 @@ TEST(BlockMap, KnowsNothingOfAddressesThatWereNotPrepared) {
 }
 
 TEST(BlockMap, RefusesAddressesBeyondItsReach) {
-  EXPECT_THROW(BlockMap().prepare({Address{Bytes{1} << 60}, kRegion}, kLargeZone), std::bad_alloc);
+  EXPECT_THROW(BlockMap().prepare({Address{Bytes{1} << 60}, kTract}, kLargeZone), std::bad_alloc);
 }
 
 TEST(BlockMap, AStampKeepsEveryLabelAndStreamAndLeavesTheRestOfTheRecord) {
-  const Extent block{Address{3 * kRegion - kUnit}, kLargestBlock};
+  const Extent block{Address{3 * kTract - kUnit}, kLargestBlock};
   const Record full = Record(block).stamped(Stamp::of_bits(Stamp::kMask));
   for (std::size_t i = 0; i < kLabelIds; ++i) {
     const auto label = static_cast<LabelId>(i);
@@ -65,7 +65,7 @@ TEST(BlockMap, AStampKeepsEveryLabelAndStreamAndLeavesTheRestOfTheRecord) {
     ASSERT_EQ(record.stamp().label(), label);
     ASSERT_EQ(record.stamp().stream(), stream);
     ASSERT_EQ(record.size(), block.size);
-    ASSERT_EQ(record.offset_in_region(), kRegion - kUnit);
+    ASSERT_EQ(record.offset_in_tract(), kTract - kUnit);
     ASSERT_TRUE(record.starts_untracked_at(block.begin));
     ASSERT_FALSE(record.starts_at(block.begin + std::max(i % kUnit, Bytes{1})));
   }

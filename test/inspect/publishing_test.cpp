@@ -149,9 +149,9 @@ TEST_P(PublishingBesideResets, AfterAResetItShowsNoBlocksAndMakesNoContext) {
   {
     // CUDA forbids a reset during another thread's call.
     detail::KindPools& pools = detail::LocalPool::of(pool()).pools;
-    pools.pause();
+    pools.halt();
     EXPECT_OK(cuDevicePrimaryCtxReset(0));
-    pools.resume();
+    pools.end_halt();
   }
   EXPECT_TRUE(shows_live(0));
   EXPECT_FALSE(sim::resources().context_active);
@@ -169,7 +169,7 @@ TEST_P(PublishingBesideResets, APauseWaitsForTheThreadsDriverCall) {
   });
   watch();
   EXPECT_TRUE(eventually([&] { return step != 0; }));
-  detail::LocalPool::of(pool()).pools.pause();
+  detail::LocalPool::of(pool()).pools.halt();
   EXPECT_EQ(step, 2);
   sim::on_call("cuEventQuery", {});
 }

@@ -11,6 +11,7 @@ TEST_F(Pause, GivesThePagesBackAndKeepsAddressesAndContents) {
   void* outside = busy_block(4 * kMiB, stream);
   const Bytes reserved = pool().stats().reserved_bytes;
   std::vector<void*> blocks;
+  blocks.reserve(kSizes.size());
   for (const Bytes bytes : kSizes)
     blocks.push_back(filled_in_region(bytes, static_cast<unsigned char>(blocks.size() + 1)));
   const Bytes in_region = pool().stats().reserved_bytes - reserved;

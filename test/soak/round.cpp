@@ -151,7 +151,7 @@ void require(bool holds, const char* otherwise) {
 
 void verify_heaps(Pool& pool) {
   detail::KindPools& pools = detail::LocalPool::of(pool).pools;
-  pools.pause();  // The background thread may not be in the pool.
+  pools.halt();  // The background thread may not be in the pool.
   const auto resume = [](detail::KindPools* paused) { paused->resume(); };
   const std::unique_ptr<detail::KindPools, decltype(resume)> paused(&pools);
   for (detail::KindPool& kind : pools) {

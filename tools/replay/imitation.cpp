@@ -88,7 +88,7 @@ void Ballast::fill_to(std::uint64_t outside, std::uint64_t reserved) {
   std::size_t total = 0;
   driver::check(driver::api().mem_get_info(&free, &total), "read the device's free memory");
   const Bytes lacking = left_of(outside, left_of(total, free + reserved));
-  const Bytes bytes = std::min(round_up(lacking, kUnit), round_down(free, kRegion));
+  const Bytes bytes = std::min(round_up(lacking, kUnit), round_down(free, kTract));
   if (bytes == 0) return;
   CUdeviceptr block = 0;
   driver::check(driver::api().mem_alloc(&block, bytes), "take the memory that others held");

@@ -77,7 +77,7 @@ Bytes most_in_held_pages(const PoolRun& run, Bytes page) {
 // The margin lets the limit still fit when threads or timing place blocks a little differently.
 Bytes with_margin(Bytes bytes, const PoolRun& run) {
   const Bytes threads = std::min<Bytes>(run.recording().threads, 64);
-  return round_up(bytes + bytes / (threads > 1 ? 64 : 256) + threads * kRegion, 4 * kRegion);
+  return round_up(bytes + bytes / (threads > 1 ? 64 : 256) + threads * kTract, 4 * kTract);
 }
 
 // A trace is often part of a longer run, whose later rounds find the pool less tidy.
@@ -132,9 +132,9 @@ Finding enough_warm_up(Trials& trials, Bytes cold) {
     } else {
       too_little = bytes;
     }
-    if (enough && *enough - too_little <= *enough / 32 + 2 * kRegion) break;
+    if (enough && *enough - too_little <= *enough / 32 + 2 * kTract) break;
     const Bytes higher = std::max(bytes + step, result->stats.peak_reserved_bytes);
-    bytes = round_up(enough ? std::midpoint(too_little, *enough) : higher, kRegion);
+    bytes = round_up(enough ? std::midpoint(too_little, *enough) : higher, kTract);
   }
   return {enough.value_or(bytes), enough.has_value()};
 }
@@ -149,7 +149,7 @@ Findings examine(const PoolRun& run, Bytes peak_reserved, Simulator& simulator, 
   Findings found;
   const Bytes demand = std::min(find_demand(run, found), SIZE_MAX / 4);
   const Bytes failed = left_of(run.most_asked(), run.peak_live());
-  const Bytes sufficed = round_up(std::min(peak_reserved, SIZE_MAX / 4) + failed, kRegion);
+  const Bytes sufficed = round_up(std::min(peak_reserved, SIZE_MAX / 4) + failed, kTract);
   found.limit = found.warm_up = found.plain = found.compact = {std::max(sufficed, demand), false};
   if (!is_replayed(run) || demand == 0) return found;
 
@@ -157,7 +157,7 @@ Findings examine(const PoolRun& run, Bytes peak_reserved, Simulator& simulator, 
   Trials trials(run, simulator, seconds);
   found.limit = smallest_limit(run, trials, backing, demand);
   if (!found.limit.replayed) {
-    const Bytes page = PageSizes::choose(demand, kRegion, std::nullopt, false).middle;
+    const Bytes page = PageSizes::choose(demand, kTract, std::nullopt, false).middle;
     const Bytes held = backing == Backing::whole
                            ? std::min(sufficed, demand + demand / kWholeWasteDivisor)
                            : most_in_held_pages(run, page) + failed;

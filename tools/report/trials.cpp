@@ -40,7 +40,7 @@ std::optional<TrialResult> Trials::replay(const char* stage, const Trial& trial,
 
   Bytes limit = trial.limit;
   const auto make_room_for = [&](auto attempt) {
-    for (Bytes more = kRegion; !attempt(); more *= 2) {
+    for (Bytes more = kTract; !attempt(); more *= 2) {
       if (limit == 0 || limit > simulator_.device_bytes()) return false;
       replayer.pool().set_limit(limit += more);
     }

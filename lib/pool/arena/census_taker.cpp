@@ -12,7 +12,7 @@ class CensusTaker {
  public:
   CensusTaker(Census& census, bool list_blocks) : census_(census), list_blocks_(list_blocks) {}
 
-  void count(Address region, Record record) {
+  void count(Address tract, Record record) {
     if (!record) return;
     const Census::Count one{record.size(), 1};
     const std::size_t row =
@@ -25,7 +25,7 @@ class CensusTaker {
     labels_[static_cast<std::size_t>(record.stamp().label())].add(one);
     if (list_blocks_) {
       census_.blocks.push_back(
-          {{region + record.offset_in_region(), one.bytes}, record.stamp().label()});
+          {{tract + record.offset_in_tract(), one.bytes}, record.stamp().label()});
     }
   }
 
@@ -75,19 +75,19 @@ Census take_census(Tiers& tiers, bool list_blocks) {
   Census census;
   CensusTaker taker(census, list_blocks);
   const StreamSlots before = tiers.shared.lock()->streams.slots;
-  Address next = Address::null;  // Two slabs may share a region.
+  Address next = Address::null;  // Two slabs may share a tract.
   for (const Extent range : parts.footprint.ranges.list()) {
-    Address region = round_down(range.begin, kRegion);
+    Address tract = round_down(range.begin, kTract);
     if (parts.fit == Fit::whole) {
-      taker.count(region, parts.blocks.at(range.begin));
+      taker.count(tract, parts.blocks.at(range.begin));
       continue;
     }
-    for (region = std::max(region, next); region < range.end(); region = region + kRegion) {
-      for (const Slot& slot : parts.blocks.slots_of(region)) {
-        taker.count(region, slot.load(std::memory_order_acquire));
+    for (tract = std::max(tract, next); tract < range.end(); tract = tract + kTract) {
+      for (const Slot& slot : parts.blocks.slots_of(tract)) {
+        taker.count(tract, slot.load(std::memory_order_acquire));
       }
     }
-    next = region;
+    next = tract;
   }
   taker.fill_in_sizes_and_labels();
   const auto shared = tiers.shared.lock();

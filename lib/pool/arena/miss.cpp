@@ -132,7 +132,7 @@ Extent Miss::recover_unnamed_frees() {
 // Waits only if those frees are why the pool would pass the ceiling. See Note [Unnamed frees].
 bool Miss::wait_for_unnamed_frees(Bytes ceiling) {
   if (fits_under(ceiling)) return false;
-  const Bytes needed = std::max(request_.size, kRegion);
+  const Bytes needed = std::max(request_.size, kTract);
   const Bytes excess = left_of(parts_.footprint.reserved() + needed, ceiling);
   if (tiers_.shared.lock()->streams.unnamed_bytes() < std::min(excess, needed)) return false;
   finisher_.wait_for_all_streams();
@@ -263,8 +263,8 @@ const Ceilings& Miss::ceilings() {
 }
 
 bool Miss::fits_under(Bytes ceiling) const {
-  // A small block may need a new region.
-  return std::max(request_.size, kRegion) <= left_of(ceiling, parts_.footprint.reserved());
+  // A small block may need a new tract.
+  return std::max(request_.size, kTract) <= left_of(ceiling, parts_.footprint.reserved());
 }
 
 }  // namespace warmpool

@@ -7,7 +7,7 @@
 namespace warmpool {
 namespace {
 
-constexpr std::array<Bytes, kZones> kOneOfEachZone = {kUnit, 32 * kKiB, kLargestSmall, kRegion};
+constexpr std::array<Bytes, kZones> kOneOfEachZone = {kUnit, 32 * kKiB, kLargestSmall, kTract};
 
 Bytes saturated_sum(Bytes bytes, const std::vector<Blocks>& blocks) {
   for (const Blocks& each : blocks) {
@@ -64,7 +64,7 @@ void Reserver::reserve_free(Lane& streamless_lane, Bytes bytes, const std::vecto
   if (total == 0 || !tiers_.backing->traits.keeps_blocks) return;
   if (total > kLargestBlock || total > tiers_.available()) refuse(total);
   if (parts_.fit == Fit::whole) return hold_together(streamless_lane, blocks);
-  const Bytes rounded = round_up(total, kRegion);
+  const Bytes rounded = round_up(total, kTract);
   prime_small_zones(streamless_lane, rounded);
   hold_together(streamless_lane, {{rounded <= tiers_.available() ? rounded : total}});
 }
@@ -98,9 +98,9 @@ void Reserver::reserve_as_before(Lane& streamless_lane, const Needs& needs) {
   reserved_as_before_.store(footprint.reserved(), std::memory_order_relaxed);
 }
 
-// The first small block of each zone would otherwise take a region of what was reserved.
+// The first small block of each zone would otherwise take a tract of what was reserved.
 void Reserver::prime_small_zones(Lane& streamless_lane, Bytes to_reserve) {
-  if (tiers_.available() < to_reserve + kZones * std::max(tiers_.backing->page_size(), kRegion))
+  if (tiers_.available() < to_reserve + kZones * std::max(tiers_.backing->page_size(), kTract))
     return;
   std::vector<Blocks> one_of_each(kSmallZones.size());
   for (const Zone zone : kSmallZones) one_of_each[zone].bytes = kOneOfEachZone[zone];
@@ -108,7 +108,7 @@ void Reserver::prime_small_zones(Lane& streamless_lane, Bytes to_reserve) {
   const auto shared = tiers_.shared.lock();
   for (const Zone zone : kSmallZones) {
     streamless_lane.stream()->lock()->surrender(zone, shared->zones[zone]);
-    for (const Span& span : shared->zones[zone].spans(kRegion)) parts_.blocks.touch(span.extent);
+    for (const Span& span : shared->zones[zone].spans(kTract)) parts_.blocks.touch(span.extent);
   }
 }
 
@@ -151,7 +151,7 @@ void Reserver::prepare(Lane& lane) {
 // All of this lane's memory is finished, so the block that it takes goes back as finished.
 void Reserver::rehearse_miss(Lane& streamless_lane, Zone zone) {
   const Request request{kOneOfEachZone[zone]};
-  // A small zone would otherwise take a region of what was reserved.
+  // A small zone would otherwise take a tract of what was reserved.
   if (tiers_.shared.lock()->zones[zone].find(request) == nullptr) return;
   const Extent block = allocator_.take(streamless_lane, request, Effort::no_growth);
   const auto shared = tiers_.shared.lock();

@@ -153,7 +153,7 @@ class MappedBacking final : public BackingStore {
   std::vector<IdlePage> take_finished(const Release& release, Bytes excess) {
     const auto now = IdleClock::Clock::now();
     const auto shared = shared_.lock();
-    dissolve_regions(shared->zones, parts_.blocks);
+    dissolve_tracts(shared->zones, parts_.blocks);
     const auto choose = [&](const Pages::Page& page) {
       // The idle clock starts when it is first asked about a page, so it is asked about all.
       if (release.idle_for && (!shared->idle.is_older(page.extent, *release.idle_for, now) ||

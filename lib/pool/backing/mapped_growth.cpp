@@ -241,13 +241,13 @@ Extent MappedGrowth::serve_large(const std::vector<Span>& spans) {
 }
 
 Extent MappedGrowth::serve_small(const Span& pages) {
-  const Extent regions{pages.extent.begin, Refill::regions_for(request_).size};
+  const Extent tracts{pages.extent.begin, Refill::tracts_for(request_).size};
   const auto shared = shared_.lock();
-  if (const Extent rest = Extent::between(regions.end(), pages.extent.end())) {
+  if (const Extent rest = Extent::between(tracts.end(), pages.extent.end())) {
     put_back(*shared, pages.part(rest));
   }
   return Refill(parts_, *shared, *stream_, request_, Reach::sparing)
-      .from_regions(pages.part(regions));
+      .from_tracts(pages.part(tracts));
 }
 
 void MappedGrowth::undo() {

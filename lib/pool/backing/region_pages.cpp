@@ -41,7 +41,7 @@ Bytes RegionPages::shed_free_addresses() {
   std::vector<Extent> free;
   {
     const auto shared = shared_.lock();
-    dissolve_regions(shared->zones, parts_.blocks);
+    dissolve_tracts(shared->zones, parts_.blocks);
     SpanHeap& heap = shared->zones[kLargeZone];
     for (const Span& span : heap.spans(store_.sizes.smallest)) {
       const Extent pages = span.extent.inner(store_.sizes.smallest);

@@ -11,7 +11,7 @@
 namespace warmpool {
 namespace {
 
-// A slab that needs a region more for its alignment holds at least this.
+// A slab that needs a tract more for its alignment holds at least this.
 constexpr Bytes kWorthPadding = 8 * kMiB;
 
 constexpr std::size_t kSpansCompared = 16;
@@ -40,7 +40,7 @@ class SlabBacking final : public BackingStore {
     }
     const Bytes allowed = left_of(leeway.most, parts_.footprint.reserved());
     const bool small = request.zone() != kLargeZone;
-    const Bytes padding = small && !slabs_.are_aligned() ? kRegion : 0;
+    const Bytes padding = small && !slabs_.are_aligned() ? kTract : 0;
     if (least + padding > allowed) return {};
     const Bytes usual =
         usual_slab_for(request, !leeway.for_warm_up && has_outgrown_a_slab(request, *stream));
@@ -55,7 +55,7 @@ class SlabBacking final : public BackingStore {
     if (release.patience == Patience::never_wait) return 0;
     const auto take = [&] {
       const auto shared = shared_.lock();
-      dissolve_regions(shared->zones, parts_.blocks);
+      dissolve_tracts(shared->zones, parts_.blocks);
       Bytes wanted = left_of(parts_.footprint.reserved(), release.keep);
       std::vector<Extent> taken;
       for (const Extent slab : free_slabs(*shared)) {
@@ -90,7 +90,7 @@ class SlabBacking final : public BackingStore {
 
  private:
   static Bytes piece_for(const Request& request) {
-    return request.zone() == kLargeZone ? request.size : kRegion;
+    return request.zone() == kLargeZone ? request.size : kTract;
   }
 
   static Bytes least_slab_for(const Request& request) {
@@ -138,7 +138,7 @@ class SlabBacking final : public BackingStore {
 
   Extent serve(const Request& request, StreamHeap& stream, Extent slab) {
     parts_.blocks.prepare(slab, kLargeZone);
-    const Extent piece{request.zone() == kLargeZone ? slab.begin : round_up(slab.begin, kRegion),
+    const Extent piece{request.zone() == kLargeZone ? slab.begin : round_up(slab.begin, kTract),
                        piece_for(request)};
     const auto shared = shared_.lock();
     for (const Span& span : shared->zones[kLargeZone].spans(kSmallestHole)) {
@@ -150,7 +150,7 @@ class SlabBacking final : public BackingStore {
     }
     if (request.zone() == kLargeZone) return piece;
     return Refill(parts_, *shared, stream, request, Reach::sparing)
-        .from_regions(Span::finished(piece));
+        .from_tracts(Span::finished(piece));
   }
 
   std::mutex mutex_;  // The growth mutex: threads that miss together share one slab.

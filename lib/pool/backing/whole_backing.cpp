@@ -38,12 +38,12 @@ Extent WholeBacking::grow(const Request& request, const std::shared_ptr<StreamHe
                                   left_of(reserved + request.padded(), leeway.most));
     // A kernel may be waiting for the thread that allocates.
     if (!releases_at_once() && leeway.means != Means::wait_for_device) break;
-    if (release({left_of(reserved, excess != 0 ? excess : kRegion),
+    if (release({left_of(reserved, excess != 0 ? excess : kTract),
                  releases_at_once() ? Patience::never_wait : Patience::may_wait}) == 0)
       break;
     block = allocate_within(request, leeway.most);
   }
-  // The driver puts blocks of any size side by side, so every region has the finest grain.
+  // The driver puts blocks of any size side by side, so every tract has the finest grain.
   if (block) parts_.blocks.prepare({block.begin, kUnit}, kTinyZone);
   return block;
 }

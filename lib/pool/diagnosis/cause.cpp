@@ -55,7 +55,7 @@ std::uint64_t needed_bytes(const Situation& situation) {
 
 std::uint64_t wanted_bytes(const Situation& situation) {
   const std::uint64_t needed = needed_bytes(situation);
-  return needed + std::max(needed / 100, kRegion);
+  return needed + std::max(needed / 100, kTract);
 }
 
 Cause cause_of(const Situation& situation) {
@@ -74,7 +74,7 @@ Cause cause_of(const Situation& situation) {
   if (!is_known && (situation.asked_bytes == 0 || wanted_bytes(situation) <= ceiling))
     return Cause::unknown;
   if (wanted_bytes(situation) > ceiling) return what_stops_growth(situation);
-  const std::uint64_t room = left_of(ceiling, situation.reserved_bytes + 2 * kRegion);
+  const std::uint64_t room = left_of(ceiling, situation.reserved_bytes + 2 * kTract);
   return situation.asked_bytes + conditions.page_bytes <= room ? Cause::driver : Cause::scattered;
 }
 

@@ -83,7 +83,7 @@ class Remedies {
     const std::uint64_t beside_the_rest =
         situation_.reserved_bytes + situation_.asked_bytes + conditions_.page_bytes;
     if (beside_the_rest <= obtainable_bytes(situation_)) add_for_limit(beside_the_rest);
-    if (conditions_.page_bytes > kRegion) {
+    if (conditions_.page_bytes > kTract) {
       add(formatted("use pages smaller than {}, since one live block holds a whole page",
                     to_text(conditions_.page_bytes)),
           "WARMPOOL_PAGE_SIZE=2MiB");

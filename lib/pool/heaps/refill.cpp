@@ -15,22 +15,22 @@ constexpr Bytes kWorthDissolving = 64 * kMiB;
 constexpr Bytes kTakenWhole = 8;
 constexpr Bytes kFewBlocks = 16;
 
-std::optional<Span> cut_regions(SpanHeap& heap, const Request& regions) {
-  const Span* span = heap.find(regions);
+std::optional<Span> cut_tracts(SpanHeap& heap, const Request& tracts) {
+  const Span* span = heap.find(tracts);
   if (span == nullptr) return std::nullopt;
   return heap.cut(span->extent.begin,
-                  {round_up(span->extent.begin, regions.alignment), regions.size});
+                  {round_up(span->extent.begin, tracts.alignment), tracts.size});
 }
 
 // Note [Warm placement]: a cold pool grows its small zones at addresses of their own, and its large
 // zone at the frontier. A warm one must place blocks alike, or what a cold run needed would not be
-// enough. So large blocks fill a warm-up's span from below, and regions leave it from the top.
-std::optional<Span> cut_top_regions(SpanHeap& heap, const Request& regions) {
+// enough. So large blocks fill a warm-up's span from below, and tracts leave it from the top.
+std::optional<Span> cut_top_tracts(SpanHeap& heap, const Request& tracts) {
   const Span* span = heap.ending_at(heap.frontier());
-  if (span == nullptr || !fits(Fit::split, span->extent, regions)) span = heap.find(regions);
+  if (span == nullptr || !fits(Fit::split, span->extent, tracts)) span = heap.find(tracts);
   if (span == nullptr) return std::nullopt;
   const Extent extent = span->extent;
-  const Extent top{round_down(extent.end() - regions.size, regions.alignment), regions.size};
+  const Extent top{round_down(extent.end() - tracts.size, tracts.alignment), tracts.size};
   if (extent.end() == heap.frontier()) heap.set_frontier(top.begin);
   return heap.cut(extent.begin, top);
 }
@@ -41,14 +41,14 @@ void follow_frontier(SpanHeap& heap, Extent adopted) {
 
 }  // namespace
 
-bool dissolve_regions(ZoneHeaps& zones, BlockMap& blocks) {
+bool dissolve_tracts(ZoneHeaps& zones, BlockMap& blocks) {
   bool dissolved = false;
   for (const Zone zone : kSmallZones) {
-    for (const Span& span : zones[zone].spans(kRegion)) {
-      const Extent regions = span.extent.inner(kRegion);
-      if (!regions) continue;
-      blocks.prepare(regions, kLargeZone);
-      zones[kLargeZone].insert(zones[zone].cut(span.extent.begin, regions));
+    for (const Span& span : zones[zone].spans(kTract)) {
+      const Extent tracts = span.extent.inner(kTract);
+      if (!tracts) continue;
+      blocks.prepare(tracts, kLargeZone);
+      zones[kLargeZone].insert(zones[zone].cut(span.extent.begin, tracts));
       dissolved = true;
     }
   }
@@ -78,7 +78,7 @@ Extent Refill::run_large() {
 Extent Refill::run_small() {
   // Warm-up's memory ends up in the stream's own large spans.
   const bool own_too = parts_.warm() != 0 || reach_ == Reach::all;
-  shared_.gather_for(regions_for(request_), stream_, reach_);
+  shared_.gather_for(tracts_for(request_), stream_, reach_);
   if (const Extent block = from_large_zone(own_too)) return block;
   if (dissolve()) {
     if (const Extent block = from_large_zone(true)) return block;
@@ -93,7 +93,7 @@ Bytes Refill::batch_from(Extent span) const {
   const Bytes blocks = span.size / request_.padded();
   // Halving a span of a few blocks would leave two useless ends.
   if (parts_.warm() == 0)
-    return blocks <= kTakenWhole ? span.size : round_up(span.size / 2, kRegion);
+    return blocks <= kTakenWhole ? span.size : round_up(span.size / 2, kTract);
   // Warm-up may have reserved just enough for blocks of this size, so nothing is left between them,
   // and the last few are not taken ahead.
   return blocks > kFewBlocks ? blocks / 2 * request_.padded() : 0;
@@ -143,7 +143,7 @@ Extent Refill::from_adjacent_spans() {
     return spans->take(request_);
   }
   if (spans->zones[zone].bytes() + shared_.zones[zone].bytes() < request_.size) return {};
-  WindowSearch search({&spans->zones[zone], &shared_.zones[zone]}, request_.padded(), kRegion);
+  WindowSearch search({&spans->zones[zone], &shared_.zones[zone]}, request_.padded(), kTract);
   if (!search.window().extent) return {};
   for (const Span& span : search.claim().spans) spans->adopt(zone, span);
   if (places_as_when_cold()) follow_frontier(spans->zones[zone], search.window().extent);
@@ -152,30 +152,30 @@ Extent Refill::from_adjacent_spans() {
 
 // Memory that cannot move would lose a large span to one small block, and the next large request
 // would grow the pool. While there is room, the small block gets new memory instead.
-bool Refill::would_spoil_a_slab(const Request& regions) const {
+bool Refill::would_spoil_a_slab(const Request& tracts) const {
   if (parts_.kind.movable || reach_ != Reach::sparing || parts_.warm() != 0) return false;
-  const Span* span = shared_.zones[kLargeZone].find(regions);
+  const Span* span = shared_.zones[kLargeZone].find(tracts);
   return span != nullptr && span->extent.size >= kSmallestHole;
 }
 
 Extent Refill::from_large_zone(bool own_too) {
-  const Request regions = regions_for(request_);
-  if (would_spoil_a_slab(regions)) return {};
-  const auto cut = places_as_when_cold() ? cut_top_regions : cut_regions;
-  std::optional<Span> span = cut(shared_.zones[kLargeZone], regions);
-  if (!span && own_too) span = cut(stream_.lock()->zones[kLargeZone], regions);
-  return span ? from_regions(*span) : Extent{};
+  const Request tracts = tracts_for(request_);
+  if (would_spoil_a_slab(tracts)) return {};
+  const auto cut = places_as_when_cold() ? cut_top_tracts : cut_tracts;
+  std::optional<Span> span = cut(shared_.zones[kLargeZone], tracts);
+  if (!span && own_too) span = cut(stream_.lock()->zones[kLargeZone], tracts);
+  return span ? from_tracts(*span) : Extent{};
 }
 
-Extent Refill::from_regions(const Span& regions) {
+Extent Refill::from_tracts(const Span& tracts) {
   const Zone zone = request_.zone();
-  parts_.blocks.prepare(regions.extent, zone);
-  if (regions.latest == Epoch::finished) {
-    shared_.zones[zone].insert(regions);
+  parts_.blocks.prepare(tracts.extent, zone);
+  if (tracts.latest == Epoch::finished) {
+    shared_.zones[zone].insert(tracts);
     return from_shared();
   }
   const auto spans = stream_.lock();
-  spans->adopt(zone, regions);
+  spans->adopt(zone, tracts);
   return spans->take(request_);
 }
 
@@ -187,12 +187,12 @@ bool Refill::dissolve() {
     free_small += left_of(stream->lock()->zones.small_bytes(), 4 * kChunk[kMediumZone]);
   }
   if (!all && free_small < kWorthDissolving) return false;
-  // A free region may lie partly in the stream's own heap and partly in the shared one.
+  // A free tract may lie partly in the stream's own heap and partly in the shared one.
   const StreamHeap* spared = all ? nullptr : &stream_;
   for (const Zone zone : kSmallZones) shared_.gather(zone, spared, reach_);
-  const bool any_shared = dissolve_regions(shared_.zones, parts_.blocks);
+  const bool any_shared = dissolve_tracts(shared_.zones, parts_.blocks);
   const auto spans = stream_.lock();
-  const bool any_own = dissolve_regions(spans->zones, parts_.blocks);
+  const bool any_own = dissolve_tracts(spans->zones, parts_.blocks);
   if (any_own) spans->may_have_finished(kLargeZone);
   return any_shared || any_own;
 }

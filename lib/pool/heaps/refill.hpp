@@ -8,8 +8,8 @@
 
 namespace warmpool {
 
-// Gives the small zones' wholly free regions back to the large zone. False if there are none.
-bool dissolve_regions(ZoneHeaps& zones, BlockMap& blocks);
+// Gives the small zones' wholly free tracts back to the large zone. False if there are none.
+bool dissolve_tracts(ZoneHeaps& zones, BlockMap& blocks);
 
 class Refill {
  public:
@@ -19,12 +19,12 @@ class Refill {
 
   Extent run();
 
-  // Serves a small request from regions that have left the large zone.
-  Extent from_regions(const Span& regions);
+  // Serves a small request from tracts that have left the large zone.
+  Extent from_tracts(const Span& tracts);
 
   // What a small request needs of the large zone.
-  static Request regions_for(const Request& request) {
-    return {kRegion, std::max(request.alignment, kRegion)};
+  static Request tracts_for(const Request& request) {
+    return {kTract, std::max(request.alignment, kTract)};
   }
 
  private:
@@ -32,7 +32,7 @@ class Refill {
   Extent from_any_span();
   Extent from_adjacent_spans();
   Extent from_large_zone(bool own_too);
-  [[nodiscard]] bool would_spoil_a_slab(const Request& regions) const;
+  [[nodiscard]] bool would_spoil_a_slab(const Request& tracts) const;
   bool dissolve();
   Extent run_large();
   Extent run_small();

@@ -43,7 +43,7 @@ void add(Key key, Item item) {
 }
 
 Bytes rounded(Bytes bytes) noexcept {
-  return bytes > kLargestBlock ? bytes : round_up(bytes, bytes > kLargestSmall ? kRegion : kUnit);
+  return bytes > kLargestBlock ? bytes : round_up(bytes, bytes > kLargestSmall ? kTract : kUnit);
 }
 
 CUresult allocate_counted(std::optional<int> device, Bytes bytes, const Call& call,

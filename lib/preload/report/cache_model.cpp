@@ -20,7 +20,7 @@ CacheModel::Block CacheModel::allocate(Bytes bytes, Clock::time_point now) {
   // A thread gives idle device memory back at any time. The other kinds go back only in a free.
   if (kind_ == MemoryKind::device) release_idle(now);
   const Request request = request_for(bytes);
-  Block block = is_in_a_region(request.size) ? take_from_regions(request.size) : take(request);
+  Block block = is_in_a_tract(request.size) ? take_from_tracts(request.size) : take(request);
   if (kind_ == MemoryKind::device) block.slack = block.extent.size - request.size;
   live_ += block.extent.size;
   slack_ += block.slack;
@@ -32,7 +32,7 @@ CacheModel::Block CacheModel::allocate(Bytes bytes, Clock::time_point now) {
 void CacheModel::free(const Block& block, Clock::time_point now) {
   live_ -= block.extent.size;
   slack_ -= block.slack;
-  if (is_in_a_region(block.extent.size)) {
+  if (is_in_a_tract(block.extent.size)) {
     small_zones_.at(zone_of(block.extent.size)).live -= block.extent.size;
   } else {
     heap_.put(block.extent, now);
@@ -67,7 +67,7 @@ Request CacheModel::request_for(Bytes bytes) const {
   return request;
 }
 
-bool CacheModel::is_in_a_region(Bytes size) const {
+bool CacheModel::is_in_a_tract(Bytes size) const {
   return kind_ == MemoryKind::pinned && size <= kLargestSmall;
 }
 
@@ -86,13 +86,13 @@ CacheModel::Block CacheModel::take(const Request& request) {
   return {.extent = heap_.grow(round_up(slab, host::page_size()), size)};
 }
 
-CacheModel::Block CacheModel::take_from_regions(Bytes size) {
+CacheModel::Block CacheModel::take_from_tracts(Bytes size) {
   SmallZone& zone = small_zones_.at(zone_of(size));
   Block block{.extent = {Address::null, size}, .hit = true};
-  if (zone.live + size > zone.regions.size() * kRegion) {
-    const Block region = take({.size = kRegion});
-    zone.regions.push_back(region.extent);
-    block.hit = region.hit;
+  if (zone.live + size > zone.tracts.size() * kTract) {
+    const Block tract = take({.size = kTract});
+    zone.tracts.push_back(tract.extent);
+    block.hit = tract.hit;
   }
   zone.live += size;
   return block;
@@ -101,8 +101,8 @@ CacheModel::Block CacheModel::take_from_regions(Bytes size) {
 Bytes CacheModel::shrink(Bytes keep, Clock::time_point now) {
   if (heap_.reserved() <= keep) return 0;
   for (SmallZone& zone : small_zones_) {
-    for (; zone.regions.size() * kRegion >= zone.live + kRegion; zone.regions.pop_back())
-      heap_.put(zone.regions.back(), now);
+    for (; zone.tracts.size() * kTract >= zone.live + kTract; zone.tracts.pop_back())
+      heap_.put(zone.tracts.back(), now);
   }
   return heap_.shrink(keep);
 }

@@ -30,16 +30,16 @@ class CacheModel {
   void disown(const Block& block);
 
  private:
-  // Small pinned blocks share regions, and are taken to fill them without gaps.
+  // Small pinned blocks share tracts, and are taken to fill them without gaps.
   struct SmallZone {
     Bytes live = 0;
-    std::vector<Extent> regions;
+    std::vector<Extent> tracts;
   };
 
   [[nodiscard]] Request request_for(Bytes bytes) const;
-  [[nodiscard]] bool is_in_a_region(Bytes size) const;
+  [[nodiscard]] bool is_in_a_tract(Bytes size) const;
   Block take(const Request& request);
-  Block take_from_regions(Bytes size);
+  Block take_from_tracts(Bytes size);
   Bytes shrink(Bytes keep, Clock::time_point now);
   void release_idle(Clock::time_point now);
 

@@ -52,7 +52,7 @@ class ModelHeap {
       gaps_by_size_;  // Of equals, the newest first.
   std::set<Ranked> idle_by_age_;
   std::set<Ranked> idle_by_size_;
-  Address next_slab_{kRegion};
+  Address next_slab_{kTract};
   Bytes reserved_ = 0;
   std::uint64_t frees_ = 0;
 };

@@ -15,7 +15,7 @@ namespace {
 using std::chrono::nanoseconds;
 
 // Hits are counted in parts, since a small block may save only a part of a miss.
-constexpr std::uint64_t kPartsOfAMiss = kRegion / kUnit;
+constexpr std::uint64_t kPartsOfAMiss = kTract / kUnit;
 
 // The sizes from one power of two to the next. No atomic in this file guards data.
 struct Sizes {

@@ -42,7 +42,7 @@ ServedContext::ServedContext(CUcontext handle, int device, bool is_primary)
       own_streams_(pool_.device, pool_.device_memory().arenas()) {}
 
 bool ServedContext::around_end(const std::function<bool()>& call) {
-  pool_.pools.pause();
+  pool_.pools.halt();
   const bool ended = call();
   if (is_primary()) {
     // Asked, since another thread may have given the context a new life already.
@@ -51,7 +51,7 @@ bool ServedContext::around_end(const std::function<bool()>& call) {
     for (KindPool& kind : pool_.pools) kind.arenas().close_ended_context();
     own_streams_.close();
   }
-  pool_.pools.resume();
+  pool_.pools.end_halt();
   return ended;
 }
 

@@ -59,6 +59,7 @@ void EarlierBlocks::finish(Recording& recording, const char* noun) const {
   std::vector<RecordedEvent>& events = recording.events;
   std::vector<RecordedEvent> moved;
   auto place = events.rbegin();
+  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile std::views::reverse.
   for (auto event = events.rbegin(); event != events.rend(); ++event) {
     if (event->op == RecordedEvent::Op::allocate && is_earlier[event->block]) {
       moved.emplace_back(*event).nanoseconds = 0;
