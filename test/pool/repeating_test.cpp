@@ -14,10 +14,8 @@ class RepeatedCalls : public PoolTest {
     std::mt19937 random(seed);
     std::vector<void*> cache;
     for (int layer = 0; layer < 24; ++layer) {
-      std::vector<void*> temporaries;
-      for (int i = 0; i < 6; ++i) {
-        temporaries.push_back(pool().allocate(Bytes{512} << random() % 14, stream));
-      }
+      std::array<void*, 6> temporaries{};
+      for (void*& block : temporaries) block = pool().allocate(Bytes{512} << random() % 14, stream);
       for (const Bytes size : {256 * kKiB, 256 * kKiB, Bytes{8}}) {
         cache.push_back(pool().allocate(size, stream));
       }
