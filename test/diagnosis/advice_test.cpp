@@ -72,7 +72,7 @@ TEST_F(FollowedAdvice, MemoryOutsideThePoolIsNamedAndNoLimitIsAdvised) {
   EXPECT_THAT(to_lines(found), testing::Not(HasSubstr("WARMPOOL_LIMIT")));
   const std::vector<report::Advice> advice = cards();
   ASSERT_EQ(advice.size(), 1U);
-  EXPECT_EQ(advice[0].answer, "None is enough");
+  EXPECT_EQ(advice[0].answer, "No limit would be enough");
   EXPECT_THAT(advice[0].reason, HasSubstr("beside the 6.1 GiB"));
 
   const std::string text = found.remedies.at(0).text;

@@ -154,7 +154,7 @@ TEST(RecordedLeak, ItIsFoundThoughTheRunWentOnFailingAndNoLimitIsAdvised) {
                                   R"("kv-cache" keeps growing.*gains (19|20).\.. MiB a second)"));
   const auto cards = report::Analysis(run).report("t", 0).pools.at(0).advice;
   ASSERT_EQ(cards.size(), 1U);
-  EXPECT_EQ(cards[0].answer, "None is enough");
+  EXPECT_EQ(cards[0].answer, "No limit would be enough");
 }
 
 TEST(RecordedLeak, ALineThatLeaksUnderManyCallersIsOneCallSite) {

@@ -139,7 +139,7 @@ TEST(ReportAdvice, AProgramThatGoesOnAfterAnImpossibleRequestStillGetsItsLimit) 
   Script script;
   script.add(Op::failure, 0, 100 * kGiB);
   EXPECT_THAT(to_summary(script.report()),
-              HasSubstr("None is enough\n    The program needs 100.0"));
+              HasSubstr("No limit would be enough\n    The program needs 100.0"));
   script.add(Op::reserve, 0, kGiB);
   script.allocate(0, kGiB);
   const std::vector<Advice> advice = script.report(kNoHurry).pools.at(0).advice;

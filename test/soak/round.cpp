@@ -152,8 +152,8 @@ void require(bool holds, const char* otherwise) {
 void verify_heaps(Pool& pool) {
   detail::KindPools& pools = detail::LocalPool::of(pool).pools;
   pools.halt();  // The background thread may not be in the pool.
-  const auto resume = [](detail::KindPools* paused) { paused->resume(); };
-  const std::unique_ptr<detail::KindPools, decltype(resume)> paused(&pools);
+  const auto end_halt = [](detail::KindPools* halted) { halted->end_halt(); };
+  const std::unique_ptr<detail::KindPools, decltype(end_halt)> halted(&pools);
   for (detail::KindPool& kind : pools) {
     if (Arena* arena = kind.arenas().latest()) arena->tiers.verify();
   }

@@ -116,7 +116,7 @@ Advice too_large_advice(const Situation& situation, Bytes needed) {
       has += " beside the " + to_text(outside) + " that is used outside the pool";
     has += ", which is " + to_text(left_of(needed, obtainable_bytes(situation))) + " too little";
   }
-  return {"Smallest limit", "None is enough",
+  return {"Smallest limit", "No limit would be enough",
           "The program needs " + to_text(needed) + " at once, " + has + "."};
 }
 
@@ -144,7 +144,7 @@ std::vector<Advice> settings_advice(const PoolRun& run, const PoolReport& pool,
   if (pool.unplaced_blocks != 0) return {too_large_advice(situation, run.most_asked())};
   const Cause cause = found.covers_a_failure ? cause_of(situation) : Cause::none;
   if (cause == Cause::leak) {
-    return {{"Smallest limit", "None is enough",
+    return {{"Smallest limit", "No limit would be enough",
              "A higher limit only puts off the failure, since " +
                  holder_text(*chief_leaker(situation)) + " keeps growing."}};
   }

@@ -60,7 +60,7 @@ std::string to_summary(const Report& report) {
   for (const Advice& advice : pool.advice) {
     text += "  " + advice.topic + ": " + advice.answer +
             (advice.basis == Basis::estimated ? " (estimated)" : "");
-    // After a failure an answer such as "None is enough" does not speak for itself.
+    // After a failure a bare answer does not speak for itself.
     if (pool.failures != 0 && (advice.line.empty() || &advice == &pool.advice.front())) {
       text += "\n    " + advice.reason;
     }
