@@ -27,8 +27,7 @@ constexpr KindTraits in_a_region(KindTraits traits) {
   return traits;
 }
 
-constexpr KindTraits pinned_row(const char* name, decltype(KindTraits::make_backing) make_backing,
-                                const char* other_row) {
+constexpr KindTraits pinned_row(const char* name, decltype(KindTraits::make_backing) make_backing) {
   return {.name = name,
           .kind = MemoryKind::pinned,
           .home = Home::host,
@@ -41,15 +40,13 @@ constexpr KindTraits pinned_row(const char* name, decltype(KindTraits::make_back
           .make_backing = make_backing,
           .words = {.memory = "pinned memory",
                     .limit_variable = "WARMPOOL_PINNED_LIMIT",
-                    .home_has = "the host has",
-                    .refusal = "the driver refused to pin more",
-                    .other_row = other_row}};
+                    .home_has = "the host has"}};
 }
 
 // Apart from the program's pinned blocks. A child that is forked in a pause would hold them until
 // it ends, and memory that children can share takes several times as long to pin.
 constexpr KindTraits saved_contents_row() {
-  KindTraits traits = pinned_row("saved_contents", make_slab_backing, "pinned by the program");
+  KindTraits traits = pinned_row("saved_contents", make_slab_backing);
   traits.internal = true;
   return traits;
 }
@@ -68,20 +65,15 @@ constexpr KindTraits kManagedMemory{
     .make_backing = make_managed_backing,
     .words = {.memory = "managed memory",
               .limit_variable = "WARMPOOL_MANAGED_LIMIT",
-              .home_has = "the device and the host have",
-              .refusal = "the driver refused to give more"}};
+              .home_has = "the device and the host have"}};
 
 }  // namespace
 
 // Write-combining needs slabs of its own. cudaHostAlloc's other flags cost nothing, so every pinned
 // block has them.
 constinit const std::array<KindTraits, kKindRows> kKinds = {
-    kDeviceMemory,
-    pinned_row("pinned", make_slab_backing, "pinned with write-combining"),
-    kManagedMemory,
-    pinned_row("write_combined", make_write_combined_backing, "pinned without write-combining"),
-    saved_contents_row(),
-};
+    kDeviceMemory, pinned_row("pinned", make_slab_backing), kManagedMemory,
+    pinned_row("write_combined", make_write_combined_backing), saved_contents_row()};
 
 constinit const KindTraits kRegionMemory = in_a_region(kDeviceMemory);
 

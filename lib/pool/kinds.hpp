@@ -22,8 +22,6 @@ struct KindTraits {
     const char* memory = "";          // "pinned memory"
     const char* limit_variable = "";  // "WARMPOOL_PINNED_LIMIT"
     const char* home_has = "";        // "the host has"
-    const char* refusal = "";         // The driver has refused, although there is room.
-    const char* other_row = "";       // What the other row under the same limit holds.
   };
 
   const char* name = "";  // The row's key in a profile.
