@@ -45,6 +45,10 @@ inline cudaError_t warmpool_cuda_error(int code) { return static_cast<cudaError_
 #define warmpool_managed_get_stat(...) warmpool_cuda_error(warmpool_managed_get_stat(__VA_ARGS__))
 #define warmpool_push_tag(...) warmpool_cuda_error(warmpool_push_tag(__VA_ARGS__))
 #define warmpool_pop_tag(...) warmpool_cuda_error(warmpool_pop_tag(__VA_ARGS__))
+#define warmpool_push_region(...) warmpool_cuda_error(warmpool_push_region(__VA_ARGS__))
+#define warmpool_pop_region(...) warmpool_cuda_error(warmpool_pop_region(__VA_ARGS__))
+#define warmpool_pause(...) warmpool_cuda_error(warmpool_pause(__VA_ARGS__))
+#define warmpool_resume(...) warmpool_cuda_error(warmpool_resume(__VA_ARGS__))
 #define warmpool_save_snapshot(...) warmpool_cuda_error(warmpool_save_snapshot(__VA_ARGS__))
 
 /* In files with a per-thread default stream, the plain names already stand for these. */

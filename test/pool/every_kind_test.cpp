@@ -1,4 +1,5 @@
 // What holds for every kind of memory.
+#include <array>
 #include <random>
 #include <thread>
 
@@ -96,12 +97,14 @@ TEST_P(EveryKind, ABadPointerIsRefusedAndChangesNothing) {
   EXPECT_EQ(stats().deallocations, 1U);
 }
 
-TEST_P(EveryKind, TheLimitHoldsAndItsErrorNamesTheSetting) {
+TEST_P(EveryKind, TheLimitHoldsAndItsErrorNamesTheCallThatSetIt) {
   set_limit(64 * kMiB);
   for (const Bytes bytes : {40 * kMiB, 60 * kMiB, 8 * kMiB, 40 * kMiB})
     take_and_give(bytes, stream);
   void* const block = take(40 * kMiB, stream);
-  EXPECT_OUT_OF_MEMORY(take(40 * kMiB, stream), traits.words.limit_variable);
+  constexpr std::array kCalls{"pool.set_limit(", "pool.set_pinned_limit(",
+                              "pool.set_managed_limit(", "pool.set_pinned_limit("};
+  EXPECT_OUT_OF_MEMORY(take(40 * kMiB, stream), kCalls.at(kind.row));
   EXPECT_EQ(stats().failed_allocations, 1U);
   EXPECT_LE(stats().peak_reserved_bytes, 64 * kMiB);
   give(block, stream);

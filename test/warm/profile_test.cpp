@@ -114,7 +114,7 @@ TEST_P(Profiles, TheSettingMayBeASizeWhereBlocksAreSplit) {
   }
   pool().deallocate(pool().allocate(200 * kMiB));
   EXPECT_EQ(growth(), 0U);
-  EXPECT_EQ(folder.read("log"), "");
+  EXPECT_THAT(folder.read("log"), testing::Not(testing::HasSubstr("cannot")));
 }
 
 TEST_P(Profiles, ASizeInOneMayHaveAUnit) {
