@@ -20,6 +20,9 @@ std::string formatted(fmt::format_string<Values...> pattern, Values&&... values)
 // "512 B", "7.1 GiB"
 std::string to_text(Bytes bytes);
 
+// The same, but never less than `bytes`.
+std::string to_text_rounded_up(Bytes bytes);
+
 // "0x7f0000000000"
 std::string to_text(Address address);
 

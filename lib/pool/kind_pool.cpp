@@ -93,6 +93,12 @@ void* KindPool::allocate_slowly(Bytes bytes, Bytes alignment, std::optional<Stre
   }
 }
 
+void KindPool::refuse(Bytes bytes) {
+  Arena& arena = arenas_.open();
+  arena.journal().allocated({Address::null, bytes}, Journal::kNoStream);
+  refuse(arena, bytes);
+}
+
 void KindPool::refuse(Arena& arena, Bytes bytes) {
   if (arena.journal().is_open()) recorder::flush();  // The error may end the process.
   std::string error = arena.refusals.explain(bytes);

@@ -60,6 +60,9 @@ class KindPool {
     return allocate_out_of_line(bytes, kUnit, std::nullopt, effort);
   }
 
+  // Counts, records and throws the failure of an allocation that was tried outside the pool.
+  [[noreturn]] void refuse(Bytes bytes);
+
   // For memory that the library can do without: null is not counted as a failure.
   void* borrow(Bytes bytes, Effort effort);
 

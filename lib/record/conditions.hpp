@@ -17,7 +17,9 @@ struct Conditions {
   std::uint64_t page_bytes = 0;         // The largest page, or 0 if the backing has no pages.
   bool limit_set_by_call = false;       // The program has replaced the limit of its settings.
   bool preloaded = false;
-  bool has_stacks = false;  // The `stacks` setting is on.
+  bool has_stacks = false;      // The `stacks` setting is on.
+  bool limit_is_quota = false;  // The preload's quota is lower than this kind's own limit.
+  bool has_unpooled = false;    // The program also takes memory that a quota would count.
 
   friend bool operator==(const Conditions&, const Conditions&) = default;
 };

@@ -1,6 +1,6 @@
 // Note [Shortages that are retried]: a language's binding may answer a shortage itself, as Python's
-// does by collecting garbage and asking again. Such a shortage raises its error, but it is not a
-// failure: it is not counted, recorded or saved.
+// does by collecting garbage and asking again, and the preload by asking the driver. Such a
+// shortage raises its error, but it is not a failure: it is not counted, recorded or saved.
 #pragma once
 
 namespace warmpool::retry {
@@ -9,6 +9,15 @@ namespace warmpool::retry {
 using Source = bool (*)() noexcept;
 
 void set_source(Source source) noexcept;
+
+// While one exists, the calling thread will retry.
+class Expected {
+ public:
+  Expected() noexcept;
+  Expected(const Expected&) = delete;
+  Expected& operator=(const Expected&) = delete;
+  ~Expected();
+};
 
 [[nodiscard]] bool is_expected() noexcept;
 

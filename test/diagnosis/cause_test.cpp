@@ -56,6 +56,22 @@ TEST_F(FullDevice, ALeakComesBeforeScatteredMemoryAndLeadsToItsLine) {
   EXPECT_THAT(diagnose(situation).remedies.at(0).text, HasSubstr("evaluate (train.py:88)"));
 }
 
+TEST_F(FullDevice, GrowthThatALimitStopsMayBeAModelThatLoads) {
+  situation.live_bytes = situation.reserved_bytes = 40 * kGiB;
+  situation.conditions.limit_bytes = 40 * kGiB;
+  situation.holders[0].growth = {30 * kGiB, 20 * kSecond};
+  const Remedy last = diagnose(situation).remedies.back();
+  EXPECT_THAT(last.text, testing::StartsWith("if that growth is meant to end"));
+  EXPECT_THAT(last.line, testing::StartsWith("WARMPOOL_LIMIT="));
+}
+
+TEST_F(FullDevice, TheLeastLimitIsNeverRoundedDownToTheOneThatFailed) {
+  situation.live_bytes = situation.reserved_bytes = 4 * kGiB;
+  situation.conditions.limit_bytes = 4 * kGiB;
+  situation.asked_bytes = kMiB;
+  EXPECT_THAT(text(), HasSubstr("to at least 4.1 GiB"));
+}
+
 TEST_F(FullDevice, GrowthTooSmallToMatterIsNotBlamed) {
   situation.holders[0].growth = {10 * kMiB, 60 * kSecond};
   EXPECT_EQ(cause_of(situation), Cause::too_large);
@@ -154,7 +170,15 @@ TEST(RecordedLeak, ItIsFoundThoughTheRunWentOnFailingAndNoLimitIsAdvised) {
                                   R"("kv-cache" keeps growing.*gains (19|20).\.. MiB a second)"));
   const auto cards = report::Analysis(run).report("t", 0).pools.at(0).advice;
   ASSERT_EQ(cards.size(), 1U);
-  EXPECT_EQ(cards[0].answer, "No limit would be enough");
+  EXPECT_EQ(cards[0].answer, "None, if it is a leak");
+}
+
+TEST(RecordedLeak, AFailureThatTheJobCaughtAtItsStartDoesNotHideIt) {
+  Recording run = leaking_run("kv-cache", 200);
+  run.events.insert(run.events.begin() + 1, {.bytes = 32 * kGiB, .op = RecordedEvent::Op::failure});
+  const report::PoolReport pool = report::Analysis(run).report("t", 0).pools.at(0);
+  EXPECT_EQ(pool.diagnosis.cause, Cause::leak);
+  EXPECT_EQ(pool.growing.at(0).name, "kv-cache");
 }
 
 TEST(RecordedLeak, ALineThatLeaksUnderManyCallersIsOneCallSite) {

@@ -38,7 +38,7 @@ TEST_P(Diagnosed, ALeakThatNobodyWatchedLeadsTheErrorAndTheSnapshot) {
     error = error_of(64 * kMiB);
   }
   EXPECT_THAT(error, HasSubstr(R"(on device 0: the tag "kv-cache" keeps growing)"));
-  EXPECT_THAT(error, testing::Not(HasSubstr("raise")));
+  EXPECT_THAT(error, testing::Not(HasSubstr("\n  raise")));
 
   const Snapshot full = snapshot();
   EXPECT_EQ(diagnose(full, full.pools.at(0)).cause, diagnosis::Cause::leak);

@@ -66,6 +66,11 @@ TEST_F(Imitating, AReplayThatFailsWritesAndDeletesNothing) {
   EXPECT_THAT(temporary.read("asked.json"), HasSubstr("activations"));
 }
 
+TEST_F(Imitating, TheDeviceThatFailedIsTheOneReplayed) {
+  static_cast<void>(folder.write("job.trace", "op,id,bytes,device\nalloc,1,8,0\noom,0,8,1\n"));
+  EXPECT_THAT(replay().err, HasSubstr("replaying device 1"));
+}
+
 TEST_F(Imitating, ThreadsThatOftenRunOutDoSoAlikeEachTime) {
   std::mt19937 random(1);
   std::uniform_real_distribution<double> bits(9, 27);

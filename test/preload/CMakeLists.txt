@@ -26,7 +26,7 @@ find_library(WARMPOOL_TEST_CUDART cudart HINTS ${WARMPOOL_CUDA_INCLUDE_DIR}/.. P
 warmpool_add_test(preload_process_test
   SOURCES library_test.cpp observe_test.cpp verdict_test.cpp reach_test.cpp report_test.cpp run_test.cpp
     host_test.cpp routes_test.cpp signal_test.cpp statistics_test.cpp
-    early_start_test.cpp
+    early_start_test.cpp failures_test.cpp
   LIBRARIES test_command warmpool_snapshot_files warmpool_trace)
 target_compile_definitions(preload_process_test PRIVATE
   WARMPOOL_PRELOAD="$<TARGET_FILE:warmpool_preload>"

@@ -33,6 +33,9 @@ Answer allocate_pinned(void** pointer, std::size_t /*bytes*/, unsigned flags) no
   return CUDA_SUCCESS;
 }
 
+void note_failure(MemoryKind /*kind*/, std::size_t /*bytes*/) noexcept {}
+void note_unpooled() noexcept {}
+
 Answer free_device(CUdeviceptr address) noexcept {
   if (!block_around(address)) return std::nullopt;
   ++fake().frees;

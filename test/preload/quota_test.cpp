@@ -11,7 +11,8 @@ namespace {
 class DeviceQuota : public OrderedFixture {
  protected:
   static constexpr Bytes kLimit = 256 * kMiB;
-  static constexpr Bytes kMost = 160 * kMiB;  // Two of these do not fit.
+  static constexpr Bytes kMost = 160 * kMiB;      // Two of these do not fit.
+  static constexpr Bytes kOfOpenPool = 2 * kMiB;  // Reporting a failure opens the pool.
   static constexpr CUDA_ARRAY3D_DESCRIPTOR kVolume{1024, 1024, 40, CU_AD_FORMAT_FLOAT, 1, 0};
 
   void start(const char* name = "WARMPOOL_IDLE_RELEASE", const char* value = "off") {
@@ -211,7 +212,7 @@ TEST_F(DeviceQuota, ABlockForWhichThePoolTookTooMuchIsFreedAgain) {
   create_unpooled(kLimit - 8 * kMiB);
   CUdeviceptr block = 0;
   EXPECT_EQ(cuMemAllocAsync(&block, kMiB, stream), CUDA_ERROR_OUT_OF_MEMORY);
-  EXPECT_EQ(device_bytes(), kLimit - 8 * kMiB);
+  EXPECT_EQ(device_bytes(), kLimit - 8 * kMiB + kOfOpenPool);
 }
 
 TEST_F(DeviceQuota, ABlockThatOutlastsItsPoolStillCounts) {
@@ -229,7 +230,7 @@ TEST_F(DeviceQuota, ABlockThatOutlastsItsPoolStillCounts) {
 TEST_F(DeviceQuota, AGraphIsLaunchedOnlyIfItsAllocationsFit) {
   start();
   EXPECT_EQ(cuGraphLaunch(graph_that_allocates({kMost, kMost}), stream), CUDA_ERROR_OUT_OF_MEMORY);
-  EXPECT_EQ(device_bytes(), 0U);
+  EXPECT_EQ(device_bytes(), kOfOpenPool);
 
   CUgraphExec graph = graph_that_allocates({kMost});
   const CUdeviceptr block = allocate(kMost);

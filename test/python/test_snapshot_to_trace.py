@@ -116,6 +116,21 @@ def test_stacks_reach_the_report_directly_and_through_a_trace(tmp_path):
         assert "make_cache" in (tmp_path / "page.html").read_text()
 
 
+def test_a_failure_is_judged_by_what_pytorch_had_reserved_and_the_device_had_free(tmp_path):
+    events = [
+        {"action": "segment_alloc", "addr": 1 << 40, "size": 8 << 30, "stream": 0},
+        {"action": "alloc", "addr": 1 << 40, "size": 8 << 30, "stream": 0},
+        {"action": "oom", "device_free": 5 << 30, "size": 10 << 30, "stream": 0},
+        {"action": "free_completed", "addr": 1 << 40, "size": 8 << 30, "stream": 0},
+        {"action": "segment_free", "addr": 1 << 40, "size": 8 << 30, "stream": 0},
+    ]
+    (tmp_path / "in").write_bytes(pickle.dumps({"device_traces": [events], "segments": []}))
+    said = command("report", tmp_path / "in", "-o", tmp_path / "page.html").stdout
+    assert "the job is too large" in said
+    assert "the 13.0 GiB that the device has" in said
+    assert "smaller batch" in said
+
+
 def test_without_python_the_command_says_how_to_convert(tmp_path):
     (tmp_path / "in").write_bytes(pickle.dumps({"device_traces": [[ALLOCATION]]}))
     ended = command("report", tmp_path / "in", env={"PATH": str(tmp_path)})

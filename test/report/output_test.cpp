@@ -44,6 +44,16 @@ TEST(ReportOutput, TheInputIsNeverOverwrittenByAnyOfItsNames) {
   EXPECT_EQ(folder.read("a.csv"), kTrace);
 }
 
+TEST(ReportOutput, APageIsNotWrittenOverAnotherTraceOrAsJson) {
+  const ScratchFolder folder;
+  const std::string trace = folder.write("t.csv", kTrace);
+  for (const char* name : {"other.trace", "other.json"}) {
+    const Outcome outcome = run_command({"report", trace, "-o", folder.write(name, "kept")});
+    EXPECT_THAT(outcome.err, HasSubstr("-o writes a web page"));
+    EXPECT_EQ(folder.read(name), "kept");
+  }
+}
+
 TEST(ReportOutput, ANameTakesTheHostsAsOtherPathsDo) {
   const ScratchFolder folder;
   const std::string trace = folder.write("t.csv", "op,id,bytes\nalloc,1,8\n");

@@ -67,7 +67,7 @@ void add_replay_flags(CLI::App& command, ReplayOptions& options) {
   add_number(command, "--passes", options.passes, 1, kMaxPasses,
              "Run the trace this many times on one pool (default 1)");
   add_number(command, "--trace-device", options.trace_device, 0, 1023,
-             "Which of the trace's devices to replay (default: its first)");
+             "Which of the trace's devices to replay (default: one that failed, or its first)");
   const auto set_outside = [&options](const std::string& text) {
     try {
       options.outside_bytes = settings::parse_large_bytes(text);

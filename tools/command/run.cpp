@@ -108,7 +108,14 @@ bool names_a_file(const std::string& name, const std::string& value) {
 void export_settings(const SettingFlags& flags, const Settings& settings) {
   for (const SettingInfo& setting : list_settings()) {
     for (const auto& [name, value] : flags) {
-      if (name == setting.name) setenv(setting.variable.c_str(), value.c_str(), 1);
+      if (name != setting.name) continue;
+      // The pool's advice names the variable, and following it would otherwise change nothing.
+      const char* const inherited = std::getenv(setting.variable.c_str());
+      if (inherited != nullptr && *inherited != '\0' && value != inherited) {
+        std::cerr << "warmpool: --" << name << " overrides " << setting.variable << '='
+                  << printable(inherited) << '\n';
+      }
+      setenv(setting.variable.c_str(), value.c_str(), 1);
     }
     // The command's children may work in other folders.
     if (const std::string value = settings.get(setting.name); names_a_file(setting.name, value)) {

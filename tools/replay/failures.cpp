@@ -51,6 +51,7 @@ void report_first_failure(const Recording& trace, const Replayer::Refusal& refus
   situation.framework = recorded.framework;
   situation.conditions.has_stacks = recorded.conditions.has_stacks;
   situation.conditions.limit_set_by_call = recorded.conditions.limit_set_by_call;
+  situation.conditions.limit_is_quota = recorded.conditions.limit_is_quota;
   const diagnosis::Diagnosis found = diagnose(situation);
   report.cause = found.cause;
   report.first_failure = request_text(situation) + ": " + to_lines(found);

@@ -54,7 +54,9 @@ Imitation::Imitation(const Recording& trace, int device, std::vector<std::string
     if (pool.device == device) kinds.at(static_cast<std::size_t>(pool.kind)).add(event, pool);
   }
   for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
-    if (kinds[kind].pool != nullptr) limits_[kind] = limit_of(kinds[kind], notes);
+    if (kinds[kind].pool == nullptr) continue;
+    limits_[kind] = limit_of(kinds[kind], notes);
+    is_quota_[kind] = kinds[kind].pool->conditions.limit_is_quota;
   }
   const KindInTrace& on_device = kinds[static_cast<std::size_t>(MemoryKind::device)];
   if (on_device.pool == nullptr || on_device.pool->device_name.empty()) return;
@@ -68,6 +70,7 @@ Imitation::Imitation(const Recording& trace, int device, std::vector<std::string
 
 void Imitation::apply(const ReplayOptions& options, Settings& settings) const {
   for (std::size_t kind = 0; kind < limits_.size(); ++kind) {
+    if (is_quota_[kind] && options.chooses("limit")) continue;
     std::optional<Amount>& limit = settings.*kKinds.at(kind).limit;
     if (!limit && limits_[kind]) limit = *limits_[kind];
   }

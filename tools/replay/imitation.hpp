@@ -29,6 +29,7 @@ class Imitation {
  private:
   const RecordedPool* device_pool_ = nullptr;
   std::array<std::optional<std::uint64_t>, kMemoryKinds.size()> limits_;
+  std::array<bool, kMemoryKinds.size()> is_quota_{};  // The setting `limit` gave that limit.
   std::uint64_t outside_bytes_ = 0;
 };
 

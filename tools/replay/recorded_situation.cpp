@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/units.hpp"
+#include "pool/diagnosis/cause.hpp"
 #include "record/call_site.hpp"
 
 namespace warmpool::command {
@@ -154,6 +155,7 @@ struct Moments {
   std::size_t first_as_full = 0;
   std::size_t last = 0;
   bool failed = false;
+  std::size_t past_allocations = 0;
 };
 
 Moments moments_of(const Recording& recording, std::uint16_t pool) {
@@ -168,6 +170,7 @@ Moments moments_of(const Recording& recording, std::uint16_t pool) {
     if (event.op == RecordedEvent::Op::free) live -= event.bytes;
     if (event.op == RecordedEvent::Op::allocate) {
       live += event.bytes;
+      moments.past_allocations = index + 1;
       if (!moments.failed) moments.first_as_full = moments.last = index + 1;
     }
     if (event.op != RecordedEvent::Op::failure) continue;
@@ -211,6 +214,18 @@ Situation situation_in(const Recording& recording, std::uint16_t pool, const Mom
 
 Situation situation_of(const Recording& recording, std::uint16_t pool) {
   return situation_in(recording, pool, moments_of(recording, pool));
+}
+
+Situation most_pressing_situation(const Recording& recording, std::uint16_t pool) {
+  const Moments moments = moments_of(recording, pool);
+  Situation situation = situation_in(recording, pool, moments);
+  const std::size_t end = moments.past_allocations;
+  if (!moments.failed || end <= moments.last) return situation;
+  Situation later = situation_in(recording, pool, {end, end});
+  const std::uint64_t since =
+      left_of(recording.events[end - 1].nanoseconds, recording.events[moments.last].nanoseconds);
+  if (has_leaked_since(situation, later, static_cast<double>(since) / 1e9)) return later;
+  return situation;
 }
 
 Situation situation_at(const Recording& recording, std::size_t event) {

@@ -12,4 +12,7 @@ diagnosis::Situation situation_of(const Recording& recording, std::uint16_t pool
 // The pool of an allocation or a failure, as if that event were its first failure.
 diagnosis::Situation situation_at(const Recording& recording, std::size_t event);
 
+// As `situation_of`, but at the last allocation if a leak has begun since the failure.
+diagnosis::Situation most_pressing_situation(const Recording& recording, std::uint16_t pool);
+
 }  // namespace warmpool::command

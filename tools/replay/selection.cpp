@@ -52,10 +52,12 @@ int choose_device(const Recording& trace, std::optional<int> wanted,
     throw Failure(ExitStatus::bad_input, "the trace has no allocations");
 
   std::set<int> devices;
+  std::uint16_t usual_pool = first->pool;
   for (const RecordedEvent& event : trace.events) {
+    if (event.op == Op::failure) usual_pool = event.pool;
     if (is_call(event)) devices.insert(trace.pools[event.pool].device);
   }
-  const int chosen = wanted.value_or(trace.pools[first->pool].device);
+  const int chosen = wanted.value_or(trace.pools[usual_pool].device);
   if (!devices.contains(chosen)) {
     throw Failure(
         ExitStatus::bad_input,

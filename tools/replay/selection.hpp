@@ -12,8 +12,8 @@ namespace warmpool::command {
 inline constexpr std::size_t kMostReplayThreads = 256;
 inline constexpr std::size_t kMostReplayStreams = 4096;
 
-// Returns `wanted`, or by default the trace's first device. Throws Failure if the trace has no
-// calls for it.
+// Returns `wanted`, or by default the device of the trace's last failure, or else its first. Throws
+// Failure if the trace has no calls for it.
 int choose_device(const Recording& trace, std::optional<int> wanted,
                   std::vector<std::string>& notes);
 

@@ -75,7 +75,7 @@ Advice compact_advice(const std::string& backing, Bytes plain, Bytes compact, Ba
 Advice limit_advice(const PoolRun& run, const Situation& situation, const Findings& found) {
   const Bytes beside = situation.conditions.beside_bytes;
   const Bytes limit = std::min(found.limit.bytes, obtainable_bytes(situation)) + beside;
-  Advice advice{"Smallest limit", to_text(limit), "", line_for_limit(situation, limit)};
+  Advice advice{"Smallest limit", to_text_rounded_up(limit), "", line_for_limit(situation, limit)};
   advice.basis = !is_replayed(run)      ? Basis::recorded
                  : found.limit.replayed ? Basis::replayed
                                         : Basis::estimated;
@@ -99,6 +99,13 @@ Advice limit_advice(const PoolRun& run, const Situation& situation, const Findin
       advice.reason += " It covers only the part of the run that was recorded.";
   }
   if (beside != 0) advice.reason += " It includes " + to_text(beside) + " outside the pool.";
+  if (situation.conditions.has_unpooled && !found.covers_a_failure) {
+    advice.answer = "More than " + advice.answer;
+    advice.reason +=
+        " The limit also counts the memory that the program takes in other ways, such as "
+        "cudaMallocAsync, cudaMallocManaged or cuMemCreate.";
+    advice.line.clear();
+  }
   if (cause_of(situation) == Cause::leak) {
     advice.reason += " A longer run needs more, since " + holder_text(*chief_leaker(situation)) +
                      " keeps growing.";
@@ -144,9 +151,10 @@ std::vector<Advice> settings_advice(const PoolRun& run, const PoolReport& pool,
   if (pool.unplaced_blocks != 0) return {too_large_advice(situation, run.most_asked())};
   const Cause cause = found.covers_a_failure ? cause_of(situation) : Cause::none;
   if (cause == Cause::leak) {
-    return {{"Smallest limit", "No limit would be enough",
-             "A higher limit only puts off the failure, since " +
-                 holder_text(*chief_leaker(situation)) + " keeps growing."}};
+    return {{"Smallest limit", "None, if it is a leak",
+             "A higher limit only puts off the failure while " +
+                 holder_text(*chief_leaker(situation)) +
+                 " keeps growing. If that growth is meant to end, record a run that succeeds."}};
   }
   if (found.covers_a_failure && found.limit.bytes > obtainable_bytes(situation)) {
     // Smaller pages or a lower headroom may still let it fit, as the diagnosis then says.

@@ -29,6 +29,8 @@ namespace fs = std::filesystem;
 using command::ExitStatus;
 using command::Failure;
 
+constexpr std::array kInputEndings = {".trace", ".csv", ".json", ".pickle"};
+
 [[noreturn]] void refuse(const std::string& cause) {
   throw Failure(ExitStatus::bad_input, printable(cause));
 }
@@ -63,6 +65,10 @@ void check(const Options& options) {
     if (!fs::is_directory(fs::absolute(output).parent_path(), error)) {
       refuse("cannot write " + output + ": its folder does not exist");
     }
+  }
+  if (std::ranges::count(kInputEndings, fs::path(options.page).extension()) != 0) {
+    refuse("-o writes a web page, so " + options.page +
+           " cannot be meant; end the name with .html, or use --json for JSON");
   }
   if (!options.page.empty() && !options.perfetto.empty() &&
       is_same_file(options.page, options.perfetto)) {

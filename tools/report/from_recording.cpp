@@ -142,7 +142,8 @@ Report Analysis::report(const std::string& path, double replay_seconds) {
   report.pools_left_out = pools_left_out_;
 
   for (const PoolRun& run : runs_) {
-    const diagnosis::Situation situation = command::situation_of(recording_, run.number());
+    const diagnosis::Situation situation =
+        command::most_pressing_situation(recording_, run.number());
     PoolReport pool = describe(run, freed_, holders_, situation, runs_.size());
     pool.unplaced_blocks = unplaced_[report.pools.size()];
     const Findings found = examine(run, pool.peak_reserved, simulator_, replay_seconds);

@@ -81,6 +81,8 @@ void for_each_field(Part& part, const Visit& visit) {
     visit("limit_set_by_call", part.limit_set_by_call);
     visit("preloaded", part.preloaded);
     visit("has_stacks", part.has_stacks);
+    visit("limit_is_quota", part.limit_is_quota);
+    visit("has_unpooled", part.has_unpooled);
   } else if constexpr (std::is_same_v<Type, diagnosis::Holder>) {
     visit("label", part.label);
     visit("live_bytes", part.live_bytes);

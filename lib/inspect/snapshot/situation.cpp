@@ -81,12 +81,9 @@ diagnosis::Diagnosis diagnose(const Snapshot& snapshot, const PoolSnapshot& pool
     present.failed = pool.stats.failed_allocations != 0;
     return diagnose(present);
   }
-  // A failure that the job has outlived must not hide a leak that has begun since.
-  constexpr std::int64_t kOutlivedMilliseconds = 60'000;
-  const bool is_outlived = snapshot.unix_milliseconds - kOutlivedMilliseconds >
-                           pool.last_failure_unix_milliseconds.value_or(INT64_MAX);
-  const bool leaks_now = is_outlived && cause_of(present) == diagnosis::Cause::leak &&
-                         cause_of(*pool.last_failure) != diagnosis::Cause::leak;
+  const double since = static_cast<double>(snapshot.unix_milliseconds) -
+                       static_cast<double>(pool.last_failure_unix_milliseconds.value_or(INT64_MAX));
+  const bool leaks_now = has_leaked_since(*pool.last_failure, present, since / 1000);
   return diagnose(leaks_now ? present : *pool.last_failure);
 }
 

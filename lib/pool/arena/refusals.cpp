@@ -37,17 +37,24 @@ Conditions Refusals::conditions(Bytes free_bytes) const {
                  .page_bytes = tiers_.backing->largest_page(),
                  .limit_set_by_call = is_limit_set_by_call(),
                  .preloaded = surroundings_.preloaded,
-                 .has_stacks = surroundings_.has_stacks};
+                 .has_stacks = surroundings_.has_stacks,
+                 .has_unpooled = has_unpooled_.load(std::memory_order_relaxed)};
   const Quota* const quota = footprint.quota();
   const Bytes limit =
       std::min(footprint.limit_as_set(), quota != nullptr ? quota->limit() : Footprint::kNoLimit);
   if (limit != Footprint::kNoLimit) {
     now.limit_bytes = limit;
+    now.limit_is_quota = limit < footprint.limit_as_set();
     now.beside_bytes = left_of(limit, footprint.limit());
   }
   now.outside_bytes =
       left_of(total_bytes(parts_.kind.home, parts_.context), free_bytes + footprint.reserved());
   return now;
+}
+
+void Refusals::note_unpooled() {
+  if (has_unpooled_.load(std::memory_order_relaxed) || has_unpooled_.exchange(true)) return;
+  parts_.footprint.journal.works_under(conditions(parts_.footprint.last_device_free()));
 }
 
 std::vector<diagnosis::Holder> Refusals::largest_holders() {

@@ -39,6 +39,9 @@ class Refusals {
   // Gives the error's text. It counts a failure, unless the caller will retry.
   std::string explain(Bytes bytes);
 
+  // The program has taken memory beside the pool, which a limit would count too.
+  void note_unpooled();
+
   // Leaves out the other arenas, and asks the driver nothing.
   [[nodiscard]] Conditions conditions(Bytes free_bytes) const;
   [[nodiscard]] bool is_limit_set_by_call() const noexcept {
@@ -67,9 +70,10 @@ class Refusals {
   Tiers& tiers_;
   ArenaParts& parts_;
   Surroundings surroundings_;
-  std::atomic<std::uint64_t> count_ = 0;  // Relaxed: it guards no data.
-  Guarded<Holders> holders_;              // A leaf.
-  Guarded<Failures> failures_;            // A leaf.
+  std::atomic<std::uint64_t> count_ = 0;    // Relaxed: it guards no data.
+  std::atomic<bool> has_unpooled_ = false;  // Likewise.
+  Guarded<Holders> holders_;                // A leaf.
+  Guarded<Failures> failures_;              // A leaf.
 };
 
 }  // namespace warmpool

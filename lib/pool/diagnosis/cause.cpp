@@ -78,4 +78,9 @@ Cause cause_of(const Situation& situation) {
   return situation.asked_bytes + conditions.page_bytes <= room ? Cause::driver : Cause::scattered;
 }
 
+bool has_leaked_since(const Situation& failure, const Situation& later, double seconds) {
+  return seconds * 1e9 > kShortestGrowth && cause_of(later) == Cause::leak &&
+         cause_of(failure) != Cause::leak;
+}
+
 }  // namespace warmpool::diagnosis

@@ -27,4 +27,8 @@ std::uint64_t needed_bytes(const Situation& situation);
 // That, with an allowance for partly used pages.
 std::uint64_t wanted_bytes(const Situation& situation);
 
+// Whether a job that has outlived a failure by `seconds` has begun to leak. The leak then matters
+// more than the failure.
+bool has_leaked_since(const Situation& failure, const Situation& later, double seconds);
+
 }  // namespace warmpool::diagnosis

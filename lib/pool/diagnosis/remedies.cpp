@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "base/text.hpp"
 #include "heap/size_class.hpp"
@@ -10,6 +11,15 @@
 
 namespace warmpool::diagnosis {
 namespace {
+
+const char* limit_variable_of(const Situation& situation) {
+  const MemoryKind kind = situation.conditions.limit_is_quota ? MemoryKind::device : situation.kind;
+  return kKinds.at(static_cast<std::size_t>(kind)).words.limit_variable;
+}
+
+bool is_raised_by_call(const Conditions& conditions) {
+  return conditions.limit_set_by_call && !conditions.limit_is_quota;
+}
 
 // Collects the remedies that apply. Each `add` does nothing if its remedy would not help.
 class Remedies {
@@ -32,6 +42,11 @@ class Remedies {
     } else if (!situation_.framework.empty()) {
       add("look for a list, a dictionary or a cache that keeps the arrays");
     }
+    if (!situation_.failed || wanted_bytes(situation_) > obtainable_bytes(situation_)) return;
+    const std::size_t first = remedies_.size();
+    add_for_limit(wanted_bytes(situation_));
+    for (Remedy& remedy : std::span(remedies_).subspan(first))
+      remedy.text.insert(0, "if that growth is meant to end, as when a model loads, ");
   }
 
   // `wanted` is what the pool should be able to reserve.
@@ -39,10 +54,11 @@ class Remedies {
     const std::uint64_t beside = conditions_.beside_bytes;
     const std::uint64_t obtainable = obtainable_bytes(situation_);
     if (conditions_.limit_bytes && wanted + beside > *conditions_.limit_bytes) {
-      std::string text = conditions_.limit_set_by_call
+      std::string text = is_raised_by_call(conditions_)
                              ? "raise the limit that the program sets"
-                             : formatted("raise {}", traits().words.limit_variable);
-      if (situation_.asked_bytes != 0) text += " to at least " + to_text(wanted + beside);
+                             : formatted("raise {}", limit_variable_of(situation_));
+      if (situation_.asked_bytes != 0)
+        text += " to at least " + to_text_rounded_up(wanted + beside);
       // What the job needs after the failure is not known, so the line gives it all that there is.
       // The host also has to run the system, and so the line takes less of that.
       std::uint64_t advised = 2 * wanted;
@@ -68,12 +84,12 @@ class Remedies {
                     "hold {}",
                     to_text(conditions_.other_pools_bytes)));
     } else {
-      add(
-          formatted("see with {} and `warmpool top` who else uses {}, and make room: this "
-                    "allocation lacks {}, "
-                    "and later ones may need more",
-                    traits().home == Home::host ? "top" : "nvidia-smi", place(),
-                    to_text(left_of(wanted_bytes(situation_), obtainable_bytes(situation_)))));
+      add(formatted(
+          "see with {} and `warmpool top` who else uses {}, and make room: this "
+          "allocation lacks {}, "
+          "and later ones may need more",
+          traits().home == Home::host ? "top" : "nvidia-smi", place(),
+          to_text_rounded_up(left_of(wanted_bytes(situation_), obtainable_bytes(situation_)))));
     }
     add_for_limit(wanted_bytes(situation_));
   }
@@ -151,7 +167,10 @@ std::vector<Remedy> remedies_for(const Situation& situation, Cause cause) {
           "it goes on, check `ulimit -a` and run `warmpool doctor`");
       return std::move(remedies).take();
     case Cause::unknown:
-      remedies.add("record the run, and open that trace", "WARMPOOL_RECORD=app.trace");
+      remedies.add("record the run on the pool, and open that trace",
+                   situation.framework.empty()
+                       ? "WARMPOOL_RECORD=app.trace"
+                       : "warmpool run --python --record app.trace -- python app.py");
       return std::move(remedies).take();
     case Cause::limit:
       remedies.add_for_limit(wanted_bytes(situation));
@@ -176,10 +195,8 @@ std::string to_line(const Remedy& remedy) {
 
 std::string line_for_limit(const Situation& situation, std::uint64_t bytes) {
   const std::uint64_t mebibytes = bytes / kMiB + (bytes % kMiB != 0 ? 1 : 0);
-  if (!situation.conditions.limit_set_by_call) {
-    const KindTraits& traits = kKinds.at(static_cast<std::size_t>(situation.kind));
-    return formatted("{}={}MiB", traits.words.limit_variable, mebibytes);
-  }
+  if (!is_raised_by_call(situation.conditions))
+    return formatted("{}={}MiB", limit_variable_of(situation), mebibytes);
   const bool on_device = situation.kind == MemoryKind::device;
   if (situation.framework.empty()) {
     return formatted("pool.set_{}limit({}ull << 20);",

@@ -16,10 +16,17 @@ bool may_serve(const void* result, std::size_t bytes) {
          !captures::forbid_unsafe_calls();
 }
 
+CUresult unserved(CUresult result, MemoryKind kind, std::size_t bytes) {
+  if (result == CUDA_SUCCESS && kind != MemoryKind::pinned && bytes != 0 && serving())
+    service::note_unpooled();
+  return noting_failure(result, bytes, kind);
+}
+
 // `address` is asked only after a success.
 template <typename GetAddress>
 CUresult observed(const Passed& passed, observer::Asked asked, GetAddress address) {
-  if (mode() != Mode::observe || asked.bytes == 0) return passed.result;
+  if (mode() != Mode::observe || asked.bytes == 0)
+    return unserved(passed.result, asked.kind, asked.bytes);
   if (passed.result == CUDA_SUCCESS) observer::note_allocation(asked, address(), passed.time);
   if (passed.result == CUDA_ERROR_OUT_OF_MEMORY) observer::note_shortage(asked, passed.time);
   return passed.result;
@@ -123,6 +130,7 @@ CUresult allocate_managed(Real<PFN_cuMemAllocManaged_v6000> real, CUdeviceptr* a
   if (flags == CU_MEM_ATTACH_GLOBAL && may_serve(address, bytes)) {
     const Timer timer;
     if (const auto answer = service::allocate_managed(address, bytes)) {
+      if (!process_settings().managed_limit) service::note_unpooled();
       return served(Kind::managed_allocation, timer.allocated(MemoryKind::managed, bytes, *answer));
     }
   }
@@ -131,7 +139,7 @@ CUresult allocate_managed(Real<PFN_cuMemAllocManaged_v6000> real, CUdeviceptr* a
         address, [&] { return process_settings().managed_limit ? 0 : bytes; },
         [&] { return retry(real, address, bytes, flags); });
   });
-  if (flags != CU_MEM_ATTACH_GLOBAL) return passed.result;
+  if (flags != CU_MEM_ATTACH_GLOBAL) return unserved(passed.result, MemoryKind::managed, bytes);
   return observed(passed, {MemoryKind::managed, bytes}, [&] { return *address; });
 }
 

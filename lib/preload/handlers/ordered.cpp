@@ -17,7 +17,9 @@ CUresult ordered_allocation(Real<Function> real, CUdeviceptr* address, std::size
     return driver_memory::allocate(address, bytes, pool, stream,
                                    [&] { return real.call(address, bytes, rest...); });
   };
-  return count<Kind::async_allocation>(Real<decltype(within_quota)>{within_quota, real.per_thread});
+  return noting_failure(
+      count<Kind::async_allocation>(Real<decltype(within_quota)>{within_quota, real.per_thread}),
+      bytes);
 }
 
 }  // namespace
@@ -72,7 +74,7 @@ CUresult add_allocation_node(Real<PFN_cuGraphAddMemAllocNode_v11040> real, CUgra
   if (quota::applies() && request != nullptr &&
       request->poolProps.location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
       !driver_memory::admit_graph_allocation(request->poolProps.location.id, request->bytesize))
-    return CUDA_ERROR_OUT_OF_MEMORY;
+    return noting_failure(CUDA_ERROR_OUT_OF_MEMORY, request->bytesize);
   return retry(real, node, graph, parents, parent_count, request);
 }
 

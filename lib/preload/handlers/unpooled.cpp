@@ -13,8 +13,9 @@ template <typename Array, typename Call>
 CUresult counted_array(const Array* array, const CUDA_ARRAY3D_DESCRIPTOR& shape, unsigned levels,
                        Call call) {
   if (array == nullptr) return call();
-  return ledger::allocate_counted(std::nullopt, ledger::rounded(quota::array_bytes(shape, levels)),
-                                  call, [&] { return key_of_array(*array); });
+  const Bytes bytes = ledger::rounded(quota::array_bytes(shape, levels));
+  const auto key = [&] { return key_of_array(*array); };
+  return noting_failure(ledger::allocate_counted(std::nullopt, bytes, call, key), bytes);
 }
 
 }  // namespace
@@ -59,9 +60,8 @@ CUresult create_memory(Real<PFN_cuMemCreate_v10020> real, CUmemGenericAllocation
   if (!quota::applies() || handle == nullptr || properties == nullptr ||
       properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
     return call();
-  return ledger::allocate_counted(properties->location.id, bytes, call, [&] {
-    return ledger::Key{ledger::Sort::handle, *handle};
-  });
+  const auto key = [&] { return ledger::Key{ledger::Sort::handle, *handle}; };
+  return noting_failure(ledger::allocate_counted(properties->location.id, bytes, call, key), bytes);
 }
 
 CUresult retain_memory(Real<PFN_cuMemRetainAllocationHandle_v11000> real,

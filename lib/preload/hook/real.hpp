@@ -59,7 +59,16 @@ Passed pass(Kind kind, Call call) {
 // Counts and passes on an allocation of memory that is never pooled.
 template <Kind Counted, typename Function, typename... Arguments>
 CUresult count(Real<Function> real, Arguments... arguments) {
-  return pass(Counted, [&] { return retry(real, arguments...); }).result;
+  const CUresult result = pass(Counted, [&] { return retry(real, arguments...); }).result;
+  if (result == CUDA_SUCCESS && serving()) service::note_unpooled();
+  return result;
+}
+
+// Gives the final result of an allocation that the pool did not serve.
+inline CUresult noting_failure(CUresult result, std::size_t bytes,
+                               MemoryKind kind = MemoryKind::device) {
+  if (result == CUDA_ERROR_OUT_OF_MEMORY && serving()) service::note_failure(kind, bytes);
+  return result;
 }
 
 inline CUresult served(Kind kind, CUresult result) {

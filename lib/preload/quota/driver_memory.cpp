@@ -8,6 +8,7 @@
 #include "base/guarded.hpp"
 #include "preload/captures.hpp"
 #include "preload/driver_pools/calls.hpp"
+#include "preload/service/service.hpp"
 
 namespace warmpool::preload::driver_memory {
 namespace {
@@ -155,8 +156,10 @@ bool fits_after_upload(int device, CUgraphExec graph, CUstream stream) {
   // driver may also have kept the first upload's memory.
   const bool is_past = upload_past_limit(device, graph, stream).has_value() ||
                        (held >= *wanted && quota::of(device)->is_passed());
-  if (is_past) quota::make_room_for(device, 0);
-  return !is_past;
+  if (!is_past) return true;
+  quota::make_room_for(device, 0);
+  service::note_failure(MemoryKind::device, *wanted);
+  return false;
 }
 
 bool is_in_capture(CUstream stream) { return captures::any() && captures::is_capturing(stream); }

@@ -12,6 +12,7 @@
 #include "preload/managed_hints.hpp"
 #include "preload/mode.hpp"
 #include "preload/service/block_table.hpp"
+#include "record/retry.hpp"
 
 namespace warmpool::preload::service {
 namespace {
@@ -117,6 +118,12 @@ void* take(const Served& context, MemoryKind kind, Bytes bytes, unsigned flags) 
 }
 
 Answer allocate(void*& block, MemoryKind kind, Bytes bytes, unsigned flags = 0) noexcept {
+  // The quota covers device memory that passes through.
+  const bool may_pass =
+      kind == MemoryKind::device ||
+      !(process_settings().*warmpool::kKinds.at(static_cast<std::size_t>(kind)).limit);
+  std::optional<retry::Expected> retried;
+  if (may_pass) retried.emplace();
   try {
     const Served context = served(current_context());
     // After a fault the driver fails every allocation, and so must a hit.
@@ -126,10 +133,7 @@ Answer allocate(void*& block, MemoryKind kind, Bytes bytes, unsigned flags = 0) 
     return CUDA_SUCCESS;
   } catch (const OutOfMemory&) {
     log::write_current_exception(LogLevel::info);
-    // The quota covers device memory that passes through.
-    if (kind != MemoryKind::device &&
-        process_settings().*warmpool::kKinds.at(static_cast<std::size_t>(kind)).limit)
-      return CUDA_ERROR_OUT_OF_MEMORY;
+    if (!may_pass) return CUDA_ERROR_OUT_OF_MEMORY;
   } catch (...) {
     log::write_current_exception(LogLevel::info);
   }

@@ -29,6 +29,13 @@ Answer allocate_pitched(CUdeviceptr* address, std::size_t* pitch, std::size_t wi
 Answer allocate_managed(CUdeviceptr* address, std::size_t bytes) noexcept;
 Answer allocate_pinned(void** pointer, std::size_t bytes, unsigned flags) noexcept;
 
+// The program is about to be told that an allocation, which the pool did not serve, has run out of
+// memory. It becomes a failure of the current context's pool.
+void note_failure(MemoryKind kind, std::size_t bytes) noexcept;
+// The program has taken memory that a quota counts, but that the pool of device memory does not
+// hold.
+void note_unpooled() noexcept;
+
 // Not called for null, or for a free that a capture forbids.
 Answer free_device(CUdeviceptr address) noexcept;
 Answer free_pinned(void* pointer) noexcept;

@@ -18,6 +18,7 @@ _REFUSED = 3  # The exit status that tells the command that the snapshot is bad.
 _TAG = "torch"  # As the pool tags PyTorch's blocks. The report then advises in Python.
 _MOST_FRAMES = 64
 _MOST_LETTERS = 240  # So that a stack, at up to four bytes a letter, fits in a trace's row.
+_RESERVES = {"segment_alloc": 1, "segment_map": 1, "segment_free": -1, "segment_unmap": -1}
 _RECORDER_FRAMES = ("unwind::", "CapturedTraceback::", "gather_with_cpp", "CUDACachingAllocator::")
 
 
@@ -36,6 +37,7 @@ class Row(NamedTuple):
     time_us: int | None
     tag: str
     stack: str
+    available_bytes: int | None = None
 
 
 class _PlainData(pickle.Unpickler):
@@ -81,6 +83,11 @@ def _stack(frames: Any) -> str:
     return ";".join(lines)
 
 
+def _reserved_by(event: Any) -> int:
+    sign = _RESERVES.get(event["action"])
+    return sign * _number(event["size"]) if sign else 0
+
+
 class _History:
     """The rows of one device."""
 
@@ -115,16 +122,31 @@ class _History:
                     yield self._row("alloc", address, size, segment["stream"], block)
                 address += _number(block["size"])
 
+    def _reserved_at_the_start(self) -> int:
+        segments = self._snapshot.get("segments", [])
+        events = self._snapshot["device_traces"][self._device]
+        return sum(
+            _number(block["size"])
+            for segment in segments
+            if segment["device"] == self._device
+            for block in segment["blocks"]
+        ) - sum(map(_reserved_by, events))
+
     def rows(self) -> list[Row]:
         """The history is a ring, so it may begin with blocks live. Those are allocated first."""
         earlier: list[Row] = []
         calls: list[Row] = []
         live: dict[int, Row] = {}
         seen: set[int] = set()
+        reserved = self._reserved_at_the_start()
         for event in self._snapshot["device_traces"][self._device]:
             action = event["action"]
+            reserved += _reserved_by(event)
             if action == "oom":
-                calls.append(self._row("oom", 0, event["size"], event["stream"], event))
+                row = self._row("oom", 0, event["size"], event["stream"], event)
+                if "device_free" in event and "segments" in self._snapshot and reserved >= 0:
+                    row = row._replace(available_bytes=reserved + _number(event["device_free"]))
+                calls.append(row)
             if action not in ("alloc", "free_requested", "free_completed"):
                 continue
             # A free's frames say who freed the block, and not who held it.
@@ -177,6 +199,7 @@ def write(rows: list[Row], file: IO[str], *, for_command: bool) -> None:
     names = ["op", "id", "bytes", "stream"] + ["device"] * for_command
     names += ["time_us"] * any(row.time_us is not None for row in rows)
     names += ["tag"] * (for_command or any(row.stack or row.tag not in ("", _TAG) for row in rows))
+    names += ["available_bytes"] * any(row.available_bytes for row in rows)
     names += ["stack_id", "stack"] * any(row.stack for row in rows)
     writer = csv.DictWriter(file, names, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()

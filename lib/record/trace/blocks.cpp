@@ -78,7 +78,9 @@ std::string conditions_block(const Clock& clock, std::uint16_t pool, const Condi
       .number(conditions.other_pools_bytes)
       .number(conditions.page_bytes)
       .number((conditions.limit_set_by_call ? kLimitSetByCall : 0) |
-              (conditions.preloaded ? kPreloaded : 0) | (conditions.has_stacks ? kHasStacks : 0));
+              (conditions.preloaded ? kPreloaded : 0) | (conditions.has_stacks ? kHasStacks : 0) |
+              (conditions.limit_is_quota ? kLimitIsQuota : 0) |
+              (conditions.has_unpooled ? kHasUnpooled : 0));
   return block;
 }
 

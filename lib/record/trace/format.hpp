@@ -38,6 +38,8 @@ inline constexpr std::uint64_t kMaxConditionBytes = std::uint64_t{1} << 60;
 inline constexpr unsigned kLimitSetByCall = 1;
 inline constexpr unsigned kPreloaded = 2;
 inline constexpr unsigned kHasStacks = 4;
+inline constexpr unsigned kLimitIsQuota = 8;
+inline constexpr unsigned kHasUnpooled = 16;
 
 // An event's first byte: a RecordedEvent::Op or kFreeTook, and which fields follow.
 inline constexpr unsigned kOpMask = 0x07;

@@ -188,6 +188,27 @@ void too_large() {
          CUDA_ERROR_OUT_OF_MEMORY);
 }
 
+// Takes 1 GiB by cuMemAlloc, and 3 GiB more in the way that `kind` names, or says that it could
+// not.
+void four_gibibytes() {
+  constexpr Bytes kBytes = 3072 * kMiB;
+  CUdeviceptr block = 0;
+  EXPECT_OK(cuMemAlloc(&block, 1024 * kMiB));
+  CUmemGenericAllocationHandle page = 0;
+  CUmemAllocationProp properties{};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
+  CUarray array = nullptr;
+  const CUDA_ARRAY3D_DESCRIPTOR shape{1024, 1024, 768, CU_AD_FORMAT_FLOAT, 1, 0};
+  const std::map<std::string_view, std::function<CUresult()>> ways = {
+      {"device", [&] { return cuMemAlloc(&block, kBytes); }},
+      {"managed", [&] { return cuMemAllocManaged(&block, kBytes, CU_MEM_ATTACH_GLOBAL); }},
+      {"ordered", [&] { return cuMemAllocAsync(&block, kBytes, CU_STREAM_LEGACY); }},
+      {"virtual", [&] { return cuMemCreate(&page, kBytes, &properties, 0); }},
+      {"array", [&] { return cuArray3DCreate(&array, &shape); }}};
+  if (ways.at(kind)() != CUDA_SUCCESS) puts("refused");
+}
+
 // One block is freed in the wrong way first, and one allocation fails.
 void mistakes() {
   const CUdeviceptr block = allocate(kMiB);
@@ -220,6 +241,7 @@ int main(int argc, char** argv) {
       {"few-copies", [] { copies(16 * kMiB, 2); }},
       {"large-copies", [] { copies(16 * kMiB, 20); }},
       {"too-large", too_large},
+      {"four-gibibytes", four_gibibytes},
       {"mistakes", mistakes}};
   EXPECT(argc >= 3);
   kind = argv[2];

@@ -105,6 +105,8 @@ class Collector {
     conditions.limit_set_by_call = (flags & recorder::kLimitSetByCall) != 0;
     conditions.preloaded = (flags & recorder::kPreloaded) != 0;
     conditions.has_stacks = (flags & recorder::kHasStacks) != 0;
+    conditions.limit_is_quota = (flags & recorder::kLimitIsQuota) != 0;
+    conditions.has_unpooled = (flags & recorder::kHasUnpooled) != 0;
   }
 
   void name_thread(BlockReader& block) {

@@ -24,5 +24,6 @@ inline constexpr auto kTag = names("tag", "label", "name", "category");
 inline constexpr auto kStack = names("stack", "callstack");
 inline constexpr auto kStackId = names("stackid");
 inline constexpr auto kMicroseconds = names("timeus");
+inline constexpr auto kAvailableBytes = names("availablebytes");
 
 }  // namespace warmpool::columns

@@ -16,7 +16,11 @@ class CsvTrace {
 
   Recording read(const ProgressCallback& progress) {
     Recording recording = checker_.read([this] { add_row(); }, progress);
-    for (RecordedEvent& event : recording.events) event.address = 0;
+    for (RecordedEvent& event : recording.events) {
+      if (event.op == RecordedEvent::Op::failure)
+        recording.pools.at(event.pool).total_bytes = event.address;
+      event.address = 0;
+    }
     recording.has_times = first_time_.has_value();
     return recording;
   }
@@ -32,7 +36,8 @@ class CsvTrace {
     const std::string_view id = rows_.cell(id_);
     if (frees && is_null(id)) return;
     if (!frees) event.bytes = parse_size(rows_.cell(bytes_), fails);
-    if (!fails) event.address = key_of(parse_name(id, "id"), frees);
+    // A failure has no block, so its address carries the memory that was available.
+    event.address = fails ? available_bytes() : key_of(parse_name(id, "id"), frees);
     event.stream = checker_.stream_named(stream_ ? parse_name(rows_.cell(*stream_), "stream") : "");
     event.nanoseconds = elapsed();
     if (fails) return checker_.fail(event);
@@ -51,6 +56,11 @@ class CsvTrace {
     return key;
   }
 
+  [[nodiscard]] std::uint64_t available_bytes() const {
+    if (!available_ || rows_.cell(*available_).empty()) return 0;
+    return parse_size(rows_.cell(*available_), true);
+  }
+
   // A row without a time, or with an earlier one, has that of the row before it.
   std::uint64_t elapsed() {
     if (!time_ || rows_.cell(*time_).empty()) return elapsed_;
@@ -66,6 +76,7 @@ class CsvTrace {
   std::size_t bytes_ = rows_.column(columns::kBytes).value_or(0);
   std::optional<std::size_t> stream_ = rows_.column(columns::kStream);
   std::optional<std::size_t> time_ = rows_.column(columns::kMicroseconds);
+  std::optional<std::size_t> available_ = rows_.column(columns::kAvailableBytes);
   bool ids_are_addresses_ = is_any_word(rows_.name_of(id_), {"pointer", "ptr", "address", "addr"});
   RowChecker checker_{rows_, {op_, id_, bytes_}, "id"};
   std::unordered_map<std::string, std::uint64_t> texts_;

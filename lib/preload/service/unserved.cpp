@@ -1,0 +1,30 @@
+// Tells the pool's diagnosis and its trace about the allocations that went to the driver.
+#include "api/c/errors.hpp"
+#include "preload/hook/real_driver.hpp"
+#include "preload/mode.hpp"
+#include "preload/service/contexts.hpp"
+
+namespace warmpool::preload::service {
+namespace {
+
+template <typename Visit>
+void visit_current_pool(MemoryKind kind, Visit visit) noexcept {
+  if (has_stopped_pooling() || process::cuda_is_gone()) return;
+  code_of(LogLevel::info, [&] {
+    if (const Served context = served(current_context())) visit(context->pool().pools[kind]);
+  });
+}
+
+}  // namespace
+
+void note_failure(MemoryKind kind, std::size_t bytes) noexcept {
+  visit_current_pool(kind, [&](detail::KindPool& pool) { pool.refuse(bytes); });
+}
+
+void note_unpooled() noexcept {
+  if (process_settings().record.empty()) return;
+  visit_current_pool(MemoryKind::device,
+                     [](detail::KindPool& pool) { pool.arenas().open().refusals.note_unpooled(); });
+}
+
+}  // namespace warmpool::preload::service
