@@ -12,7 +12,8 @@ constexpr std::size_t kMostGrowersPrinted = 3;
 std::string diagnosis_lines(const Report& report, const PoolReport& pool) {
   const diagnosis::Diagnosis& found = pool.diagnosis;
   if (found.cause == diagnosis::Cause::none) return report.error.empty() ? "" : report.error + "\n";
-  if (pool.failures == 0) return "Warning: " + to_lines(found) + "\n\n";
+  // A pool that is still filling up has outlived its failures.
+  if (pool.failures == 0 || pool.seconds_until_full) return "Warning: " + to_lines(found) + "\n\n";
   // The error's other lines are the diagnosis again, but without source lines.
   const std::string error = report.error.substr(0, report.error.find('\n'));
   return "Out of memory: " + to_lines(found) +

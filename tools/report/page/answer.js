@@ -47,17 +47,18 @@ function withCode(text) {
 }
 
 /** @param {Pool} pool */
-function diagnosisCard({diagnosis: {cause, headline, facts, remedies}, failures}) {
+function diagnosisCard({diagnosis: {cause, headline, facts, remedies}, failures, until_full}) {
+  const failed = failures > 0 && !until_full;
   const steps = remedies.map(
       ({text, line}) => element(
           'li', {}, ...withCode(`${capitalised(text)}${line ? ':' : '.'}`),
           !!line && codeLine(line)));
   const points = facts.map(fact => element('li', {}, `${capitalised(fact)}.`));
   return element(
-      'div', {id: 'diagnosis', class: `card ${failures > 0 ? 'failed' : 'warned'}`},
+      'div', {id: 'diagnosis', class: `card ${failed ? 'failed' : 'warned'}`},
       element(
           'p', {class: 'verdict'},
-          `${failures > 0 ? 'Out of memory' : 'Warning'}${
+          `${failed ? 'Out of memory' : 'Warning'}${
               cause in CAUSES ? `: ${CAUSES[cause]}` : ''}`),
       element('h1', {}, capitalised(headline)),
       element(
