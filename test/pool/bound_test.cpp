@@ -154,6 +154,28 @@ TEST_P(Bound, AnotherPoolsWaitsServeAsFences) {
   EXPECT_LE(pool().stats().peak_reserved_bytes, kFrame);
 }
 
+TEST_P(Bound, FreesThatEachMeetAWaitWhichThenEndsStayInsideIt) {
+  for (int i = 0; i < 20; ++i) {
+    void* frame = busy_block(kFrame, stream);
+    order(stream, other);
+    const WaitGate::Closed no_fences(WaitGate::of_device(0));
+    pool().deallocate(frame, other);
+  }
+  expect_bounded();
+}
+
+TEST_P(Bound, GivesWayBesideAWaitForAKernelThatWaitsForTheHost) {
+  Pool neighbour(0, settings);
+  void* plain = neighbour.allocate(512);
+  pool().warm_up();
+  const Stall stall(other);
+  const auto waiter = start([&] { neighbour.deallocate(plain); });
+  await_blocked(1);
+  EXPECT_TRUE(stall.lets_through([&] {
+    for (int i = 0; i < 10; ++i) pool().deallocate(pool().allocate(kFrame, stream), other);
+  }));
+}
+
 TEST_P(Bound, AWaitThatBeganBeforeAFreeIsNoFenceForIt) {
   Pool neighbour(0, settings);
   void* plain = neighbour.allocate(512);

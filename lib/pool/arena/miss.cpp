@@ -126,15 +126,18 @@ Extent Miss::wait_while_streams_progress() {
 }
 
 Extent Miss::recover_unnamed_frees() {
-  return wait_for_unnamed_frees(ceilings().bound) ? rearrange() : Extent{};
+  if (fits_under(ceilings().bound)) return {};
+  const Bytes put_off = tiers_.shared.lock()->streams.put_off_bytes(InFlight::kLongPatience);
+  return wait_for_unnamed_frees(ceilings().bound, put_off) ? rearrange() : Extent{};
 }
 
-// Waits only if those frees are why the pool would pass the ceiling. See Note [Unnamed frees].
-bool Miss::wait_for_unnamed_frees(Bytes ceiling) {
+// Waits only if those frees, with `more` bytes that are as far out of reach, are why the pool would
+// pass the ceiling. See Note [Unnamed frees].
+bool Miss::wait_for_unnamed_frees(Bytes ceiling, Bytes more) {
   if (fits_under(ceiling)) return false;
   const Bytes needed = std::max(request_.size, kTract);
   const Bytes excess = left_of(parts_.footprint.reserved() + needed, ceiling);
-  if (tiers_.shared.lock()->streams.unnamed_bytes() < std::min(excess, needed)) return false;
+  if (tiers_.shared.lock()->streams.unnamed_bytes() + more < std::min(excess, needed)) return false;
   finisher_.wait_for_all_streams();
   return true;
 }

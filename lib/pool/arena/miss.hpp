@@ -44,7 +44,7 @@ class Miss {
   Extent grow_past_bound();
   Extent wait_for_everything();
 
-  bool wait_for_unnamed_frees(Bytes ceiling);
+  bool wait_for_unnamed_frees(Bytes ceiling, Bytes more = 0);
   Extent take_finished(Reach reach);
   Extent gather_and_grow(Bytes most, Means means);
   Extent grow(Bytes preferred, Bytes most, Means means);

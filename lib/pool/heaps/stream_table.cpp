@@ -231,6 +231,12 @@ Bytes StreamTable::unnamed_bytes() {
   return bytes;
 }
 
+Bytes StreamTable::put_off_bytes(std::chrono::steady_clock::duration patience) {
+  Bytes bytes = 0;
+  for (const auto& stream : all_) bytes += stream->lock()->put_off_bytes(patience);
+  return bytes;
+}
+
 std::optional<StreamPoint> StreamTable::close_epoch_of_other_devices() {
   if (!other_devices_) return std::nullopt;
   const auto spans = other_devices_->lock();
