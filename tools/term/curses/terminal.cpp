@@ -3,6 +3,7 @@
 #include <langinfo.h>
 #include <poll.h>
 #include <sys/signalfd.h>
+#include <termcap.h>
 
 #include <algorithm>
 #include <array>
@@ -68,8 +69,9 @@ bool start_curses() {
   std::array<struct sigaction, kSignals.size()> actions{};
   for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], nullptr, &actions[i]);
   use_tioctl(true);
-  const bool started =
-      newterm(nullptr, stdout, stdin) != nullptr || newterm("xterm", stdout, stdin) != nullptr;
+  // A newterm that fails leaks memory, so the description is looked up first.
+  const bool is_described = tgetent(nullptr, nullptr) == 1;
+  const bool started = newterm(is_described ? nullptr : "xterm", stdout, stdin) != nullptr;
   for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &actions[i], nullptr);
   return started;
 }
