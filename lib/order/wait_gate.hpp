@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 
 #include "base/backoff.hpp"
@@ -19,6 +20,11 @@ class WaitGate {
   }
 
   [[nodiscard]] bool is_closed() const noexcept { return state_.load() >= kWaiter; }
+
+  [[nodiscard]] bool has_ended_a_wait_within(
+      std::chrono::steady_clock::duration time) const noexcept {
+    return std::chrono::steady_clock::now() < last_end_.load(std::memory_order_relaxed) + time;
+  }
 
   struct Insist {};
 
@@ -54,7 +60,10 @@ class WaitGate {
     }
     Closed(const Closed&) = delete;
     Closed& operator=(const Closed&) = delete;
-    ~Closed() { gate_.state_.fetch_sub(kWaiter); }
+    ~Closed() {
+      gate_.last_end_.store(std::chrono::steady_clock::now(), std::memory_order_relaxed);
+      gate_.state_.fetch_sub(kWaiter);
+    }
 
    private:
     WaitGate& gate_;
@@ -70,10 +79,10 @@ class WaitGate {
     return state < kWaiter;
   }
 
-  // Waiters in the high half, passes in the low half. Neither `state_` nor `insisting_` guards any
-  // of the pool's data.
+  // Waiters in the high half, passes in the low half. None of these guards any of the pool's data.
   alignas(64) std::atomic<std::uint64_t> state_ = 0;
   std::atomic<int> insisting_ = 0;
+  std::atomic<std::chrono::steady_clock::time_point> last_end_{};
 };
 
 }  // namespace warmpool

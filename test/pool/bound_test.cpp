@@ -164,6 +164,31 @@ TEST_P(Bound, FreesThatEachMeetAWaitWhichThenEndsStayInsideIt) {
   expect_bounded();
 }
 
+TEST_P(Bound, SoDoThoseOfBlocksThatAnotherStreamHasUsed) {
+  for (int i = 0; i < 20; ++i) {
+    void* frame = busy_block(kFrame, stream);
+    order(stream, other);
+    sim::use(other, frame, kFrame);
+    pool().record_use(frame, other);
+    const WaitGate::Closed no_fences(WaitGate::of_device(0));
+    pool().deallocate(frame, stream);
+  }
+  expect_bounded();
+}
+
+TEST_P(Bound, GivesWayToSuchAKernelThoughAnEarlierFreeLostItsFence) {
+  CUstream idle = new_stream();
+  void* frame = pool().allocate(kFrame, stream);
+  {
+    const WaitGate::Closed no_fences(WaitGate::of_device(0));
+    pool().deallocate(frame, idle);
+  }
+  const Stall stall(other);
+  EXPECT_TRUE(stall.lets_through([&] {
+    for (int i = 0; i < 10; ++i) pass_frame();
+  }));
+}
+
 TEST_P(Bound, GivesWayBesideAWaitForAKernelThatWaitsForTheHost) {
   Pool neighbour(0, settings);
   void* plain = neighbour.allocate(512);

@@ -28,7 +28,7 @@ class PreloadedFailure : public testing::Test {
 };
 
 TEST_F(PreloadedFailure, EveryRefusalOfTheQuotaIsReportedOnceAndItsAdviceWorks) {
-  for (const char* way : {"device", "managed", "ordered", "virtual", "array"}) {
+  for (const char* way : {"device", "pitched", "managed", "ordered", "virtual", "array"}) {
     const Outcome failed = run_job(way, {"--limit", "2GiB"});
     EXPECT_EQ(failed.out, "refused\ndone\n") << way;
     EXPECT_EQ(occurrences(failed.err, "cannot allocate 3.0 GiB"), 1) << way << failed.err;
@@ -40,6 +40,12 @@ TEST_F(PreloadedFailure, EveryRefusalOfTheQuotaIsReportedOnceAndItsAdviceWorks) 
     ASSERT_TRUE(std::regex_search(failed.err, line, std::regex("WARMPOOL_LIMIT=[0-9]+MiB"))) << way;
     EXPECT_EQ(run_job(way, {}, {line.str()}).out, "done\n") << way;
   }
+}
+
+TEST_F(PreloadedFailure, AnotherDevicesRefusalIsNotBlamedOnTheCurrentOne) {
+  const Outcome outcome = run_job("elsewhere", {"--limit", "2GiB"}, {"WARMPOOL_SIM_DEVICES=2"});
+  EXPECT_EQ(outcome.out, "refused\ndone\n");
+  EXPECT_THAT(outcome.err, Not(HasSubstr("on device 0")));
 }
 
 TEST_F(PreloadedFailure, AShortageThatTheDriverCuresIsNone) {

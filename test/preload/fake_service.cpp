@@ -33,7 +33,8 @@ Answer allocate_pinned(void** pointer, std::size_t /*bytes*/, unsigned flags) no
   return CUDA_SUCCESS;
 }
 
-void note_failure(MemoryKind /*kind*/, std::size_t /*bytes*/) noexcept {}
+void note_failure(MemoryKind /*kind*/, std::size_t /*bytes*/,
+                  std::optional<int> /*device*/) noexcept {}
 void note_unpooled() noexcept {}
 
 Answer free_device(CUdeviceptr address) noexcept {

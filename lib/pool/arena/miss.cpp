@@ -127,8 +127,17 @@ Extent Miss::wait_while_streams_progress() {
 
 Extent Miss::recover_unnamed_frees() {
   if (fits_under(ceilings().bound)) return {};
-  const Bytes put_off = tiers_.shared.lock()->streams.put_off_bytes(InFlight::kLongPatience);
-  return wait_for_unnamed_frees(ceilings().bound, put_off) ? rearrange() : Extent{};
+  return wait_for_unnamed_frees(ceilings().bound, put_off_bytes()) ? rearrange() : Extent{};
+}
+
+// What other threads' waits have kept from being fenced. A wait for it cannot time out, so it
+// counts only just after such a wait has ended, which shows that no kernel was waiting for the
+// host.
+Bytes Miss::put_off_bytes() {
+  if (!parts_.events.gate().has_ended_a_wait_within(InFlight::kLongPatience)) return 0;
+  const auto shared = tiers_.shared.lock();
+  const std::optional<Bytes> in_heaps = shared->streams.put_off_bytes();
+  return in_heaps ? *in_heaps + shared->pending.bytes() : 0;
 }
 
 // Waits only if those frees, with `more` bytes that are as far out of reach, are why the pool would

@@ -44,6 +44,7 @@ class Miss {
   Extent grow_past_bound();
   Extent wait_for_everything();
 
+  Bytes put_off_bytes();
   bool wait_for_unnamed_frees(Bytes ceiling, Bytes more = 0);
   Extent take_finished(Reach reach);
   Extent gather_and_grow(Bytes most, Means means);

@@ -76,9 +76,8 @@ Bytes StreamSpans::unfenced_bytes() const noexcept {
   return std::min(zones.open.bytes + (any_put_off ? put_off_ : 0), zones.bytes());
 }
 
-Bytes StreamSpans::put_off_bytes(std::chrono::steady_clock::duration patience) noexcept {
-  if (fences.expected() == fences.fenced()) return 0;
-  if (parts_.events.gate().is_closed() && fences.stalled_for() > patience) return 0;
+std::optional<Bytes> StreamSpans::put_off_bytes() const noexcept {
+  if (fences.expected() == fences.fenced()) return std::nullopt;
   return std::min(put_off_, zones.bytes());
 }
 

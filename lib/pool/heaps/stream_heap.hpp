@@ -58,10 +58,9 @@ class StreamSpans {
     return unnamed_.held_up + (unnamed_.in_heap ? unfenced_bytes() : 0);
   }
 
-  // The memory whose fence was put off for another thread's wait. If no further wait or call comes,
-  // it is as far out of reach as an unnamed free. It does not count while a wait has lasted longer
-  // than `patience`, since the device may then be waiting for the caller.
-  [[nodiscard]] Bytes put_off_bytes(std::chrono::steady_clock::duration patience) noexcept;
+  // The memory whose fence was put off for another thread's wait, or nothing if no fence was.
+  // Unless a further wait or call comes, it is as far out of reach as an unnamed free.
+  [[nodiscard]] std::optional<Bytes> put_off_bytes() const noexcept;
 
   // Adds a span that may be finished already.
   void adopt(Zone zone, const Span& span) {

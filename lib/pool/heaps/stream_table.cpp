@@ -231,10 +231,12 @@ Bytes StreamTable::unnamed_bytes() {
   return bytes;
 }
 
-Bytes StreamTable::put_off_bytes(std::chrono::steady_clock::duration patience) {
-  Bytes bytes = 0;
-  for (const auto& stream : all_) bytes += stream->lock()->put_off_bytes(patience);
-  return bytes;
+std::optional<Bytes> StreamTable::put_off_bytes() {
+  std::optional<Bytes> sum;
+  for (const auto& stream : all_) {
+    if (const auto bytes = stream->lock()->put_off_bytes()) sum = sum.value_or(0) + *bytes;
+  }
+  return sum;
 }
 
 std::optional<StreamPoint> StreamTable::close_epoch_of_other_devices() {

@@ -65,7 +65,7 @@ class StreamTable {
 
   // See Note [Unnamed frees].
   Bytes unnamed_bytes();
-  Bytes put_off_bytes(std::chrono::steady_clock::duration patience);
+  std::optional<Bytes> put_off_bytes();
 
   // Samples the live bytes, which brings the budget's figure for their peak up to date.
   Usage usage();

@@ -19,7 +19,7 @@ bool may_serve(const void* result, std::size_t bytes) {
 CUresult unserved(CUresult result, MemoryKind kind, std::size_t bytes) {
   if (result == CUDA_SUCCESS && kind != MemoryKind::pinned && bytes != 0 && serving())
     service::note_unpooled();
-  return noting_failure(result, bytes, kind);
+  return noting_failure(result, bytes, std::nullopt, kind);
 }
 
 // `address` is asked only after a success.
@@ -110,8 +110,10 @@ CUresult allocate_pitched(Real<PFN_cuMemAllocPitch_v3020> real, CUdeviceptr* add
         address, [&] { return pitched_bytes(width_bytes, height); },
         [&] { return retry(real, address, pitch, width_bytes, height, element_bytes); });
   });
-  const std::size_t row = plausible && passed.result == CUDA_SUCCESS ? *pitch : width_bytes;
-  return observed(passed, {MemoryKind::device, row * height}, [&] { return *address; });
+  const Bytes bytes = plausible && passed.result == CUDA_SUCCESS
+                          ? *pitch * height
+                          : pitched_bytes(width_bytes, height);
+  return observed(passed, {MemoryKind::device, bytes}, [&] { return *address; });
 }
 
 CUresult allocate_pinned(Real<PFN_cuMemAllocHost_v3020> real, void** pointer, std::size_t bytes) {

@@ -1,4 +1,5 @@
 // The driver's stream-ordered pools, and graphs' allocations.
+#include "preload/driver_pools/calls.hpp"
 #include "preload/driver_pools/keeper.hpp"
 #include "preload/handlers/unpooled.hpp"
 #include "preload/quota/driver_memory.hpp"
@@ -17,9 +18,10 @@ CUresult ordered_allocation(Real<Function> real, CUdeviceptr* address, std::size
     return driver_memory::allocate(address, bytes, pool, stream,
                                    [&] { return real.call(address, bytes, rest...); });
   };
-  return noting_failure(
-      count<Kind::async_allocation>(Real<decltype(within_quota)>{within_quota, real.per_thread}),
-      bytes);
+  const CUresult result =
+      count<Kind::async_allocation>(Real<decltype(within_quota)>{within_quota, real.per_thread});
+  if (result == CUDA_SUCCESS) return result;
+  return noting_failure(result, bytes, driver_pools::device_of(stream));
 }
 
 }  // namespace
@@ -74,7 +76,8 @@ CUresult add_allocation_node(Real<PFN_cuGraphAddMemAllocNode_v11040> real, CUgra
   if (quota::applies() && request != nullptr &&
       request->poolProps.location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
       !driver_memory::admit_graph_allocation(request->poolProps.location.id, request->bytesize))
-    return noting_failure(CUDA_ERROR_OUT_OF_MEMORY, request->bytesize);
+    return noting_failure(CUDA_ERROR_OUT_OF_MEMORY, request->bytesize,
+                          request->poolProps.location.id);
   return retry(real, node, graph, parents, parent_count, request);
 }
 

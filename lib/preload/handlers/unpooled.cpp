@@ -61,7 +61,8 @@ CUresult create_memory(Real<PFN_cuMemCreate_v10020> real, CUmemGenericAllocation
       properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
     return call();
   const auto key = [&] { return ledger::Key{ledger::Sort::handle, *handle}; };
-  return noting_failure(ledger::allocate_counted(properties->location.id, bytes, call, key), bytes);
+  const int device = properties->location.id;
+  return noting_failure(ledger::allocate_counted(device, bytes, call, key), bytes, device);
 }
 
 CUresult retain_memory(Real<PFN_cuMemRetainAllocationHandle_v11000> real,

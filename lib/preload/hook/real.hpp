@@ -64,10 +64,12 @@ CUresult count(Real<Function> real, Arguments... arguments) {
   return result;
 }
 
-// Gives the final result of an allocation that the pool did not serve.
+// Gives the final result of an allocation that the pool did not serve. Without a device, the memory
+// is the current context's.
 inline CUresult noting_failure(CUresult result, std::size_t bytes,
+                               std::optional<int> device = std::nullopt,
                                MemoryKind kind = MemoryKind::device) {
-  if (result == CUDA_ERROR_OUT_OF_MEMORY && serving()) service::note_failure(kind, bytes);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY && serving()) service::note_failure(kind, bytes, device);
   return result;
 }
 

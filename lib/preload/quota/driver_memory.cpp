@@ -158,7 +158,7 @@ bool fits_after_upload(int device, CUgraphExec graph, CUstream stream) {
                        (held >= *wanted && quota::of(device)->is_passed());
   if (!is_past) return true;
   quota::make_room_for(device, 0);
-  service::note_failure(MemoryKind::device, *wanted);
+  service::note_failure(MemoryKind::device, *wanted, device);
   return false;
 }
 

@@ -30,8 +30,8 @@ Answer allocate_managed(CUdeviceptr* address, std::size_t bytes) noexcept;
 Answer allocate_pinned(void** pointer, std::size_t bytes, unsigned flags) noexcept;
 
 // The program is about to be told that an allocation, which the pool did not serve, has run out of
-// memory. It becomes a failure of the current context's pool.
-void note_failure(MemoryKind kind, std::size_t bytes) noexcept;
+// memory. It becomes a failure of the current context's pool, unless it was for another device.
+void note_failure(MemoryKind kind, std::size_t bytes, std::optional<int> device) noexcept;
 // The program has taken memory that a quota counts, but that the pool of device memory does not
 // hold.
 void note_unpooled() noexcept;

@@ -8,23 +8,26 @@ namespace warmpool::preload::service {
 namespace {
 
 template <typename Visit>
-void visit_current_pool(MemoryKind kind, Visit visit) noexcept {
+void visit_current_context(Visit visit) noexcept {
   if (has_stopped_pooling() || process::cuda_is_gone()) return;
   code_of(LogLevel::info, [&] {
-    if (const Served context = served(current_context())) visit(context->pool().pools[kind]);
+    if (const Served context = served(current_context())) visit(*context);
   });
 }
 
 }  // namespace
 
-void note_failure(MemoryKind kind, std::size_t bytes) noexcept {
-  visit_current_pool(kind, [&](detail::KindPool& pool) { pool.refuse(bytes); });
+void note_failure(MemoryKind kind, std::size_t bytes, std::optional<int> device) noexcept {
+  visit_current_context([&](const ServedContext& context) {
+    if (!device || device == context.device()) context.pool().pools[kind].refuse(bytes);
+  });
 }
 
 void note_unpooled() noexcept {
   if (process_settings().record.empty()) return;
-  visit_current_pool(MemoryKind::device,
-                     [](detail::KindPool& pool) { pool.arenas().open().refusals.note_unpooled(); });
+  visit_current_context([](const ServedContext& context) {
+    context.pool().device_memory().arenas().open().refusals.note_unpooled();
+  });
 }
 
 }  // namespace warmpool::preload::service

@@ -198,10 +198,17 @@ void four_gibibytes() {
   CUmemAllocationProp properties{};
   properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
+  Bytes pitch = 0;
   CUarray array = nullptr;
   const CUDA_ARRAY3D_DESCRIPTOR shape{1024, 1024, 768, CU_AD_FORMAT_FLOAT, 1, 0};
   const std::map<std::string_view, std::function<CUresult()>> ways = {
       {"device", [&] { return cuMemAlloc(&block, kBytes); }},
+      {"pitched", [&] { return cuMemAllocPitch(&block, &pitch, 4, kBytes / 512, 4); }},
+      {"elsewhere",
+       [&] {
+         properties.location.id = 1;
+         return cuMemCreate(&page, kBytes, &properties, 0);
+       }},
       {"managed", [&] { return cuMemAllocManaged(&block, kBytes, CU_MEM_ATTACH_GLOBAL); }},
       {"ordered", [&] { return cuMemAllocAsync(&block, kBytes, CU_STREAM_LEGACY); }},
       {"virtual", [&] { return cuMemCreate(&page, kBytes, &properties, 0); }},
