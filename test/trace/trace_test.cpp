@@ -99,8 +99,8 @@ TEST_F(TraceReader, TheWayAFileIsSavedDoesNotChangeItsEvents) {
       "Stream,BYTES,Id,Op\n5,4096,7,ALLOC\n2,100,9,Alloc\n2,4096,7,Free\n5,0,7,alloc\n",
       std::string("Event,Ptr,Size (bytes),Stream ID\n") +
           "malloc,7,4096,5\nallocate,9,100,2\ndealloc,7,0,2\nnew,7,0,5\n",
-      "op,id,size,stream_id\nalloc,7,4096,5\nalloc,9,100,2\nfree,0x0,0,8\nfree,(nil),0,8\nfree,7,0,"
-      "2\nalloc,7,0,5\n",
+      std::string("op,id,size,stream_id\nalloc,7,4096,5\nalloc,9,100,2\n") +
+          "free,0x0,0,8\nfree,(nil),0,8\nfree,7,0,2\nalloc,7,0,5\n",
       kHeader + "alloc,7.0,4096.0,5\nalloc,9,+100,2.0\nfree,7,,2\nalloc,7,0.00,5\n",
       kHeader + "alloc,0xa0,4096,main\nalloc,0xb0,100,io\nfree,0xa0,0,io\nalloc,0xa0,0,main\n",
       std::string(R"("op","note","id","bytes","stream")") + "\n" + R"("alloc","a ""b"", c)" + "\n" +

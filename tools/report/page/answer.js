@@ -58,8 +58,7 @@ function diagnosisCard({diagnosis: {cause, headline, facts, remedies}, failures,
       'div', {id: 'diagnosis', class: `card ${failed ? 'failed' : 'warned'}`},
       element(
           'p', {class: 'verdict'},
-          `${failed ? 'Out of memory' : 'Warning'}${
-              cause in CAUSES ? `: ${CAUSES[cause]}` : ''}`),
+          `${failed ? 'Out of memory' : 'Warning'}${cause in CAUSES ? `: ${CAUSES[cause]}` : ''}`),
       element('h1', {}, capitalised(headline)),
       element(
           'div', {class: 'halves'},
