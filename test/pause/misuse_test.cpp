@@ -147,15 +147,7 @@ TEST_F(RegionMisuse, AChildThatIsForkedInAPauseHoldsNoneOfTheSavedContents) {
   for (const int end : life) ::close(end);
 }
 
-class RegionReset : public RegionTest {
- protected:
-  void reset_device() {
-    EXPECT_OK(cuDevicePrimaryCtxReset(0));
-    enter_device(0);
-    stream = new_stream();
-    other = new_stream();
-  }
-};
+using RegionReset = RegionTest;
 
 TEST_F(RegionReset, TakesThePagesOfARunningRegionWithThePools) {
   void* block = in_region(64 * kMiB);

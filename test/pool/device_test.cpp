@@ -7,13 +7,6 @@ namespace {
 
 class Devices : public BackingTest {
  protected:
-  void reset_device() {
-    EXPECT_OK(cuDevicePrimaryCtxReset(0));
-    enter_device(0);
-    stream = new_stream();
-    other = new_stream();
-  }
-
   static CUstream stream_of_device(CUdevice device) {
     CUcontext before = driver_context();
     enter_device(device);

@@ -134,6 +134,13 @@ class PoolTest : public sim::Simulated {
 
   Settings settings;
   std::optional<Embedding> embedding;
+  void reset_device() {
+    EXPECT_OK(cuDevicePrimaryCtxReset(0));
+    enter_device(0);
+    stream = new_stream();
+    other = new_stream();
+  }
+
   CUstream stream = nullptr;
   CUstream other = nullptr;
 

@@ -41,6 +41,19 @@ Report report_on(const Snapshot& snapshot, const std::string& path);
 
 // Returns a name such as "Device 0 (NVIDIA H100)".
 std::string pool_name(MemoryKind kind, int device, const std::string& device_name);
+// Begins the report of a recorded pool, or of a snapshot's, with which memory it holds.
+template <typename Source>
+PoolReport identified(const Source& source) {
+  PoolReport pool;
+  pool.name = pool_name(source.kind, source.device, source.device_name);
+  pool.kind = source.kind;
+  pool.device = source.device;
+  pool.uuid = clipped(source.device_uuid, 60);
+  pool.bus_id = clipped(source.device_bus_id, 30);
+  pool.backing = clipped(source.backing, 16);
+  pool.total_bytes = source.total_bytes;
+  return pool;
+}
 // Adds " #2", " #3" and so on to the names that occur more than once.
 void number_namesakes(std::vector<PoolReport>& pools);
 

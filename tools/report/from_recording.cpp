@@ -60,14 +60,7 @@ PoolReport describe(const PoolRun& run, const FreePositions& freed, const Holder
                     const diagnosis::Situation& situation, std::size_t pools) {
   command::Progress progress("finding the holders");
   const RecordedPool& source = run.pool();
-  PoolReport pool;
-  pool.name = pool_name(source.kind, source.device, source.device_name);
-  pool.kind = source.kind;
-  pool.device = source.device;
-  pool.uuid = clipped(source.device_uuid, 60);
-  pool.bus_id = clipped(source.device_bus_id, 30);
-  pool.backing = clipped(source.backing, 16);
-  pool.total_bytes = source.total_bytes;
+  PoolReport pool = identified(source);
   pool.limit = source.conditions.limit_bytes;
   pool.outside = source.conditions.outside_bytes;
   pool.peak_live = run.peak_live();

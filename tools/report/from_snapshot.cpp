@@ -90,14 +90,7 @@ Layout layout_of(const PoolSnapshot& pool) {
 PoolReport describe(const Snapshot& snapshot, const PoolSnapshot& source, const Holders& holders,
                     std::size_t pools) {
   const Stats& stats = source.stats;
-  PoolReport pool;
-  pool.name = pool_name(source.kind, source.device, source.device_name);
-  pool.kind = source.kind;
-  pool.device = source.device;
-  pool.uuid = clipped(source.device_uuid, 60);
-  pool.bus_id = clipped(source.device_bus_id, 30);
-  pool.backing = clipped(source.backing, 16);
-  pool.total_bytes = source.total_bytes;
+  PoolReport pool = identified(source);
   pool.peak_live = stats.peak_live_bytes;
   pool.peak_reserved = stats.peak_reserved_bytes;
   pool.allocations = stats.allocations;
