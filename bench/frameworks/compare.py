@@ -17,8 +17,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from children import PATIENCE_SECONDS, Figures, children
+from job_figures import job_figures
 from jobs import JOBS
-from paired_rounds import Contest
+from paired_rounds import Contest, Run
 from result_table import print_results
 from whole_runs import WHOLE_RUNS
 
@@ -38,15 +39,26 @@ class Results:
         self._path = path
         self.machine: Figures = {}
         self.parts: dict[str, Figures] = {}
+        self._runs: dict[str, list[Run]] = {}
+
+    def record_job(self, name: str, contest: Contest, seconds: float) -> None:
+        def with_earlier_runs() -> Figures:
+            runs = self._runs.setdefault(name, [])
+            runs.append(contest.run(seconds))
+            return job_figures(JOBS[name], runs)
+
+        self.record(name, with_earlier_runs)
+
+    def has_failed(self, name: str) -> bool:
+        return "failure" in self.parts.get(name, {})
 
     def record(self, name: str, run: Callable[[], Figures]) -> None:
-        began = time.monotonic()
         try:
             figures = run()
         except (OSError, subprocess.SubprocessError) as error:
             figures = {"failure": str(error), "targets": {}}
             print(f"{name} FAILED: {error}", flush=True)
-        self.parts[name] = figures | {"seconds": time.monotonic() - began}
+        self.parts[name] = figures
         self._path.write_text(json.dumps({"machine": self.machine} | self.parts) + "\n")
 
 
@@ -61,7 +73,7 @@ def run_jobs(names: list[str], seconds: float, logs: Path, results: Results) -> 
             contest.wait_until_ready(began + PATIENCE_SECONDS)
         print(f"the workers were ready after {time.monotonic() - began:.0f} s", flush=True)
         for name, contest in contests.items():
-            results.record(name, functools.partial(contest.run, seconds))
+            results.record_job(name, contest, seconds)
 
 
 def main() -> int:
@@ -78,7 +90,12 @@ def main() -> int:
     parser.add_argument(
         "--seconds", type=float, default=4, help="how long a job's timed rounds go on (default: 4)"
     )
+    parser.add_argument(
+        "--runs", type=int, default=5, help="how often each job runs in new processes (default: 5)"
+    )
     options = parser.parse_args()
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
     if os.getenv("WARMPOOL_DRIVER", "cuda") != "cuda":
         parser.error("WARMPOOL_DRIVER must be unset: only the real driver's timings count")
     if os.getenv("WARMPOOL_PYTHON"):
@@ -88,7 +105,11 @@ def main() -> int:
     logs.mkdir(parents=True, exist_ok=True)
     results = Results(folder / "frameworks.json")
     try:
-        run_jobs([name for name in JOBS if name in options.only], options.seconds, logs, results)
+        for _ in range(options.runs):
+            names = [name for name in JOBS if name in options.only and not results.has_failed(name)]
+            run_jobs(names, options.seconds, logs, results)
+            if not names:  # That run has only described the machine.
+                break
     except (OSError, subprocess.SubprocessError) as error:
         parser.exit(2, f"cannot run: {error}\n")
     for name, part in WHOLE_RUNS.items():
@@ -96,7 +117,7 @@ def main() -> int:
             with children(logs) as start:
                 results.record(name, functools.partial(part, start, folder))
     print_results(results.machine, results.parts)
-    return int(any("failure" in figures for figures in results.parts.values()))
+    return int(any(map(results.has_failed, results.parts)))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ def variant_row(job: str, name: str, figures: Figures) -> str:
         name,
         f"{figures['step_seconds'] * 1e3:.4g}",
         f"{figures['step_time_ratio']:.3f}",
-        "{:.3f}-{:.3f}".format(*figures["step_time_ratio_interval"]),
+        "{:.3f}-{:.3f}".format(*figures["step_time_ratio_range"]),
         "" if reserved is None else f"{reserved / MIB:.0f}",
         figures["pool_counts"].get("context_waits", ""),
         figures["timed_rounds"],
@@ -23,7 +23,7 @@ def variant_row(job: str, name: str, figures: Figures) -> str:
 
 def print_results(machine: Figures, parts: dict[str, Figures]) -> None:
     print(f"{machine['gpu']}, PyTorch {machine['torch']}; ratios are to the faster baseline")
-    heads = "job", "allocator", "step ms", "ratio", "95% within", "peak MiB", "waits", "rounds", ""
+    heads = "job", "allocator", "step ms", "ratio", "over runs", "peak MiB", "waits", "rounds", ""
     print(ROW.format(*heads).rstrip())
     for job, part in parts.items():
         for index, (name, figures) in enumerate(part.get("variants", {}).items()):
