@@ -47,7 +47,7 @@ bool CopyWorkers::visit_seats() noexcept {
   for (Seat& seat : seats_) {
     if (seat.slices.load() == nullptr) continue;
     ++seat.visitors;
-    if (Slices* slices = seat.slices.load()) worked |= slices->copy_one();
+    if (Slices* slices = seat.slices.load()) worked |= slices->copy_one(Slices::Copier::worker);
     --seat.visitors;
   }
   return worked;

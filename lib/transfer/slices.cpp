@@ -8,7 +8,7 @@
 
 namespace warmpool::transfer {
 
-bool Slices::copy_one() noexcept {
+bool Slices::copy_one(Copier copier) noexcept {
   Bytes begin = taken_end_.load(std::memory_order_relaxed);
   Bytes end = 0;
   do {
@@ -16,11 +16,12 @@ bool Slices::copy_one() noexcept {
     end = std::min(begin + plan_.slice, plan_.total);
   } while (!taken_end_.compare_exchange_weak(begin, end, std::memory_order_relaxed));
 
+  const auto lines = copier == Copier::caller ? SourceLines::in_this_core : SourceLines::in_shared_cache;
   std::byte* staged = block_ + plan_.place_of(begin);
   for_each_part(runs_, begin, end, [&](const Run& run, Bytes offset, Bytes bytes) {
     for_each_host_part(run, offset, bytes, [&](std::byte* host, Bytes part) {
       if (direction_ == Direction::to_device) {
-        copy_past_caches(staged, host, part);
+        copy_past_caches(staged, host, part, lines);
       } else {
         std::memcpy(host, staged, part);
       }
@@ -41,7 +42,7 @@ void Slices::finish(std::size_t chunk) noexcept {
   const auto is_whole = [&] {
     return left_[plan_.slot_of(chunk)].load(std::memory_order_acquire) == 0;
   };
-  while (!is_whole() && copy_one()) {
+  while (!is_whole() && copy_one(Copier::caller)) {
   }
   wait_until(is_whole);
 }

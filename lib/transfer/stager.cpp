@@ -8,6 +8,7 @@
 #include "transfer/direct.hpp"
 #include "transfer/pipeline.hpp"
 #include "transfer/staging_block.hpp"
+#include "transfer/worth_staging.hpp"
 
 namespace warmpool {
 namespace {
@@ -65,9 +66,8 @@ void Stager::copy(Direction direction, std::span<const Copy> pieces, Stream stre
 
 bool Stager::stage_if_faster(Direction direction, Runs runs, Marks& marks) {
   const Bytes total = transfer::bytes_of(runs);
-  const Threshold threshold = threshold_of(direction);
-  CopyWorkers* const helpers = total >= threshold.bytes ? &workers() : nullptr;
-  const bool shared = helpers != nullptr && helpers->size() + 1 >= threshold.threads;
+  CopyWorkers* const helpers = total >= smallest_staged(direction) ? &workers() : nullptr;
+  const bool shared = helpers != nullptr && helpers->size() + 1 >= fewest_threads(direction);
   const bool packed =
       runs.size() >= kFewestPackedRuns && total / runs.size() <= kLargestPackedAverage;
   return (shared || packed) && stage(direction, runs, marks, helpers);

@@ -40,14 +40,10 @@ class Stager {
  private:
   using Runs = std::span<const transfer::Run>;
 
-  // From where staging should beat the driver even if the workers must be woken first. One thread's
-  // memcpy is about as fast as the driver's own path to the device, and slower than its path back.
-  struct Threshold {
-    Bytes bytes;
-    std::size_t threads;
-  };
-  static constexpr Threshold threshold_of(Direction direction) {
-    return direction == Direction::to_device ? Threshold{2 * kMiB, 2} : Threshold{4 * kMiB, 3};
+  // One thread's memcpy is about as fast as the driver's own path to the device, and slower than
+  // its path back.
+  static constexpr std::size_t fewest_threads(Direction direction) {
+    return direction == Direction::to_device ? 2 : 3;
   }
 
   // These two give false if they leave the runs to the driver.

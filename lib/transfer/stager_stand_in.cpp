@@ -52,7 +52,7 @@ bool has_no_earlier_work(Direction direction, const transfer::Run& first, Bytes 
 bool Stager::stand_in(Direction direction, const transfer::Box& box, CUstream stream, bool async) {
   CUcontext context = driver::current_context();
   const int ordinal = device_.ordinal();
-  if (box.bytes() < threshold_of(direction).bytes || !has_threads_for(direction) ||
+  if (box.bytes() < smallest_staged(direction) || !has_threads_for(direction) ||
       !transfer::is_plain(box, context, ordinal) || !is_usable(stream, context) ||
       uses_host_page_tables(driver::Context{.device = ordinal})) {
     return false;
@@ -79,7 +79,7 @@ bool Stager::stand_in(Direction direction, const transfer::Box& box, CUstream st
 
 bool Stager::has_threads_for(Direction direction) {
   const std::size_t fewest =
-      device_.settings.copy_threads ? threshold_of(direction).threads : kFewestUnaskedThreads;
+      device_.settings.copy_threads ? fewest_threads(direction) : kFewestUnaskedThreads;
   const std::lock_guard lock(mutex_);
   // Workers inherit the cores of the thread that starts them, so a bound thread starts none.
   return (workers_ ? workers_->size() + 1 : threads_to_start()) >= fewest;

@@ -58,7 +58,7 @@ TEST_F(Copies, OddSizesAtOddOffsetsArriveOnEveryKindOfStream) {
   Seed seed = 0;
   for (cudaStream_t on : {stream(), cudaStreamLegacy, cudaStreamPerThread}) {
     for (const std::size_t bytes :
-         {std::size_t{1}, 64 * kKiB + 1, 2 * kMiB, 4 * kMiB + 1, kLarge}) {
+         {std::size_t{1}, 64 * kKiB + 1, 512 * kKiB + 1, 2 * kMiB, 4 * kMiB + 1, kLarge}) {
       round_trip(pool, {&host[1], bytes}, on, ++seed);
     }
   }

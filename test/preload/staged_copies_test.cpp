@@ -164,6 +164,21 @@ TEST_F(StagedCopies, ASmallCopyCostsNoOtherDriverCall) {
   EXPECT_EQ(sim::calls("cuPointerGetAttributes") + sim::calls("cuCtxGetCurrent"), before);
 }
 
+TEST_F(StagedCopies, TheyBeginAtASmallerSizeToTheHostThanToTheDevice) {
+  start_staging();
+  constexpr Bytes kHalf = 512 * kKiB;
+  const CUdeviceptr block = allocate(kHalf);
+  const Data data = numbered(kHalf);
+  Data back(kHalf);
+  const auto host = reinterpret_cast<CUdeviceptr>(back.data());
+  EXPECT_FALSE(is_staged([&] { return cuMemcpyHtoD(block, data.data(), kHalf); }));
+  EXPECT_FALSE(is_staged([&] { return cuMemcpyDtoH(back.data(), block, kHalf - 1); }));
+  EXPECT_TRUE(is_staged([&] { return cuMemcpyDtoH(back.data(), block, kHalf); }));
+  EXPECT_TRUE(back == data);
+  EXPECT_TRUE(is_staged([&] { return cuMemcpy(host, block, kHalf); }));
+  EXPECT_FALSE(is_staged([&] { return cuMemcpy(block, host, kHalf); }));
+}
+
 TEST_F(StagedCopies, EveryCallMovesTheSameBytes) {
   start_staging();
   // The device is quick, so an asynchronous copy finds its stream idle.

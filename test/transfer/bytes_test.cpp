@@ -8,7 +8,7 @@ using Copies = CopyTest;
 
 TEST_F(Copies, OddSizesAtOddOffsetsArriveAndTheirNeighboursStay) {
   unsigned seed = 0;
-  for (const Bytes bytes : {Bytes{1}, Bytes{4097}, 2 * kMiB - 1, 2 * kMiB, 2 * kMiB + 1, 4 * kMiB,
+  for (const Bytes bytes : {Bytes{1}, Bytes{4097}, 512 * kKiB, 512 * kKiB + 1, 2 * kMiB - 1, 2 * kMiB, 2 * kMiB + 1, 4 * kMiB,
                             kLarge, 17 * kMiB + 13}) {
     SCOPED_TRACE(bytes);
     const DeviceBytes device(bytes + 64);
@@ -35,10 +35,12 @@ TEST_F(Copies, ASmallOneIsOneDriverCopyAndPinsNothing) {
   pool().copy_to_device(device.at(), host.data(), kMiB, stream);
   EXPECT_LE(sim::calls("*") - before, 8U);
   EXPECT_EQ(sim::calls("cuEventRecord"), 0U);
-  pool().copy_to_host(host.data(), device.at(), kMiB, stream);
+  pool().copy_to_host(host.data(), device.at(), 512 * kKiB - 1, stream);
   EXPECT_EQ(sim::calls("cuMemcpyHtoDAsync"), 2U);
   EXPECT_EQ(sim::calls("cuMemcpyDtoHAsync"), 1U);
   EXPECT_FALSE(has_staged());
+  pool().copy_to_host(host.data(), device.at(), 512 * kKiB, stream);
+  EXPECT_TRUE(has_staged());
 }
 
 TEST_F(Copies, OneThreadLeavesALargeCopyToTheDriver) {

@@ -10,19 +10,21 @@ namespace {
 using service::Copy;
 using Direction = Copy::Direction;
 
-Kind observed_kind(const Copy& request) {
+// Gives nothing unless exactly one side is pageable.
+std::optional<transfer::Direction> pageable_direction(const Copy& request) {
   const bool from = request.direction != Direction::to_host && is_pageable(request.source);
   const bool to = request.direction != Direction::to_device && is_pageable(request.target);
-  return from != to ? Kind::pageable_copy : Kind::copy;
+  if (from == to) return std::nullopt;
+  return from ? transfer::Direction::to_device : transfer::Direction::to_host;
 }
 
 template <typename Call>
 CUresult handle(const Copy& request, Call call) {
   if (!serving()) {
-    const Kind kind = observed_kind(request);
-    const Passed passed = pass(kind, call);
-    if (kind == Kind::pageable_copy && passed.result == CUDA_SUCCESS)
-      observer::note_pageable_copy(request.bytes, passed.time);
+    const auto direction = pageable_direction(request);
+    const Passed passed = pass(direction ? Kind::pageable_copy : Kind::copy, call);
+    if (direction && passed.result == CUDA_SUCCESS)
+      observer::note_pageable_copy(*direction, request.bytes, passed.time);
     return passed.result;
   }
   if (!captures::any()) {

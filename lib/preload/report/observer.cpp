@@ -195,8 +195,8 @@ void note_context_end(CUcontext context) noexcept {
   std::erase_if(all.sites, [&](const auto& site) { return site.second->context == context; });
 }
 
-void note_pageable_copy(Bytes bytes, Clock::duration time) noexcept {
-  if (!process_settings().stage_copies || bytes < kSmallestStaged ||
+void note_pageable_copy(transfer::Direction direction, Bytes bytes, Clock::duration time) noexcept {
+  if (!process_settings().stage_copies || bytes < smallest_staged(direction) ||
       (seen().offered_bytes += bytes) < kBytesThatRepayTheStart)
     return;
   const Clock::duration longest = std::chrono::nanoseconds(bytes / kSlowestBytesPerNanosecond);

@@ -7,6 +7,7 @@
 
 #include "base/units.hpp"
 #include "preload/report/cache_use.hpp"
+#include "transfer/route.hpp"
 
 namespace warmpool::preload::observer {
 
@@ -27,7 +28,7 @@ CUresult free(Kind kind, CUdeviceptr address, CUstream stream,
 // As `service::never_reuse`.
 void never_reuse(CUdeviceptr address) noexcept;
 void note_context_end(CUcontext context) noexcept;
-void note_pageable_copy(Bytes bytes, Clock::duration time) noexcept;
+void note_pageable_copy(transfer::Direction direction, Bytes bytes, Clock::duration time) noexcept;
 
 // These two take no lock, since a signal handler may call exit.
 CacheUses cache_uses() noexcept;

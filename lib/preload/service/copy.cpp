@@ -28,11 +28,13 @@ transfer::Box box_of(const Copy& request, bool to_device) {
 }  // namespace
 
 Answer copy(const Copy& request) noexcept {
-  if (request.bytes < kSmallestStaged || !may_stage(process_settings()) || !may_hold_memory() ||
+  using Way = Copy::Direction;
+  // A copy of unknown direction may be one to the host, where smaller ones are staged.
+  const Bytes smallest = smallest_staged(request.direction == Way::to_device ? Direction::to_device : Direction::to_host);
+  if (request.bytes < smallest || !may_stage(process_settings()) || !may_hold_memory() ||
       std::max<Bytes>({request.bytes, request.source, request.target}) >= kAddressesEnd) {
     return std::nullopt;
   }
-  using Way = Copy::Direction;
   const bool to_device = request.direction == Way::unknown ? is_pageable(request.source)
                                                            : request.direction == Way::to_device;
   if (!is_pageable(to_device ? request.source : request.target)) return std::nullopt;
