@@ -7,6 +7,7 @@
 #include "base/paths.hpp"
 #include "base/shell_word.hpp"
 #include "inspect/snapshot/json.hpp"
+#include "inspect/snapshot/situation.hpp"
 #include "report/advice.hpp"
 #include "report/page.hpp"
 #include "report/perfetto.hpp"
@@ -137,6 +138,23 @@ TEST(ReportOutput, TheJsonAndTheSummaryLeadWithTheDiagnosisAndNameTheGpu) {
   const std::string headline = pool.at("diagnosis").at("headline");
   EXPECT_THAT(to_summary(report), testing::StartsWith("Out of memory: " + headline));
   EXPECT_THAT(to_summary(report), HasSubstr("GPU-5fd4, bus 00000000:1B:00.0"));
+}
+
+TEST(ReportOutput, TheSnapshotOfALeakWarnsOnlyUntilThePoolRunsOut) {
+  Snapshot snapshot;
+  PoolSnapshot& pool = snapshot.pools.emplace_back();
+  pool.limit_bytes = 8 * kGiB;
+  pool.total_bytes = 80 * kGiB;
+  pool.stats.allocations = pool.stats.live_blocks = 7;
+  pool.stats.live_bytes = pool.stats.reserved_bytes = 7 * kGiB;
+  pool.growing = {{{"kv-cache", {}}, 7 * kGiB, 7, diagnosis::Growth{kGiB, 1'000'000'000}}};
+  EXPECT_THAT(to_summary(report_on(snapshot, "")), testing::StartsWith("Warning: the tag"));
+  pool.stats.failed_allocations = 1;
+  pool.last_failure = present_situation(snapshot, pool);
+  pool.last_failure->failed = true;
+  const Report report = report_on(snapshot, "");
+  EXPECT_THAT(to_summary(report), testing::StartsWith("Out of memory: the tag"));
+  EXPECT_EQ(report.pools.at(0).seconds_until_full, std::nullopt);
 }
 
 TEST(ReportOutput, TheSummaryNamesEveryPool) {

@@ -111,10 +111,12 @@ PoolReport describe(const Snapshot& snapshot, const PoolSnapshot& source, const 
   Names names(holders, pool, kPageBytesForText / pools);
   pool.holdings = holdings_of(source, names);
   pool.coloured = count_coloured(pool.holdings);
-  const diagnosis::Situation situation = present_situation(snapshot, source);
+  diagnosis::Situation situation = present_situation(snapshot, source);
   pool.limit = situation.conditions.limit_bytes;
   pool.outside = situation.conditions.outside_bytes;
   pool.diagnosis = diagnose(snapshot, source);
+  // A pool that a leak has already filled has no time left to report.
+  situation.failed = diagnosed_situation(snapshot, source).failed;
   add_growers(situation, names, pool);
   pool.map = address_map(layout_of(source), names, pools);
   pool.advice = advise(snapshot, source);

@@ -74,17 +74,21 @@ diagnosis::Situation present_situation(const Snapshot& snapshot, const PoolSnaps
   return situation;
 }
 
-diagnosis::Diagnosis diagnose(const Snapshot& snapshot, const PoolSnapshot& pool) {
+diagnosis::Situation diagnosed_situation(const Snapshot& snapshot, const PoolSnapshot& pool) {
   diagnosis::Situation present = present_situation(snapshot, pool);
   if (!pool.last_failure) {
     // Version 1 counts failures, but keeps nothing else of them.
     present.failed = pool.stats.failed_allocations != 0;
-    return diagnose(present);
+    return present;
   }
   const double since = static_cast<double>(snapshot.unix_milliseconds) -
                        static_cast<double>(pool.last_failure_unix_milliseconds.value_or(INT64_MAX));
   const bool leaks_now = has_leaked_since(*pool.last_failure, present, since / 1000);
-  return diagnose(leaks_now ? present : *pool.last_failure);
+  return leaks_now ? present : *pool.last_failure;
+}
+
+diagnosis::Diagnosis diagnose(const Snapshot& snapshot, const PoolSnapshot& pool) {
+  return diagnose(diagnosed_situation(snapshot, pool));
 }
 
 }  // namespace warmpool
