@@ -11,15 +11,11 @@ namespace warmpool::command {
 struct KindFacts {
   bool on_device = false;
   bool on_host = false;
-  std::string_view title;        // It is followed by the device's number.
-  std::string_view place;        // What a pool's `total_bytes` is the size of.
-  std::string_view total;        // The label of that size.
-  std::string_view other_users;  // Who uses the place beside the process's pools.
-  std::string_view monitor;      // The program that shows those users.
-  std::string_view limit_variable;
+  std::string_view title;           // It is followed by the device's number.
+  std::string_view place;           // What a pool's `total_bytes` is the size of.
+  std::string_view other_users;     // Who uses the place beside the process's pools.
   std::string_view warm_up_bytes;   // Precedes the size in a WarmUp, unless the backing is "whole".
   std::string_view warm_up_blocks;  // The member of WarmUp that lists blocks.
-  std::string_view against_gaps;    // What to do when the cached memory is in many small spans.
 };
 
 inline constexpr std::array<KindFacts, kMemoryKinds.size()> kKindFacts{{
@@ -27,35 +23,23 @@ inline constexpr std::array<KindFacts, kMemoryKinds.size()> kKindFacts{{
      .on_host = false,
      .title = "Device",
      .place = "the device",
-     .total = "device total",
      .other_users = "contexts, libraries and other processes",
-     .monitor = "nvidia-smi",
-     .limit_variable = "WARMPOOL_LIMIT",
      .warm_up_bytes = "",
-     .warm_up_blocks = "device_blocks",
-     .against_gaps = "try WARMPOOL_BACKING=mapped"},
+     .warm_up_blocks = "device_blocks"},
     {.on_device = false,
      .on_host = true,
      .title = "Pinned memory of device",
      .place = "the host",
-     .total = "host total",
      .other_users = "all else on the host",
-     .monitor = "top",
-     .limit_variable = "WARMPOOL_PINNED_LIMIT",
      .warm_up_bytes = ".pinned_bytes = ",
-     .warm_up_blocks = "pinned_blocks",
-     .against_gaps = "warm up the largest pinned blocks first"},
+     .warm_up_blocks = "pinned_blocks"},
     {.on_device = true,
      .on_host = true,
      .title = "Managed memory of device",
      .place = "the device with the host",
-     .total = "device and host total",
      .other_users = "all else on the device and the host",
-     .monitor = "nvidia-smi or top",
-     .limit_variable = "WARMPOOL_MANAGED_LIMIT",
      .warm_up_bytes = "",
-     .warm_up_blocks = "managed_blocks",
-     .against_gaps = "call trim_managed when the program moves on to other sizes"},
+     .warm_up_blocks = "managed_blocks"},
 }};
 
 constexpr const KindFacts& facts_about(MemoryKind kind) {
