@@ -44,6 +44,15 @@ void reserve_free(KindPool& pool, Bytes bytes, const std::vector<Blocks>& blocks
   arena.reserver.reserve_free(*KindPool::streamless_lane(arena), bytes, blocks);
 }
 
+void warn_if_a_size_is_ignored(KindPool& pool) {
+  const auto& traits = pool.arenas().open().backing().traits;
+  if (traits.fit != Fit::whole || !traits.keeps_blocks) return;
+  log::write(LogLevel::warn,
+             "the whole backing cannot warm up by a size, since its blocks are never split\n"
+             "  list the blocks in WarmUp::device_blocks, or give WARMPOOL_WARM_UP a profile, "
+             "which WARMPOOL_SAVE_PROFILE writes");
+}
+
 void reserve_as_before(KindPool& pool, const Needs& needs) {
   if (needs.bytes == 0) return;
   Arena& arena = pool.arenas().open();
@@ -121,6 +130,7 @@ void Warmer::run_steps(const WarmUp& plan, Steps& steps) {
   steps.run("context", [&] { arena = &pools_[kDeviceRow].arenas().open(); });
   if (plan.streams != 0) steps.run("streams", [&] { streams_.at(plan.streams - 1); });
   if (plan.device_bytes != 0 || !plan.device_blocks.empty()) {
+    if (plan.device_bytes != 0) warn_if_a_size_is_ignored(pools_[kDeviceRow]);
     steps.run("device memory",
               [&] { reserve_free(pools_[kDeviceRow], plan.device_bytes, plan.device_blocks); });
   }
@@ -197,12 +207,7 @@ void Warmer::run_once_from_settings() noexcept {
 
 // As with a profile, a warm-up that cannot be made does not stop the program.
 void Warmer::reserve_from_settings(Bytes bytes) {
-  if (pools_[kDeviceRow].arenas().open().backing().traits.fit == Fit::whole) {
-    log::write(LogLevel::warn,
-               "the whole backing cannot warm up by a size, since its blocks are never split\n"
-               "  give WARMPOOL_WARM_UP a profile, which WARMPOOL_SAVE_PROFILE writes");
-    return;
-  }
+  warn_if_a_size_is_ignored(pools_[kDeviceRow]);
   try {
     reserve_free(pools_[kDeviceRow], bytes, {});
   } catch (const OutOfMemory& error) {

@@ -105,6 +105,13 @@ TEST_P(Profiles, TheSampleOfVersion1OpensWholeAlsoAsEditorsSaveIt) {
   EXPECT_EQ(read_file(path, kMiB), read_file(SAMPLES "profile-v2.json", kMiB));
 }
 
+TEST_P(Profiles, APlansSizeIsReservedOrAWarningSaysWhyNot) {
+  pool().warm_up({256 * kMiB});
+  const bool is_whole = pool().backing() == Backing::whole;
+  EXPECT_EQ(pool().stats().reserved_bytes < 256 * kMiB, is_whole);
+  EXPECT_EQ(folder.read("log").find("cannot warm up by a size") != std::string::npos, is_whole);
+}
+
 TEST_P(Profiles, TheSettingMayBeASizeWhereBlocksAreSplit) {
   settings.warm_up = "256MiB";
   pool().deallocate(pool().allocate(kMiB));
