@@ -16,7 +16,8 @@ bool Slices::copy_one(Copier copier) noexcept {
     end = std::min(begin + plan_.slice, plan_.total);
   } while (!taken_end_.compare_exchange_weak(begin, end, std::memory_order_relaxed));
 
-  const auto lines = copier == Copier::caller ? SourceLines::in_this_core : SourceLines::in_shared_cache;
+  const auto lines =
+      copier == Copier::caller ? SourceLines::in_this_core : SourceLines::in_shared_cache;
   std::byte* staged = block_ + plan_.place_of(begin);
   for_each_part(runs_, begin, end, [&](const Run& run, Bytes offset, Bytes bytes) {
     for_each_host_part(run, offset, bytes, [&](std::byte* host, Bytes part) {

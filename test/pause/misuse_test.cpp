@@ -65,6 +65,7 @@ TEST_F(RegionMisuse, AnExportedBlockStopsAPauseAndAPausedOneIsNotExported) {
 TEST_F(RegionMisuse, TheWholeBackingRefusesARegionAndSaysWhy) {
   settings.backing = Backing::whole;
   EXPECT_REFUSED(in_region(512), "has the whole one, because the settings name it");
+  EXPECT_REFUSED(in_region(512), "if no block of the pool goes to MPI, UCX or NCCL");
   static_cast<void>(use_and_free(512, stream));
   destroy_pool();
   settings.check = true;

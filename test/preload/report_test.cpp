@@ -53,7 +53,7 @@ TEST(PreloadReport, GivesTheTimeThatStartingCudaTook) {
   for (const char* flag : {"--summary", "--observe"}) {
     EXPECT_THAT(run({flag}, {client("workloads"), "slow-start", "device"}).err,
                 testing::ContainsRegex("starting CUDA took ([0-9]{3}\\...|[0-9.]+ s).* for "
-                                       "contexts, and a time that was not seen for cuInit"));
+                                       "contexts; cuInit was not timed"));
     EXPECT_THAT(run({flag}, {client("loader"), "runtime-13"}).err,
                 testing::ContainsRegex("and [0-9.]+ m?s for cuInit"));
   }
@@ -138,6 +138,8 @@ TEST(PreloadReport, OnlyTheFirstProcessSaysThatNothingWasIntercepted) {
   EXPECT_EQ(occurrences(outcome.err, "warmpool:"), 1);
   EXPECT_THAT(outcome.err, HasSubstr("nothing was intercepted in bash"));
   EXPECT_THAT(outcome.err, HasSubstr("RTLD_DEEPBIND"));
+  EXPECT_THAT(outcome.err, HasSubstr("cannot use the simulated driver"));
+  EXPECT_THAT(outcome.err, Not(HasSubstr("only --summary")));
 }
 
 TEST(PreloadReport, LauncherIsSilentIfAChildReports) {

@@ -47,16 +47,17 @@ class StagedCopies : public PreloadFixture {
     return data;
   }
 
-  // Staging makes several asynchronous copies of its own.
+  // Staging makes several asynchronous copies of its own. So may an asynchronous call that is left
+  // to the driver, but no more than `unstaged`.
   template <typename Call>
-  static bool is_staged(Call call, CUresult expected = CUDA_SUCCESS) {
+  static bool is_staged(Call call, CUresult expected = CUDA_SUCCESS, std::uint64_t unstaged = 2) {
     const auto transfers = [] {
       return sim::calls("cuMemcpyHtoDAsync") + sim::calls("cuMemcpyDtoHAsync") +
              sim::calls("cuMemcpy2DAsync");
     };
     const std::uint64_t before = transfers();
     EXPECT_EQ(call(), expected);
-    return transfers() > before + 2;
+    return transfers() > before + unstaged;
   }
 
   static void expect_staged_round_trip(CUdeviceptr device) {
@@ -171,12 +172,13 @@ TEST_F(StagedCopies, TheyBeginAtASmallerSizeToTheHostThanToTheDevice) {
   const Data data = numbered(kHalf);
   Data back(kHalf);
   const auto host = reinterpret_cast<CUdeviceptr>(back.data());
-  EXPECT_FALSE(is_staged([&] { return cuMemcpyHtoD(block, data.data(), kHalf); }));
-  EXPECT_FALSE(is_staged([&] { return cuMemcpyDtoH(back.data(), block, kHalf - 1); }));
-  EXPECT_TRUE(is_staged([&] { return cuMemcpyDtoH(back.data(), block, kHalf); }));
+  const auto staged = [](auto call) { return is_staged(call, CUDA_SUCCESS, 0); };
+  EXPECT_FALSE(staged([&] { return cuMemcpyHtoD(block, data.data(), kHalf); }));
+  EXPECT_FALSE(staged([&] { return cuMemcpyDtoH(back.data(), block, kHalf - 1); }));
+  EXPECT_TRUE(staged([&] { return cuMemcpyDtoH(back.data(), block, kHalf); }));
   EXPECT_TRUE(back == data);
-  EXPECT_TRUE(is_staged([&] { return cuMemcpy(host, block, kHalf); }));
-  EXPECT_FALSE(is_staged([&] { return cuMemcpy(block, host, kHalf); }));
+  EXPECT_TRUE(staged([&] { return cuMemcpy(host, block, kHalf); }));
+  EXPECT_FALSE(staged([&] { return cuMemcpy(block, host, kHalf); }));
 }
 
 TEST_F(StagedCopies, EveryCallMovesTheSameBytes) {

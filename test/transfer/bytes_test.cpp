@@ -8,8 +8,8 @@ using Copies = CopyTest;
 
 TEST_F(Copies, OddSizesAtOddOffsetsArriveAndTheirNeighboursStay) {
   unsigned seed = 0;
-  for (const Bytes bytes : {Bytes{1}, Bytes{4097}, 512 * kKiB, 512 * kKiB + 1, 2 * kMiB - 1, 2 * kMiB, 2 * kMiB + 1, 4 * kMiB,
-                            kLarge, 17 * kMiB + 13}) {
+  for (const Bytes bytes : {Bytes{1}, Bytes{4097}, 512 * kKiB, 512 * kKiB + 1, 2 * kMiB - 1,
+                            2 * kMiB, 2 * kMiB + 1, 4 * kMiB, kLarge, 17 * kMiB + 13}) {
     SCOPED_TRACE(bytes);
     const DeviceBytes device(bytes + 64);
     Buffer8 on_device = pattern(bytes + 64, ++seed);

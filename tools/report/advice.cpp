@@ -67,7 +67,10 @@ Advice compact_advice(const std::string& backing, Bytes plain, Bytes compact, Ba
   }
   return {
       "Compact", (basis == Basis::replayed ? "Would save " : "May save up to ") + to_text(saved),
-      figures + " That frees memory for others, and costs time to move pages.",
+      figures + " That frees memory for others, and costs time to move pages." +
+          (backing == "whole"
+               ? " Do not use it if the pool's blocks go to MPI, UCX, NCCL or CUDA's IPC."
+               : ""),
       backing == "whole" ? "WARMPOOL_BACKING=mapped WARMPOOL_COMPACT=on" : "WARMPOOL_COMPACT=on",
       basis};
 }

@@ -38,11 +38,13 @@ bool RegionParts::is_open(const NamedRegion& region) const noexcept {
 Arena& RegionParts::open(NamedRegion& region, const Arena& own) {
   if (!own.backing().traits.is_mapped) {
     fail(Code::not_supported,
-         formatted("cannot allocate in {}: a region needs the mapped backing, and the pool has the "
-                   "{} one, because {}\n  {}, or allocate outside the region",
-                   region.title(), own.backing().traits.name, own.backing_reason(),
-                   pools_.device().settings.check ? "turn WARMPOOL_CHECK off"
-                                                  : "set WARMPOOL_BACKING=mapped"));
+         formatted(
+             "cannot allocate in {}: a region needs the mapped backing, and the pool has the "
+             "{} one, because {}\n  {}, or allocate outside the region",
+             region.title(), own.backing().traits.name, own.backing_reason(),
+             pools_.device().settings.check
+                 ? "turn WARMPOOL_CHECK off"
+                 : "set WARMPOOL_BACKING=mapped if no block of the pool goes to MPI, UCX or NCCL"));
   }
   RegionPart* part = find(region);
   return (part != nullptr ? *part : add(region)).arenas.open();

@@ -77,9 +77,9 @@ std::string time_lines(const verdict::Findings& findings) {
                       time_text(findings.waits.time));
   }
   const start_up::Times start = start_up::times();
-  text += formatted("  starting CUDA took {} for contexts, and {} for cuInit\n",
-                    time_text(start.contexts),
-                    start.init ? time_text(*start.init) : "a time that was not seen");
+  text += formatted(
+      "  starting CUDA took {} for contexts{}\n", time_text(start.contexts),
+      start.init ? ", and " + time_text(*start.init) + " for cuInit" : "; cuInit was not timed");
   return text + formatted("  the process ran for {}; the other times are sums over its threads\n",
                           time_text(findings.run));
 }
@@ -136,10 +136,15 @@ std::string observations() {
 std::string report() { return mode() == Mode::observe ? observations() : summary(); }
 
 std::string report_of_nothing() {
+  const char* driver = std::getenv("WARMPOOL_DRIVER");  // NOLINT(concurrency-mt-unsafe)
+  const bool simulated = driver != nullptr && strcasecmp(driver, "sim") == 0;
   return "warmpool: nothing was intercepted in " + report_text::this_process() +
          " or its children. Likely causes:\n"
-         "  it allocated no CUDA memory\n"
-         "  its memory all comes from a warmpool that it links, on which only --summary reports\n"
+         "  it allocated no CUDA memory\n" +
+         (simulated ? "  it calls the CUDA runtime, which cannot use the simulated driver\n" : "") +
+         (mode() == Mode::observe ? "  its memory all comes from a warmpool that it links, on "
+                                    "which only --summary reports\n"
+                                  : "") +
          "  the driver is older than CUDA 12.0 (see nvidia-smi)\n"
          "  the program that uses CUDA is statically linked or setuid, so it ignores LD_PRELOAD\n"
          "  a launcher dropped LD_PRELOAD, or started that program in a container or on another "

@@ -30,7 +30,8 @@ transfer::Box box_of(const Copy& request, bool to_device) {
 Answer copy(const Copy& request) noexcept {
   using Way = Copy::Direction;
   // A copy of unknown direction may be one to the host, where smaller ones are staged.
-  const Bytes smallest = smallest_staged(request.direction == Way::to_device ? Direction::to_device : Direction::to_host);
+  const Bytes smallest = smallest_staged(request.direction == Way::to_device ? Direction::to_device
+                                                                             : Direction::to_host);
   if (request.bytes < smallest || !may_stage(process_settings()) || !may_hold_memory() ||
       std::max<Bytes>({request.bytes, request.source, request.target}) >= kAddressesEnd) {
     return std::nullopt;
