@@ -76,6 +76,7 @@ TEST(PreloadReach, OldDriverGetsEveryCall) {
     const Outcome outcome = run({"--summary"}, command, old);
     EXPECT_EQ(outcome.out, "done\n");
     EXPECT_THAT(outcome.err, HasSubstr("nothing was intercepted"));
+    EXPECT_THAT(outcome.err, HasSubstr("the CUDA runtime, which cannot use the simulated driver"));
   }
 }
 

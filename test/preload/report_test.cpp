@@ -138,7 +138,7 @@ TEST(PreloadReport, OnlyTheFirstProcessSaysThatNothingWasIntercepted) {
   EXPECT_EQ(occurrences(outcome.err, "warmpool:"), 1);
   EXPECT_THAT(outcome.err, HasSubstr("nothing was intercepted in bash"));
   EXPECT_THAT(outcome.err, HasSubstr("RTLD_DEEPBIND"));
-  EXPECT_THAT(outcome.err, HasSubstr("cannot use the simulated driver"));
+  EXPECT_THAT(outcome.err, Not(HasSubstr("simulated driver")));
   EXPECT_THAT(outcome.err, Not(HasSubstr("only --summary")));
 }
 

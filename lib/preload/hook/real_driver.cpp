@@ -95,6 +95,11 @@ void* RealDriver::symbol(const char* name) const {
 
 bool RealDriver::is(const LoadedObject& object) const { return object.contains(code); }
 
+bool has_found_simulated_driver() noexcept {
+  const RealDriver* known = the_driver.load(std::memory_order_acquire);
+  return known != nullptr && known->simulated;
+}
+
 const RealDriver* find_driver() noexcept {
   const RealDriver* known = the_driver.load(std::memory_order_acquire);
   if (known == nullptr) known = adopt_driver();

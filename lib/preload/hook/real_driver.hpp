@@ -50,6 +50,7 @@ struct RealDriver {
 // Null until the program has loaded a driver; it never loads one. The first success chooses the
 // mode, and keeps that driver loaded for good.
 const RealDriver* find_driver() noexcept;
+bool has_found_simulated_driver() noexcept;
 
 // The functions below may be called only in a mode other than `off`.
 const RealDriver& real_driver() noexcept;

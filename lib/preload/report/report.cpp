@@ -136,12 +136,12 @@ std::string observations() {
 std::string report() { return mode() == Mode::observe ? observations() : summary(); }
 
 std::string report_of_nothing() {
-  const char* driver = std::getenv("WARMPOOL_DRIVER");  // NOLINT(concurrency-mt-unsafe)
-  const bool simulated = driver != nullptr && strcasecmp(driver, "sim") == 0;
   return "warmpool: nothing was intercepted in " + report_text::this_process() +
          " or its children. Likely causes:\n"
          "  it allocated no CUDA memory\n" +
-         (simulated ? "  it calls the CUDA runtime, which cannot use the simulated driver\n" : "") +
+         (has_found_simulated_driver()
+              ? "  it calls the CUDA runtime, which cannot use the simulated driver\n"
+              : "") +
          (mode() == Mode::observe ? "  its memory all comes from a warmpool that it links, on "
                                     "which only --summary reports\n"
                                   : "") +
