@@ -16,10 +16,12 @@ StagingBlock::StagingBlock(detail::KindPool& pinned, Bytes total, Marks& marks, 
 }
 
 StagingBlock::~StagingBlock() {
+  if (data_ == nullptr) return;
   // A free that fails changes nothing, so it can be tried again.
   for (int tries = 0; tries < 2; ++tries) {
     try {
-      pinned_.deallocate(data_, Stream(stream_, false));
+      // Unfenced, the blocks of small copies would pile up in the memory that a large one needs.
+      pinned_.deallocate_and_fence(data_, Stream(stream_, false));
       return;
     } catch (...) {
       log::write_current_exception(LogLevel::info);

@@ -51,6 +51,23 @@ TEST_F(CopyLifetime, AfterWarmUpCopiesMakeNothingNew) {
   EXPECT_EQ(made(), before);
 }
 
+TEST_F(CopyLifetime, ManySmallCopiesLeaveTheWarmBlockWholeForALargeOne) {
+  pool().warm_up(with_copies());
+  const DeviceBytes device(16 * kMiB);
+  Buffer8 host(16 * kMiB);
+  const auto copy = [&](bool to_host, Bytes bytes) {
+    to_host ? pool().copy_to_host(host.data(), device.at(), bytes, stream)
+            : pool().copy_to_device(device.at(), host.data(), bytes, stream);
+  };
+  for (const bool to_host : {true, false}) {
+    for (int round = 0; round < 12; ++round) {
+      for (int i = 0; i < 40 + round; ++i) copy(to_host, to_host ? kMiB : 2 * kMiB);
+      copy(to_host, host.size());
+    }
+    EXPECT_EQ(pool().pinned_stats().driver_allocations_since_warm_up, 0U) << to_host;
+  }
+}
+
 TEST_F(CopyLifetime, ARepeatedWarmUpPinsNoMore) {
   pool().warm_up(with_copies());
   const Bytes reserved = pool().pinned_stats().reserved_bytes;
