@@ -84,6 +84,7 @@ TEST(PreloadReach, LinkedPoolTakesItsMemoryFromTheDriverItself) {
   const Outcome outcome = run({"--observe", "--backing", "whole"}, {client("pool_user")});
   EXPECT_EQ(outcome.out, "done\n");
   EXPECT_THAT(outcome.err, HasSubstr("nothing was intercepted"));
+  EXPECT_THAT(outcome.err, HasSubstr("that it links, on which only --summary reports"));
 }
 
 TEST(PreloadReach, LinkedCopyGetsThePreloadsPoolAndIsWarnedOfItsDefaults) {

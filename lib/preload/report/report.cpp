@@ -142,9 +142,8 @@ std::string report_of_nothing() {
          (has_found_simulated_driver()
               ? "  it calls the CUDA runtime, which cannot use the simulated driver\n"
               : "") +
-         (mode() == Mode::observe ? "  its memory all comes from a warmpool that it links, on "
-                                    "which only --summary reports\n"
-                                  : "") +
+         "  its memory all comes from a warmpool that it links" +
+         (process_settings().observe ? ", on which only --summary reports\n" : "\n") +
          "  the driver is older than CUDA 12.0 (see nvidia-smi)\n"
          "  the program that uses CUDA is statically linked or setuid, so it ignores LD_PRELOAD\n"
          "  a launcher dropped LD_PRELOAD, or started that program in a container or on another "
