@@ -114,9 +114,10 @@ PoolReport describe(const Snapshot& snapshot, const PoolSnapshot& source, const 
   diagnosis::Situation situation = present_situation(snapshot, source);
   pool.limit = situation.conditions.limit_bytes;
   pool.outside = situation.conditions.outside_bytes;
-  pool.diagnosis = diagnose(snapshot, source);
+  const diagnosis::Situation diagnosed = diagnosed_situation(snapshot, source);
+  pool.diagnosis = diagnose(diagnosed);
   // A pool that a leak has already filled has no time left to report.
-  situation.failed = diagnosed_situation(snapshot, source).failed;
+  situation.failed = diagnosed.failed;
   add_growers(situation, names, pool);
   pool.map = address_map(layout_of(source), names, pools);
   pool.advice = advise(snapshot, source);
