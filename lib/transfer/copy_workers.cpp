@@ -47,7 +47,8 @@ bool CopyWorkers::visit_seats() noexcept {
   for (Seat& seat : seats_) {
     if (seat.slices.load() == nullptr) continue;
     ++seat.visitors;
-    if (Slices* slices = seat.slices.load()) worked |= slices->copy_one(Slices::Copier::worker);
+    if (Slices* slices = seat.slices.load())
+      worked |= slices->copy_one(SourceLines::in_shared_cache);
     --seat.visitors;
   }
   return worked;

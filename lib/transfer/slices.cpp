@@ -4,11 +4,10 @@
 
 #include "transfer/rows.hpp"
 #include "transfer/spin.hpp"
-#include "transfer/streaming_copy.hpp"
 
 namespace warmpool::transfer {
 
-bool Slices::copy_one(Copier copier) noexcept {
+bool Slices::copy_one(SourceLines lines) noexcept {
   Bytes begin = taken_end_.load(std::memory_order_relaxed);
   Bytes end = 0;
   do {
@@ -16,8 +15,6 @@ bool Slices::copy_one(Copier copier) noexcept {
     end = std::min(begin + plan_.slice, plan_.total);
   } while (!taken_end_.compare_exchange_weak(begin, end, std::memory_order_relaxed));
 
-  const auto lines =
-      copier == Copier::caller ? SourceLines::in_this_core : SourceLines::in_shared_cache;
   std::byte* staged = block_ + plan_.place_of(begin);
   for_each_part(runs_, begin, end, [&](const Run& run, Bytes offset, Bytes bytes) {
     for_each_host_part(run, offset, bytes, [&](std::byte* host, Bytes part) {
@@ -43,7 +40,7 @@ void Slices::finish(std::size_t chunk) noexcept {
   const auto is_whole = [&] {
     return left_[plan_.slot_of(chunk)].load(std::memory_order_acquire) == 0;
   };
-  while (!is_whole() && copy_one(Copier::caller)) {
+  while (!is_whole() && copy_one(SourceLines::in_this_core)) {
   }
   wait_until(is_whole);
 }

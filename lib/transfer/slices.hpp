@@ -5,6 +5,7 @@
 
 #include "transfer/chunk_plan.hpp"
 #include "transfer/route.hpp"
+#include "transfer/streaming_copy.hpp"
 
 namespace warmpool::transfer {
 
@@ -27,10 +28,8 @@ class Slices {
   Slices(Direction direction, std::span<const Run> runs, const ChunkPlan& plan, std::byte* block)
       : direction_(direction), runs_(runs), plan_(plan), block_(block) {}
 
-  enum class Copier { caller, worker };
-
   // Copies one slice, on any thread. Returns false if every slice of the open chunks is taken.
-  bool copy_one(Copier copier) noexcept;
+  bool copy_one(SourceLines lines) noexcept;
 
   // Lets threads copy a chunk's slices. The copy's caller opens the chunks in order, each once the
   // earlier chunk in its slot is finished.
